@@ -1,0 +1,7 @@
+"""The root of every error that a user can cause. It lives in the lowest package."""
+
+
+class TillsignError(Exception):
+    """Bad input or a bad set-up. The message names the cause and is safe to show."""
+
+    exit_status = 2

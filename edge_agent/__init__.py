@@ -1,0 +1,34 @@
+"""Verify handwritten signatures on a till."""
+
+from edge_agent.capture.read import decode_signature, read_signature
+from edge_agent.errors import (
+    CaptureError,
+    DeviceError,
+    EnrolmentError,
+    NotEnrolledError,
+    ReleaseError,
+    StoreError,
+    TillsignError,
+)
+from edge_agent.model.calibration import Decision, Policy
+from edge_agent.pen.signature import Kind, PenSignature
+from edge_agent.verdict import Verdict
+from edge_agent.verifier import Verifier
+
+__all__ = [
+    "CaptureError",
+    "Decision",
+    "DeviceError",
+    "EnrolmentError",
+    "Kind",
+    "NotEnrolledError",
+    "PenSignature",
+    "Policy",
+    "ReleaseError",
+    "StoreError",
+    "TillsignError",
+    "Verdict",
+    "Verifier",
+    "decode_signature",
+    "read_signature",
+]

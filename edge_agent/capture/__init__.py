@@ -1,0 +1,1 @@
+"""Capture formats. Each is one module, listed in `read.FORMATS`."""

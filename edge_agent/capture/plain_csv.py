@@ -1,0 +1,152 @@
+"""The plain pen file: a table with the columns x, y and optionally t, pressure and stroke."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_agent.arrays import Bools, Floats
+from edge_agent.capture import table
+from edge_agent.errors import CaptureError
+from edge_agent.pen.signature import PenSignature
+
+NAME = "csv"
+MAX_TITLE_LINES = 50
+LIFT_MS = 60.0  # with no stroke column, a gap this long and well above the usual one is a lift
+
+_COLUMNS = {"x": "x", "y": "y", "pressure": "pressure", "stroke": "stroke"}
+_COLUMNS |= dict.fromkeys(("t", "time", "timestamp"), "t")
+_HEADING = re.compile(r"([a-z]+)(?:[ _]*[(\[]([^)\]]*)[)\]]|[ _](ms|s|us|ns|px|mm|id))?")
+_MILLISECONDS = {"ms": 1.0, "s": 1e3, "us": 1e-3, "µs": 1e-3, "ns": 1e-6}
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_SMALL = re.compile(r"-?\d{1,3}")
+
+
+def recognise(data: bytes) -> bool:
+    return _find_header(table.lines_of(data[: table.HEAD_BYTES])) is not None
+
+
+def decode(data: bytes) -> PenSignature:
+    lines = table.lines_of(data)
+    found = _find_header(lines)
+    if found is None:
+        raise CaptureError("no header row names the columns x and y")
+    line, separator, header = found
+    rows = [
+        row
+        for row in table.split(lines[line:], separator, line + 1)
+        if row[1] != header and not row[1][0].startswith("#")
+    ]
+    if not rows:
+        raise CaptureError("the capture is empty: it has a header and no points")
+    _refuse_extra_cells(rows, len(header))
+    index, time_scale = _columns(header)
+    for names in (("x", "y"), ("t",), ("pressure",)):
+        _refuse_grouped_digits(rows, {n: index[n] for n in names if n in index}, separator)
+
+    values = {
+        name: table.numbers(rows, at, name)
+        for name, at in index.items()
+        if name != "stroke" and (name in "xy" or any(table.column(rows, at, name)))
+    }
+    time = values["t"] * time_scale if "t" in values else None
+    pressure = values.get("pressure")
+    keep, starts = _strokes(rows, index, time, pressure)
+    return PenSignature(
+        np.column_stack([values["x"], values["y"]])[keep],
+        starts[keep],
+        None if time is None else time[keep],
+        None if pressure is None else pressure[keep],
+    )
+
+
+def encode(signature: PenSignature) -> bytes:
+    """The file that `decode` reads back as the same strokes, with y downwards."""
+    columns = {
+        "x": signature.xy[:, 0],
+        "y": -signature.xy[:, 1] if signature.y_up else signature.xy[:, 1],
+        "t": signature.time,
+        "pressure": signature.pressure,
+        "stroke": signature.starts.cumsum() - 1,
+    }
+    held = {name: values.tolist() for name, values in columns.items() if values is not None}
+    rows = [held.keys(), *zip(*held.values(), strict=True)]
+    return "".join(",".join(map(str, row)) + "\n" for row in rows).encode()
+
+
+def _heading(cell: str) -> tuple[str | None, str | None]:
+    """The column that a heading such as `Time (ms)` names, and its unit."""
+    match = _HEADING.fullmatch(cell.strip().lower())
+    return (_COLUMNS.get(match[1]), match[2] or match[3]) if match else (None, None)
+
+
+def _find_header(lines: Sequence[str]) -> tuple[int, str, list[str]] | None:
+    """The header's line number, the separator and the headings."""
+    for number, line in enumerate(lines[:MAX_TITLE_LINES], 1):
+        for separator in table.SEPARATORS:
+            for _, cells in table.split([line[: table.HEAD_BYTES]], separator):
+                if {"x", "y"} <= {_heading(cell)[0] for cell in cells}:
+                    return number, separator, cells
+    return None
+
+
+def _columns(header: Sequence[str]) -> tuple[dict[str, int], float]:
+    """Where each known column is, and how many milliseconds a unit of time has."""
+    index: dict[str, int] = {}
+    time_scale = 1.0
+    for at, (name, unit) in enumerate(map(_heading, header)):
+        if name is None:
+            continue
+        if name in index:
+            raise CaptureError(f"two columns give {name}: {header[index[name]]!r}, {header[at]!r}")
+        index[name] = at
+        if name == "t" and unit:
+            if unit not in _MILLISECONDS:
+                raise CaptureError(f"the unit of {header[at]!r} is not one of ms, s, us and ns")
+            time_scale = _MILLISECONDS[unit]
+    return index, time_scale
+
+
+def _refuse_extra_cells(rows: Sequence[table.Row], width: int) -> None:
+    """Decimal commas between commas would otherwise shift every column."""
+    for line, cells in rows:
+        if len(cells) > width and "".join(cells[width:]).strip():
+            raise CaptureError(f"line {line} has {len(cells)} values for {width} columns")
+
+
+def _refuse_grouped_digits(
+    rows: Sequence[table.Row], index: dict[str, int], separator: str
+) -> None:
+    """`987` beside `1.234` may mean 1234, and the wrong guess would distort the signature."""
+    grouped, small = None, False
+    for name, at in index.items():
+        for (line, _), cell in zip(rows, table.column(rows, at, name), strict=True):
+            if _SMALL.fullmatch(cell):
+                small = True
+            elif _GROUPED.fullmatch(cell) and (separator != "," or "," in cell):
+                grouped = grouped or f"line {line}: {name} is {cell!r}"
+            else:
+                return
+    if grouped and small:
+        raise CaptureError(
+            f"{grouped}, which may have decimals or a thousands separator; "
+            "save the file without thousands separators, or with fixed decimals"
+        )
+
+
+def _strokes(
+    rows: Sequence[table.Row], index: dict[str, int], time: Floats | None, pressure: Floats | None
+) -> tuple[Bools, Bools]:
+    """The rows that are on the pad, and those that start a stroke."""
+    keep, starts = np.ones(len(rows), bool), np.zeros(len(rows), bool)
+    if "stroke" in index and any(labels := table.column(rows, index["stroke"], "stroke")):
+        previous = ""
+        for at, label in enumerate(labels):
+            # A blank cell continues the stroke above it, as under a merged cell.
+            starts[at], previous = label not in ("", previous), label or previous
+        return keep, starts
+    if pressure is not None and pressure.max() > 0:
+        keep, starts = table.touching(pressure)
+    if time is not None and (steps := np.diff(time)).max(initial=0) > 0:
+        starts[1:] |= steps > max(LIFT_MS, 3 * np.median(steps[steps > 0]))
+    return keep, starts

@@ -1,0 +1,1 @@
+"""The `tillsign` command. Each subcommand parses, calls the library, and prints."""

@@ -1,0 +1,20 @@
+"""The entry point of `tillsign`."""
+
+from broker import console
+from edge_agent.commands import signatures, till
+
+app = console.new_app("Verify handwritten signatures on this till.")
+for command in (
+    signatures.enrol,
+    signatures.verify,
+    signatures.inspect,
+    till.customers,
+    till.consent,
+    till.erase,
+    till.status,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    console.run(app)

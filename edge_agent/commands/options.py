@@ -1,0 +1,55 @@
+"""Options that several subcommands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+
+from edge_agent.capture.read import FORMATS
+from edge_agent.model.calibration import Policy
+from edge_agent.model.runtime import Device
+from edge_agent.verifier import HOME_VARIABLE
+
+CustomerId = Annotated[str, typer.Argument(metavar="CUSTOMER", help="The customer's id.")]
+Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Captured signatures.")]
+Home = Annotated[
+    Path | None,
+    typer.Option(
+        envvar=HOME_VARIABLE, metavar="DIR", help="The till's folder.", show_default="~/.tillsign"
+    ),
+]
+ModelFile = Annotated[
+    Path | None, typer.Option(help="A release to use instead of the till's own or the starter.")
+]
+Format = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help=f"{', '.join(FORMATS)}.", show_default="by content"),
+]
+YUp = Annotated[
+    bool | None,
+    typer.Option("--y-up/--y-down", help="Which way y grows.", show_default="by format"),
+]
+ComputeDevice = Annotated[Device, typer.Option(help="auto takes CUDA where it works.")]
+
+
+def _rate(name: str, help: str) -> object:
+    variable = "TILLSIGN_" + name.upper().replace("-", "_")
+    return typer.Option(f"--{name}", envvar=variable, metavar="RATE", help=help)
+
+
+ForgeriesAccepted = Annotated[
+    float | None, _rate("forgeries-accepted", "Most skilled forgeries to accept, such as 0.05.")
+]
+StrangersAccepted = Annotated[
+    float | None, _rate("strangers-accepted", "Most other people's signatures to accept.")
+]
+GenuineRejected = Annotated[
+    float | None, _rate("genuine-rejected", "Most genuine signatures to reject.")
+]
+
+
+def with_rates(policy: Policy, *rates: float | None) -> Policy:
+    """`policy` with the rates that were given, in the order of its fields."""
+    given = zip(Policy.__struct_fields__, rates, strict=True)
+    return replace(policy, **{name: rate for name, rate in given if rate is not None})

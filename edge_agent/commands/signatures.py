@@ -1,0 +1,122 @@
+"""enrol, verify and inspect."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import msgspec
+import typer
+
+from broker.console import FAILURE, Json, complain, plain, print_json
+from edge_agent.capture.read import read_signature
+from edge_agent.commands import options as o
+from edge_agent.enrolment import ADVISED_REFERENCES, check_count
+from edge_agent.errors import CaptureError
+from edge_agent.model.calibration import Decision
+from edge_agent.model.runtime import Device
+from edge_agent.pen.trace import resample
+from edge_agent.verifier import Verifier
+
+_STATUS = {Decision.ACCEPT: 0, Decision.REJECT: 1, Decision.REVIEW: 3}
+_BY_GRAVITY = (0, 3, 1, FAILURE)
+
+
+def enrol(
+    customer: o.CustomerId,
+    files: o.Files,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace an enrolment.")] = False,
+    allow_training: Annotated[
+        bool, typer.Option("--allow-training", help="The customer agreed to training.")
+    ] = False,
+    home: o.Home = None,
+    model: o.ModelFile = None,
+    format: o.Format = None,
+    y_up: o.YUp = None,
+    device: o.ComputeDevice = Device.AUTO,
+    json: Json = False,
+) -> None:
+    """Store a customer's reference signatures: 1 to 12, and 5 are advised."""
+    check_count(len(files))
+    references = [read_signature(file, format, y_up) for file in files]
+    with Verifier(home, model, device) as verifier:
+        record = verifier.enrol(
+            customer, references, replace=replace, allow_training=allow_training
+        )
+    if json:
+        print_json(msgspec.to_builtins(record))
+        return
+    print(f"Enrolled {customer}. References: {record.references}, compared on {record.kind}.")
+    if record.references < ADVISED_REFERENCES:
+        print(f"With {ADVISED_REFERENCES} references, fewer genuine signatures need a review.")
+
+
+def verify(
+    customer: o.CustomerId,
+    files: o.Files,
+    home: o.Home = None,
+    model: o.ModelFile = None,
+    format: o.Format = None,
+    y_up: o.YUp = None,
+    device: o.ComputeDevice = Device.AUTO,
+    forgeries_accepted: o.ForgeriesAccepted = None,
+    strangers_accepted: o.StrangersAccepted = None,
+    genuine_rejected: o.GenuineRejected = None,
+    json: Json = False,
+) -> None:
+    """Check signatures. Exit status: 0 accept, 1 reject, 2 failure, 3 review, 4 not enrolled."""
+    statuses = []
+    with Verifier(home, model, device) as verifier:
+        verifier.customers.find(customer)
+        verifier.policy = o.with_rates(
+            verifier.model.get().release.manifest.policy,
+            forgeries_accepted,
+            strangers_accepted,
+            genuine_rejected,
+        )
+        for file in files:
+            try:
+                verdict = verifier.verify(customer, read_signature(file, format, y_up))
+            except CaptureError as error:
+                complain(str(error))
+                if json:
+                    print_json({"file": file, "customer": customer, "error": str(error)})
+                statuses.append(FAILURE)
+                continue
+            if json:
+                print_json({"file": file, **asdict(verdict)})
+            else:
+                why = "; ".join(verdict.reasons)
+                print(f"{plain(file)}: {verdict.decision} (score {verdict.score:.3f}): {why}")
+            statuses.append(_STATUS[verdict.decision])
+    raise typer.Exit(max(statuses, key=_BY_GRAVITY.index))
+
+
+def inspect(
+    file: Annotated[str, typer.Argument(help="A captured signature.")],
+    format: o.Format = None,
+    y_up: o.YUp = None,
+    json: Json = False,
+) -> None:
+    """Show what a file decodes to, before any normalisation."""
+    signature = read_signature(file, format, y_up)
+    try:
+        resample(signature, signature.kind)
+        problem = None
+    except CaptureError as error:
+        problem = str(error)
+    time = signature.time if signature.has_time else None
+    facts = {
+        "kind": "pen",
+        "format": signature.format,
+        "points": len(signature.xy),
+        "has_time": signature.has_time,
+        "has_pressure": signature.has_pressure,
+        "duration_ms": None if time is None else float(time.max() - time.min()),
+        "y_up": signature.y_up,
+        "problem": problem,
+    }
+    if json:
+        print_json({**facts, "strokes": [stroke.tolist() for stroke in signature.strokes]})
+        return
+    for name, value in {**facts, "strokes": int(signature.starts.sum())}.items():
+        if value is not None:
+            print(f"{name}: {plain(str(value))}")

@@ -1,0 +1,39 @@
+"""The errors of a till."""
+
+from broker.errors import TillsignError
+
+__all__ = [
+    "CaptureError",
+    "DeviceError",
+    "EnrolmentError",
+    "NotEnrolledError",
+    "ReleaseError",
+    "StoreError",
+    "TillsignError",
+]
+
+
+class CaptureError(TillsignError):
+    """A capture cannot be read, or holds too little to verify."""
+
+
+class EnrolmentError(TillsignError):
+    """The references cannot be enrolled. Nothing was stored."""
+
+
+class NotEnrolledError(TillsignError):
+    """This till has no references for the customer."""
+
+    exit_status = 4
+
+
+class ReleaseError(TillsignError):
+    """A model release is damaged, or this version cannot run it."""
+
+
+class StoreError(TillsignError):
+    """The store or its key is missing, damaged or cannot be written."""
+
+
+class DeviceError(TillsignError):
+    """The compute device that was asked for does not work."""

@@ -1,0 +1,1 @@
+"""A model release, its calibration, and running its graphs."""

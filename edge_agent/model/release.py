@@ -1,0 +1,134 @@
+"""A model release: one zip file of graphs, weights, calibration and provenance."""
+
+import hashlib
+import io
+import os
+import zipfile
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+from msgspec import Struct
+
+from broker.files import write_atomically
+from edge_agent.arrays import Weights
+from edge_agent.errors import ReleaseError, TillsignError
+from edge_agent.model.calibration import Calibration, Policy
+from edge_agent.pen.features import PREPROCESSING
+
+FORMAT = 1
+MAX_BYTES = 64 * 2**20
+STARTER = Path(__file__).with_name("starter-pen.tillsign")
+GRAPHS = ("encoder", "align", "gradient")
+
+
+class Provenance(Struct, frozen=True):
+    corpora: list[str]
+    recipe: dict[str, int | float | str]
+    seen: list[str]
+    """Hashes of the writers and signatures that training or calibration saw. No names."""
+
+
+class Manifest(Struct, frozen=True):
+    calibration: Calibration
+    provenance: Provenance
+    policy: Policy
+    modality: str = "pen"
+    preprocessing: int = PREPROCESSING
+    format: int = FORMAT
+
+
+class _Version(Struct):
+    format: int
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A network before calibration. The graphs take the weights as inputs."""
+
+    graphs: dict[str, bytes]
+    weights: Weights
+
+
+@dataclass(frozen=True, eq=False)
+class Release:
+    model: Model
+    manifest: Manifest
+
+    @cached_property
+    def name(self) -> str:
+        """Changes with anything that could change a verdict."""
+        digest = hashlib.sha256()
+        for member in self._members().values():
+            digest.update(member)
+        return f"{self.manifest.modality}-{digest.hexdigest()[:12]}"
+
+    def _members(self) -> dict[str, bytes]:
+        return {
+            "manifest.json": msgspec.json.encode(self.manifest, order="sorted"),
+            "weights.safetensors": safetensors.numpy.save(self.model.weights),
+            **{f"{name}.onnx": self.model.graphs[name] for name in GRAPHS},
+        }
+
+    def to_bytes(self) -> bytes:
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, member in self._members().items():
+                # ZipInfo's fixed date makes equal releases equal files.
+                archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED)
+        return buffer.getvalue()
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, self.to_bytes())
+
+
+def load_release(path: str | os.PathLike[str]) -> Release:
+    try:
+        with open(path, "rb") as file:
+            return parse_release(file.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise ReleaseError(f"{path}: {error.strerror}") from error
+    except ReleaseError as error:
+        raise ReleaseError(f"{path}: {error}") from None
+
+
+def parse_release(data: bytes) -> Release:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise ReleaseError(f"the release is over the limit of {MAX_BYTES // 2**20} MiB")
+            manifest = _parse_manifest(archive.read("manifest.json"))
+            weights = safetensors.numpy.load(archive.read("weights.safetensors"))
+            graphs = {name: archive.read(f"{name}.onnx") for name in GRAPHS}
+    except ReleaseError:
+        raise
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        safetensors.SafetensorError,
+        TillsignError,
+        EOFError,
+        KeyError,
+        RuntimeError,
+        ValueError,
+    ) as error:
+        raise ReleaseError(f"not a model release, or a damaged one ({error})") from error
+    if not all(np.isfinite(tensor).all() for tensor in weights.values()):
+        raise ReleaseError("the release has weights that are not finite")
+    return Release(Model(graphs, weights), manifest)
+
+
+def _parse_manifest(data: bytes) -> Manifest:
+    if (version := msgspec.json.decode(data, type=_Version).format) != FORMAT:
+        raise ReleaseError(f"the release has format {version}, not {FORMAT}; upgrade tillsign")
+    manifest = msgspec.json.decode(data, type=Manifest)
+    if (manifest.modality, manifest.preprocessing) != ("pen", PREPROCESSING):
+        raise ReleaseError(
+            f"the release needs {manifest.modality} preprocessing {manifest.preprocessing}, "
+            f"and this tillsign has pen preprocessing {PREPROCESSING}"
+        )
+    return manifest

@@ -1,0 +1,1 @@
+"""Pen signatures: from strokes to features, embeddings and a distance."""

@@ -1,0 +1,89 @@
+"""Random changes to pen signatures, for training."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from edge_agent.arrays import Floats
+from edge_agent.pen.signature import PenSignature
+
+Change = Callable[[PenSignature], PenSignature]
+
+
+def another_writer(rng: np.random.Generator) -> Change:
+    """One change for all of a writer's signatures, which makes a new writer of them."""
+    mirror = np.diag(rng.choice([1.0, -1.0], 2, p=[0.75, 0.25]))
+    matrix = _distortion(rng, turn=0.3, stretch=0.2, slant=0.2) @ mirror
+    tempo = float(np.exp(rng.normal(0, 0.15)))
+    backwards = rng.random() < 0.25
+
+    def change(signature: PenSignature) -> PenSignature:
+        signature = _transformed(signature, matrix, tempo)
+        return _reversed(signature) if backwards else signature
+
+    return change
+
+
+def another_day(signature: PenSignature, rng: np.random.Generator) -> PenSignature:
+    """The small differences of posture and haste between two visits."""
+    matrix = _distortion(rng, turn=0.06, stretch=0.06, slant=0.05)
+    return _transformed(signature, matrix, float(np.exp(rng.normal(0, 0.04))))
+
+
+def another_pad(signature: PenSignature, rng: np.random.Generator) -> PenSignature:
+    """The same strokes from a touch screen: about 60 Hz, on coarse pixels."""
+    keep = np.ones(len(signature.xy), bool)
+    if signature.time is not None:
+        tick = (signature.time - signature.time[0]) // rng.uniform(12, 18)
+        keep = np.append(True, np.diff(tick) != 0) | signature.starts
+        keep |= np.append(signature.starts[1:], True)
+    pixel = np.ptp(signature.xy, axis=0).max() / rng.uniform(200, 600)
+    return replace(
+        signature,
+        xy=np.round(signature.xy[keep] / pixel),
+        starts=signature.starts[keep],
+        time=None if signature.time is None else signature.time[keep],
+        pressure=None if signature.pressure is None else signature.pressure[keep],
+    )
+
+
+def imitation(signature: PenSignature, rng: np.random.Generator) -> PenSignature:
+    """A stand-in for a forgery: nearly the shape, more slowly, in another rhythm and pressure."""
+    count = len(signature.xy)
+    waves = np.sin(
+        np.linspace(0, 2 * np.pi, count)[:, None, None] * rng.uniform(0.5, 9, (4, 6))
+        + rng.uniform(0, 2 * np.pi, (4, 6))
+    ).sum(axis=2) / np.sqrt(3)  # four smooth random channels of unit variance
+    size = np.sqrt(signature.xy.var(axis=0).sum())
+    time, pressure = signature.time, signature.pressure
+    if time is not None:
+        steps = np.diff(time, prepend=time[0]).clip(0)
+        time = np.cumsum(steps * rng.uniform(1.0, 1.8) * np.exp(0.3 * waves[:, 2]))
+    if pressure is not None:
+        pressure = pressure + 0.7 * pressure.std() * waves[:, 3]
+    xy = signature.xy + 0.05 * size * waves[:, :2]
+    return replace(signature, xy=xy, time=time, pressure=pressure)
+
+
+def _distortion(rng: np.random.Generator, turn: float, stretch: float, slant: float) -> Floats:
+    angle, aspect, shear = rng.normal(0, [turn, stretch, slant])
+    cos, sin = np.cos(angle), np.sin(angle)
+    matrix: Floats = np.array([[cos, -sin], [sin, cos]]) @ [[np.exp(aspect), shear], [0, 1]]
+    return matrix
+
+
+def _transformed(signature: PenSignature, matrix: Floats, tempo: float) -> PenSignature:
+    time = None if signature.time is None else signature.time * tempo
+    xy = signature.xy * [1, -1] if signature.y_up else signature.xy
+    return replace(signature, xy=xy @ matrix.T, time=time, y_up=False)
+
+
+def _reversed(signature: PenSignature) -> PenSignature:
+    return replace(
+        signature,
+        xy=signature.xy[::-1],
+        starts=np.append(True, signature.starts[:0:-1]),
+        time=None if signature.time is None else -signature.time[::-1],
+        pressure=None if signature.pressure is None else signature.pressure[::-1],
+    )

@@ -1,0 +1,44 @@
+"""Lay several signatures end to end, so that the encoder takes them in one run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_agent.arrays import Floats
+from edge_agent.pen.features import CHANNELS
+
+STRIDE = 3
+"""Frames for each step of the embedding."""
+GAP = 4
+"""Empty steps between signatures. No layer of the encoder reaches further."""
+
+
+@dataclass(frozen=True)
+class Packed:
+    frames: Floats
+    """(CHANNELS, STRIDE * steps)"""
+    mask: Floats
+    """(steps,): 1 inside a signature. The encoder zeroes the rest after every layer."""
+    spans: list[slice]
+    """Each signature's steps."""
+
+    @property
+    def inputs(self) -> dict[str, Floats]:
+        return {"frames": self.frames, "mask": self.mask}
+
+
+def pack(sequences: Sequence[Floats], round_up: bool = False) -> Packed:
+    """`round_up` pads to a power of two, for CUDA, which plans anew for every length."""
+    spans, start = [], 0
+    for sequence in sequences:
+        spans.append(slice(start, start + sequence.shape[1] // STRIDE))
+        start = spans[-1].stop + GAP
+    steps = 1 << (spans[-1].stop - 1).bit_length() if round_up else spans[-1].stop
+    frames = np.zeros((CHANNELS, steps * STRIDE), np.float32)
+    mask = np.zeros(steps, np.float32)
+    for sequence, span in zip(sequences, spans, strict=True):
+        mask[span] = 1
+        length = (span.stop - span.start) * STRIDE
+        frames[:, span.start * STRIDE : span.stop * STRIDE] = sequence[:, :length]
+    return Packed(frames, mask, spans)

@@ -1,0 +1,109 @@
+"""A pen capture, as the pad recorded it."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+
+from edge_agent.arrays import Bools, Floats
+from edge_agent.errors import CaptureError
+
+MAX_POINTS = 100_000
+MAX_MAGNITUDE = 1e19  # admits epoch nanoseconds, and keeps every square finite
+
+
+class Kind(StrEnum):
+    """What a capture holds. Each kind has the channels of the one before it."""
+
+    SHAPE = "shape"
+    TIME = "time"
+    PRESSURE = "pressure"
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+
+_RANKS = {kind: rank for rank, kind in enumerate(Kind)}
+
+
+def shared_kind(kinds: Iterable[Kind]) -> Kind:
+    """The richest kind that all of `kinds` can be compared on."""
+    return min(kinds, key=_RANKS.__getitem__)
+
+
+@dataclass(frozen=True, eq=False)
+class PenSignature:
+    """The n points at which the pen touched the pad, in order.
+
+    `xy` is (n, 2) in any one unit, `starts` marks the first point of each stroke,
+    `time` is in milliseconds from any origin, and `pressure` is in any unit.
+    """
+
+    xy: Floats
+    starts: Bools
+    time: Floats | None = None
+    pressure: Floats | None = None
+    y_up: bool = False
+    format: str = "memory"
+    name: str = ""
+    """Where it came from, for error messages. It is never stored."""
+
+    def __post_init__(self) -> None:
+        count = len(self.xy)
+        if count == 0:
+            raise self.refusal("the capture is empty: it holds no points")
+        if count > MAX_POINTS:
+            raise self.refusal(f"the capture has {count:,} points; the limit is {MAX_POINTS:,}")
+        self._adopt("xy", np.float64, (count, 2))
+        self._adopt("starts", np.bool_, (count,))
+        for channel in ("time", "pressure"):
+            if getattr(self, channel) is not None:
+                self._adopt(channel, np.float64, (count,))
+
+    def _adopt(self, channel: str, dtype: type, shape: tuple[int, ...]) -> None:
+        """Replace a channel by a checked, read-only copy."""
+        values: Floats = np.array(getattr(self, channel), dtype=dtype, order="C")
+        if values.shape != shape:
+            raise self.refusal(f"{channel} has shape {values.shape}, not {shape}")
+        if channel == "starts":
+            values[0] = True
+        elif not (usable := np.abs(values) < MAX_MAGNITUDE).all():
+            point = np.argwhere(~usable)[0][0] + 1
+            raise self.refusal(f"{channel} of point {point} is NaN, infinite or too large")
+        values.flags.writeable = False
+        object.__setattr__(self, channel, values)
+
+    def refusal(self, cause: str) -> CaptureError:
+        return CaptureError(f"{self.name}: {cause}" if self.name else cause)
+
+    @property
+    def has_time(self) -> bool:
+        return _varies(self.time)
+
+    @property
+    def has_pressure(self) -> bool:
+        return _varies(self.pressure)
+
+    @cached_property
+    def kind(self) -> Kind:
+        if not self.has_time:
+            return Kind.SHAPE
+        return Kind.PRESSURE if self.has_pressure else Kind.TIME
+
+    @property
+    def strokes(self) -> list[Floats]:
+        return np.split(self.xy, np.flatnonzero(self.starts)[1:])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two copies of one capture, wherever each lies and whichever way y grows."""
+        return hashlib.sha256(np.abs(self.xy - self.xy[0]).tobytes()).hexdigest()[:32]
+
+
+def _varies(channel: Floats | None) -> bool:
+    """A pad that cannot measure a channel often fills it with a constant."""
+    return channel is not None and bool((channel != channel[0]).any())

@@ -1,0 +1,1 @@
+"""Customers' signatures, encrypted in one SQLite file."""

@@ -1,0 +1,60 @@
+"""The store's key, and encryption that binds each record to its customer."""
+
+import hmac
+import os
+from pathlib import Path
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from broker.files import write_atomically
+from edge_agent.errors import StoreError
+
+KEY_BYTES = 32
+KEY_VARIABLE = "TILLSIGN_KEY"
+_NONCE_BYTES = 12
+
+
+class Cipher:
+    def __init__(self, key: bytes):
+        if len(key) != KEY_BYTES:
+            raise StoreError(f"the store's key must be {KEY_BYTES} bytes long")
+        self._aes = AESGCM(hmac.digest(key, b"records", "sha256"))
+        self._naming_key = hmac.digest(key, b"names", "sha256")
+        self.check = hmac.digest(key, b"check", "sha256")
+        """Tells a wrong key from a damaged record."""
+
+    def pseudonym(self, customer: str) -> bytes:
+        """What stands for a customer id in the database, which never holds one in the clear."""
+        return hmac.digest(self._naming_key, customer.encode(), "sha256")
+
+    def seal(self, data: bytes, owner: bytes, purpose: str) -> bytes:
+        nonce = os.urandom(_NONCE_BYTES)
+        return nonce + self._aes.encrypt(nonce, data, owner + purpose.encode())
+
+    def open(self, sealed: bytes, owner: bytes, purpose: str) -> bytes:
+        nonce, body = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
+        try:
+            return self._aes.decrypt(nonce, body, owner + purpose.encode())
+        except (InvalidTag, ValueError) as error:
+            raise StoreError("a record in the store is damaged, or was tampered with") from error
+
+
+def find_key(path: Path, *, may_create: bool) -> bytes:
+    """The operator's key from the environment, or else the one in `path`."""
+    if supplied := os.environ.get(KEY_VARIABLE):
+        return _from_hex(supplied, KEY_VARIABLE)
+    if not path.exists():
+        if not may_create:
+            raise StoreError(
+                f"the store's key {path} is missing: put it back, or set {KEY_VARIABLE}"
+            )
+        write_atomically(path, os.urandom(KEY_BYTES).hex().encode() + b"\n", private=True)
+    return _from_hex(path.read_text("ascii", "replace"), str(path))
+
+
+def _from_hex(text: str, source: str) -> bytes:
+    try:
+        return bytes.fromhex(text)
+    except ValueError:
+        raise StoreError(f"{source} must hold {2 * KEY_BYTES} hexadecimal digits") from None

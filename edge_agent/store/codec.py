@@ -1,0 +1,58 @@
+"""Captures and templates as bytes. The layouts are part of the store's version."""
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from edge_agent.arrays import Floats
+from edge_agent.pen.matcher import Template
+from edge_agent.pen.signature import PenSignature
+
+
+class _Capture(Struct, tag="pen"):
+    xy: bytes
+    starts: bytes
+    time: bytes | None
+    pressure: bytes | None
+    y_up: bool
+    format: str
+
+
+class _Template(Struct, tag="pen"):
+    embeddings: list[memoryview]
+    width: int
+    spread: float
+
+
+_CAPTURES = msgspec.msgpack.Decoder(_Capture)
+_TEMPLATES = msgspec.msgpack.Decoder(_Template)
+
+
+def dump_capture(signature: PenSignature) -> bytes:
+    def dump(values: Floats | None) -> bytes | None:
+        return None if values is None else values.astype("<f8").tobytes()
+
+    xy = signature.xy.astype("<f8").tobytes()
+    channels = signature.starts.tobytes(), dump(signature.time), dump(signature.pressure)
+    return msgspec.msgpack.encode(_Capture(xy, *channels, signature.y_up, signature.format))
+
+
+def load_capture(data: bytes) -> PenSignature:
+    def load(values: bytes | None) -> Floats | None:
+        return None if values is None else np.frombuffer(values, "<f8")
+
+    held = _CAPTURES.decode(data)
+    xy, starts = np.frombuffer(held.xy, "<f8").reshape(-1, 2), np.frombuffer(held.starts, bool)
+    return PenSignature(xy, starts, load(held.time), load(held.pressure), held.y_up, held.format)
+
+
+def dump_template(template: Template) -> bytes:
+    embeddings = [memoryview(e.astype("<f4").tobytes()) for e in template.embeddings]
+    width = template.embeddings[0].shape[1]
+    return msgspec.msgpack.encode(_Template(embeddings, width, template.spread))
+
+
+def load_template(data: bytes) -> Template:
+    held = _TEMPLATES.decode(data)
+    embeddings = [np.frombuffer(e, "<f4").reshape(-1, held.width) for e in held.embeddings]
+    return Template(embeddings, held.spread)

@@ -1,0 +1,1 @@
+"""Train, export, evaluate and federate tillsign's models."""

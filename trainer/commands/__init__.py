@@ -1,0 +1,1 @@
+"""The `tillsign-trainer` command. What needs an extra is imported when its subcommand runs."""

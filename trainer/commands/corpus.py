@@ -1,0 +1,67 @@
+"""corpus summary, corpus download and corpus synthetic."""
+
+from pathlib import Path
+from statistics import median
+from typing import Annotated
+
+import typer
+
+from broker.console import Json, new_app, plain, print_json, print_table
+from trainer.commands import options as o
+from trainer.corpus.download import PUBLISHER, download_svc2004
+from trainer.corpus.read import read_corpora
+from trainer.corpus.synthetic import save_corpus, synthetic_writers
+from trainer.corpus.writers import by_corpus
+from trainer.evaluation.trials import richest_kind
+
+app = new_app("Summarise, download or synthesise a corpus.")
+
+
+@app.command()
+def summary(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Folders or zips.")],
+    json: Json = False,
+) -> None:
+    """Count the writers and signatures, and list what cannot be used."""
+    corpus = read_corpora(paths)
+    rows = [
+        {
+            "corpus": name,
+            "writers": len(writers),
+            "genuine": sum(len(writer.genuine) for writer in writers),
+            "forged": sum(len(writer.forged) for writer in writers),
+            "kind": richest_kind(writers),
+            "median_points": round(median(len(s.xy) for w in writers for s in w.genuine)),
+        }
+        for name, writers in by_corpus(corpus.writers).items()
+    ]
+    if json:
+        print_json({"corpora": rows, "duplicates": corpus.duplicates, "unusable": corpus.unusable})
+        return
+    print_table(list(rows[0]), [[str(value) for value in row.values()] for row in rows])
+    print(f"duplicates removed: {corpus.duplicates}")
+    for cause in corpus.unusable:
+        print(f"left out: {plain(cause)}")
+
+
+@app.command()
+def download(
+    out: o.Out = Path("data"),
+    url: Annotated[str, typer.Option(help="Where Task1.zip and Task2.zip are.")] = PUBLISHER,
+) -> None:
+    """Fetch SVC2004, a research corpus with no commercial licence, and check it."""
+    for path in download_svc2004(out, url):
+        print(path)
+
+
+@app.command()
+def synthetic(
+    out: o.Out,
+    writers: Annotated[int, typer.Option(min=1)] = 40,
+    genuine: Annotated[int, typer.Option(min=2, help="Signatures by each writer.")] = 20,
+    forged: Annotated[int, typer.Option(min=0, help="Imitations of each writer.")] = 20,
+    seed: o.Seed = 0,
+) -> None:
+    """Write synthetic writers in the plain layout."""
+    save_corpus(synthetic_writers(writers, seed, genuine, forged), out)
+    print(f"Wrote {writers} writers to {out}.")

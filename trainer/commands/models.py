@@ -1,0 +1,152 @@
+"""train, export and evaluate."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from broker.console import Json, print_table
+from broker.errors import TillsignError
+from broker.files import write_atomically
+from edge_agent.commands import options as till
+from edge_agent.model.calibration import Calibration, Policy
+from edge_agent.model.release import STARTER, load_release
+from edge_agent.model.runtime import Device
+from trainer.commands import options as o
+from trainer.corpus.read import read_corpora
+from trainer.corpus.writers import Writer, hold_out
+from trainer.evaluation.evaluate import measure, summarise
+from trainer.training.checkpoint import load_checkpoint
+from trainer.training.recipe import Recipe
+
+
+def train(
+    corpus: o.Corpora,
+    out: o.Out = Path("runs/pen"),
+    start: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="A run or a release to start from.")
+    ] = None,
+    steps: o.Steps = o.RECIPE.steps,
+    learning_rate: o.LearningRate = o.RECIPE.learning_rate,
+    width: o.Width = o.RECIPE.width,
+    seed: o.Seed = o.RECIPE.seed,
+    validation_share: o.ValidationShare = o.RECIPE.validation_share,
+    device: till.ComputeDevice = Device.AUTO,
+) -> None:
+    """Train a pen encoder. Repeat the command to resume it."""
+    from trainer.training.train import load_start, train
+
+    recipe = Recipe(steps, learning_rate, width, seed, validation_share)
+    first = load_start(start) if start else None
+    train(read_corpora(corpus).writers, recipe, out, paths=corpus, device=device, start=first)
+    print(f"Trained. Next: tillsign-trainer export {out}")
+
+
+def export(
+    run: Annotated[Path, typer.Argument(help="The folder that train wrote.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", show_default="RUN/pen.tillsign")
+    ] = None,
+    corpus: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH", help="Calibrate on these, not on the run's validation writers."
+        ),
+    ] = None,
+    calibration: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Use calibration.json from the recipe's cross-validation."
+        ),
+    ] = None,
+    forgeries_accepted: till.ForgeriesAccepted = None,
+    strangers_accepted: till.StrangersAccepted = None,
+    genuine_rejected: till.GenuineRejected = None,
+) -> None:
+    """Calibrate a trained encoder, check it against torch, and write a release."""
+    from trainer.export.release import export_release
+
+    policy = till.with_rates(Policy(), forgeries_accepted, strangers_accepted, genuine_rejected)
+    checkpoint = load_checkpoint(run)
+    recipe = checkpoint.run.recipe
+    basis: list[Writer] | Calibration
+    if calibration and corpus:
+        raise TillsignError("give --corpus or --calibration, not both")
+    if calibration:
+        basis = _read_calibration(calibration)
+    elif corpus:
+        basis = read_corpora(corpus).writers
+    elif recipe.validation_share:
+        writers = read_corpora([Path(path) for path in checkpoint.run.paths]).writers
+        basis = hold_out(writers, recipe.validation_share, recipe.seed)[1]
+    else:
+        raise TillsignError("the run kept no validation writers; give --corpus or --calibration")
+    release = export_release(checkpoint, basis, policy)
+    release.save(out := out or run / "pen.tillsign")
+    fitted = release.manifest.calibration
+    print(f"Wrote {release.name} to {out}, calibrated on {fitted.writers} writers.")
+    if not fitted.forgeries_measured:
+        print("They have no real forgeries: that rate is unmeasured, and accept is conservative.")
+
+
+def _read_calibration(path: Path) -> Calibration:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Calibration)
+    except msgspec.DecodeError as error:
+        raise TillsignError(f"{path} is not a calibration: {error}") from error
+
+
+def evaluate(
+    corpus: o.Corpora,
+    model: Annotated[
+        Path | None, typer.Option(help="The release to score.", show_default="the starter")
+    ] = None,
+    cross_validate: Annotated[
+        bool, typer.Option("--cross-validate", help="Train and score the recipe on four folds.")
+    ] = False,
+    out: o.Out = Path("runs/evaluation"),
+    allow_seen: Annotated[
+        bool, typer.Option("--allow-seen", help="Score writers that the release saw, and say so.")
+    ] = False,
+    steps: o.Steps = o.RECIPE.steps,
+    learning_rate: o.LearningRate = o.RECIPE.learning_rate,
+    width: o.Width = o.RECIPE.width,
+    seed: o.Seed = o.RECIPE.seed,
+    validation_share: o.ValidationShare = o.RECIPE.validation_share,
+    device: till.ComputeDevice = Device.AUTO,
+    json: Json = False,
+) -> None:
+    """Measure error rates beside plain DTW, and write results.json and report.html."""
+    from trainer.evaluation import report
+    from trainer.evaluation.baseline import PlainDtw
+
+    if cross_validate and model:
+        raise TillsignError("give --model or --cross-validate, not both")
+    release = None if cross_validate else load_release(model or STARTER)
+    recipe = Recipe(steps, learning_rate, width, seed, validation_share)
+    read = read_corpora(corpus)
+    facts: dict[str, object] = {"duplicates": read.duplicates, "unusable": len(read.unusable)}
+    if release:
+        parts = [measure(release, read.writers, device, PlainDtw(), allow_seen)]
+        facts |= {"model": release.name, "writers_unseen": not allow_seen}
+    else:
+        from trainer.evaluation.cross_validate import cross_validate as run_folds
+
+        parts, calibration = run_folds(read.writers, recipe, out, device, PlainDtw())
+        write_atomically(out / "calibration.json", msgspec.json.encode(calibration))
+        facts |= {"recipe": msgspec.to_builtins(recipe), "writers_unseen": True}
+    facts["synthetic"] = all(writer.synthetic for writer in read.writers)
+    scored = summarise(parts)
+    report.write_report(scored, facts, out)
+    if json:
+        print(report.as_json(scored, facts).decode())
+        return
+    for caption, table in report.tables([item.result for item in scored]).items():
+        print(f"\n{caption}")
+        print_table(*table)
+    if allow_seen or facts["synthetic"]:
+        print(
+            "\nThese writers are synthetic or may have been seen: this is not an accuracy figure."
+        )
+    print(f"\nReport: {out / 'report.html'}")

@@ -1,0 +1,1 @@
+"""Corpora: reading, splitting, downloading and synthesising them."""

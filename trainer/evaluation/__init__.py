@@ -1,0 +1,1 @@
+"""Protocols, error rates and calibration. Nothing here but cross-validation needs torch."""

@@ -1,0 +1,132 @@
+"""Fit a release's scores and thresholds on writers that training never saw."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from edge_agent.arrays import Floats
+from edge_agent.enrolment import MAX_REFERENCES
+from edge_agent.model.calibration import RATES, Calibration, Curves, KindCalibration
+from edge_agent.pen.signature import Kind
+from trainer.corpus.writers import CorpusError, Writer, by_corpus
+from trainer.evaluation.metrics import adversaries, equal_error
+from trainer.evaluation.trials import (
+    DRAWS,
+    Gaps,
+    Scorer,
+    Trials,
+    draw_trials,
+    measure_gaps,
+    richest_kind,
+)
+
+STRANGERS = 40  # for each writer
+_RATES = np.array(RATES)
+_TAIL = 0.1  # the share of the data that a tail is fitted on
+
+
+def calibration_gaps(scorer: Scorer, writers: Sequence[Writer]) -> dict[Kind, list[Gaps]]:
+    """For each kind, the writers whose captures hold it."""
+    return {
+        kind: list(measure_gaps(scorer, able, kind, STRANGERS))
+        for kind in Kind
+        if (able := _holding(writers, kind))
+    }
+
+
+def _holding(writers: Sequence[Writer], kind: Kind) -> list[Writer]:
+    able = (writer for writer in writers if richest_kind([writer]).rank >= kind.rank)
+    return [w for members in by_corpus(able).values() if len(members) > 1 for w in members]
+
+
+def calibrate(gaps: Mapping[Kind, Sequence[Gaps]]) -> Calibration:
+    if not gaps:
+        raise CorpusError("calibration needs at least 2 writers of one corpus")
+    everyone = gaps[Kind.SHAPE]
+    return Calibration(
+        kinds={kind: _calibrate_kind(tables) for kind, tables in gaps.items()},
+        writers=len(everyone),
+        forgeries_measured=all(
+            any(_has_real_forgeries(table.writer) for table in tables) for tables in gaps.values()
+        ),
+    )
+
+
+def _has_real_forgeries(writer: Writer) -> bool:
+    return bool(writer.forged) and not writer.synthetic
+
+
+def _calibrate_kind(gaps: Sequence[Gaps]) -> KindCalibration:
+    by_references = []
+    for count in range(1, MAX_REFERENCES + 1):
+        apart, mixed = draw_trials(gaps, count), draw_trials(gaps, count, mixed=True)
+        # Beyond the pool, only mixed draws exist. What they cannot tell stays as it was.
+        if 2 * len(apart) >= len(gaps):
+            by_references.append(_curves(apart))
+        elif 2 * len(mixed) >= len(gaps):
+            last = by_references[-1]
+            forgeries = np.minimum(last.forgeries, _forgery_curve(mixed))
+            by_references.append(
+                Curves(_listed(forgeries), last.strangers, last.genuine, last.midpoint, last.slope)
+            )
+    own = np.concatenate([t.genuine[np.triu_indices(len(t.genuine), 1)] for t in gaps])
+    strangers = np.concatenate([table.strangers.ravel() for table in gaps])
+    return KindCalibration(
+        by_references,
+        copy_gap=round(0.5 * float(np.quantile(own, 0.001)), 5),
+        stranger_gap=round(float(np.quantile(strangers, 0.02)), 5),
+    )
+
+
+def _curves(trials: Sequence[Trials]) -> Curves:
+    genuine, others = np.concatenate([t.genuine for t in trials]), adversaries(trials)
+    if not len(others):
+        raise CorpusError("calibration needs at least 2 writers of one corpus")
+    slope = (others.mean() - genuine.mean()) / max((genuine.var() + others.var()) / 2, 1e-6)
+    return Curves(
+        forgeries=_listed(_forgery_curve(trials)),
+        strangers=_listed(_strictest([t.strangers for t in group] for group in _groups(trials))),
+        genuine=_listed(-_strictest([-t.genuine for t in group] for group in _groups(trials))),
+        midpoint=round(equal_error(genuine, others)[1], 4),
+        slope=round(max(float(slope), 1.0), 4),
+    )
+
+
+def _forgery_curve(trials: Sequence[Trials]) -> Floats:
+    real = [t for t in trials if _has_real_forgeries(t.writer)]
+    if real:
+        return _strictest([t.forged for t in group] for group in _groups(real))
+    # Unmeasured: accept only the closest genuine signatures, half of them at a rate of 5%.
+    genuine = np.concatenate([t.genuine for t in trials])
+    return np.quantile(genuine, np.minimum(10 * _RATES, 0.8))
+
+
+def _groups(trials: Sequence[Trials]) -> list[list[Trials]]:
+    groups = defaultdict(list)
+    for t in trials:
+        groups[t.writer.population].append(t)
+    return list(groups.values())
+
+
+def _strictest(populations: Iterable[Sequence[Floats]]) -> Floats:
+    """A rate holds in each population, so that one with poor forgers cannot dilute another."""
+    joined = (np.concatenate(parts) for parts in populations)
+    strictest: Floats = np.min(
+        [_lower_quantiles(values) for values in joined if len(values)], axis=0
+    )
+    return strictest
+
+
+def _lower_quantiles(values: Floats) -> Floats:
+    """The value below which each of `RATES` falls. Rates too rare to count are extrapolated."""
+    countable = min(_TAIL, 2 * DRAWS / len(values))  # every query is there once in each draw
+    edge, anchor = np.quantile(values, [_TAIL, countable])
+    decay = (edge - values[values <= edge]).mean()
+    beyond = decay * np.log(np.maximum(countable / _RATES, 1))
+    curve: Floats = np.where(countable > _RATES, anchor - beyond, np.quantile(values, _RATES))
+    return curve
+
+
+def _listed(curve: Floats) -> list[float]:
+    return [round(float(value), 4) for value in curve]

@@ -1,0 +1,202 @@
+"""Score releases on writers that they never saw, by every protocol, beside plain DTW."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+from tqdm import tqdm
+
+from edge_agent.arrays import Floats
+from edge_agent.enrolment import ADVISED_REFERENCES, check_references
+from edge_agent.errors import EnrolmentError
+from edge_agent.model.calibration import Decision
+from edge_agent.model.release import Manifest, Release
+from edge_agent.model.runtime import Device
+from edge_agent.pen.matcher import PenMatcher
+from edge_agent.pen.signature import Kind
+from trainer.corpus.writers import Writer, by_corpus, refuse_seen
+from trainer.evaluation.metrics import Estimate, equal_error, pooled_eer, pooled_rate
+from trainer.evaluation.trials import Gaps, Scorer, Trials, draw_trials, measure_gaps, richest_kind
+
+WORST_WRITERS = 5
+QUERIES = ("genuine", "forged", "strangers")
+
+
+class Condition(Struct, frozen=True):
+    corpus: str
+    protocol: str
+    kind: Kind
+    references: int
+
+
+class Result(Struct, frozen=True):
+    """Rates are fractions. Those that the corpus cannot measure are None."""
+
+    condition: Condition
+    writers: int
+    writers_with_too_few: int
+    eer: Estimate | None
+    """On skilled forgeries, with one threshold for all writers."""
+    baseline_eer: Estimate | None
+    per_writer_eer: float | None
+    """With each threshold picked from the test labels: only for comparison with papers."""
+    eer_by_fold: dict[int, float]
+    strangers_eer: Estimate | None
+    decisions: dict[str, dict[Decision, Estimate]]
+    """At the shipped thresholds, for each of `QUERIES`."""
+    failures_to_enrol: float
+    worst_writers: dict[str, float]
+    """Their mean of both error rates, at the threshold of `eer`."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A result, and the distances behind it."""
+
+    result: Result
+    trials: list[Trials]
+    baseline: list[Trials]
+
+
+Tables = dict[tuple[str, Kind], list[Gaps]]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One release on its test writers."""
+
+    manifest: Manifest
+    model: Tables
+    baseline: Tables
+
+
+def measure(
+    release: Release,
+    writers: Sequence[Writer],
+    device: Device = Device.CPU,
+    baseline: Scorer | None = None,
+    allow_seen: bool = False,
+) -> Measured:
+    """Every corpus on every kind that it holds, with strangers on the richest."""
+    if not allow_seen:
+        refuse_seen(writers, release.manifest.provenance.seen, "be evaluated as unseen")
+    matcher = PenMatcher(release.model, device)
+    measured = Measured(release.manifest, {}, {})
+    for corpus, everyone in by_corpus(writers).items():
+        # Where a corpus marks references, its other writers are its training set.
+        members = [w for w in everyone if w.split != "first-half"] or everyone
+        richest = release.manifest.calibration.usable(richest_kind(members))
+        for kind in reversed(list(Kind)[: richest.rank + 1]):
+            tables = measure_gaps(matcher, members, kind, None if kind is richest else 0)
+            progress = tqdm(tables, f"{corpus}, {kind}", len(members), leave=False, disable=None)
+            measured.model[corpus, kind] = list(progress)
+            if baseline and kind in (richest, Kind.SHAPE):
+                measured.baseline[corpus, kind] = list(measure_gaps(baseline, members, kind, 0))
+    return measured
+
+
+def summarise(parts: Sequence[Measured]) -> list[Scored]:
+    """Pool the parts, which are one release or the folds of a recipe."""
+    tables: Tables = defaultdict(list)
+    baselines: Tables = defaultdict(list)
+    manifests: dict[Writer, Manifest] = {}
+    for part in parts:
+        for key, gaps in part.model.items():
+            tables[key] += gaps
+            baselines[key] += part.baseline.get(key, [])
+            manifests |= {table.writer: part.manifest for table in gaps}
+    scored, headed = [], set()
+    for (corpus, kind), gaps in tables.items():
+        usual = min(ADVISED_REFERENCES, max(table.writer.pool for table in gaps))
+        draws = [(usual, False)]
+        if corpus not in headed:
+            headed.add(corpus)
+            draws += [(usual, True), (1, False)] if usual > 1 else []
+        for references, mixed in draws:
+            protocol = "mixed" if mixed else gaps[0].writer.split
+            trials = draw_trials(gaps, references, mixed)
+            baseline = draw_trials(baselines[corpus, kind], references, mixed)
+            condition = Condition(corpus, protocol, kind, references)
+            result = _result(condition, trials, baseline, manifests, len(gaps) - len(trials))
+            scored.append(Scored(result, trials, baseline))
+    return scored
+
+
+def _result(
+    condition: Condition,
+    trials: list[Trials],
+    baseline: list[Trials],
+    manifests: dict[Writer, Manifest],
+    too_few: int,
+) -> Result:
+    forged = [t for t in trials if len(t.forged)]
+    queries = QUERIES[:2] if condition.protocol == "mixed" else QUERIES
+    folds = {t.writer.fold: [u for u in forged if u.writer.fold == t.writer.fold] for t in forged}
+    return Result(
+        condition,
+        writers=len(trials),
+        writers_with_too_few=too_few,
+        eer=_eer(trials, "forged"),
+        baseline_eer=_eer(baseline, "forged"),
+        per_writer_eer=float(np.mean([_skilled([t])[0] for t in forged])) if forged else None,
+        eer_by_fold={fold: _skilled(folds[fold])[0] for fold in sorted(folds)},
+        strangers_eer=_eer(trials, "strangers") if "strangers" in queries else None,
+        decisions={
+            name: _decisions(condition, trials, name, manifests)
+            for name in queries
+            if len(joined(trials, name))
+        },
+        failures_to_enrol=_failures_to_enrol(condition, trials, manifests),
+        worst_writers=_worst_writers(forged) if forged else {},
+    )
+
+
+def joined(trials: Sequence[Trials], queries: str) -> Floats:
+    return np.concatenate([np.empty(0), *(getattr(t, queries) for t in trials)])
+
+
+def _skilled(trials: Sequence[Trials]) -> tuple[float, float]:
+    return equal_error(joined(trials, "genuine"), joined(trials, "forged"))
+
+
+def _eer(trials: Sequence[Trials], others: str) -> Estimate | None:
+    if not len(joined(trials, others)):
+        return None
+    return pooled_eer([t.genuine for t in trials], [getattr(t, others) for t in trials])
+
+
+def _decisions(
+    condition: Condition, trials: list[Trials], queries: str, manifests: dict[Writer, Manifest]
+) -> dict[Decision, Estimate]:
+    decided = []
+    for t in trials:
+        manifest = manifests[t.writer]
+        curves = manifest.calibration.kinds[condition.kind].curves(condition.references)
+        thresholds = curves.thresholds(manifest.policy)
+        decided.append(np.array([thresholds.decide(d) for d in getattr(t, queries).tolist()], str))
+    return {d: pooled_rate([decisions == d.value for decisions in decided]) for d in Decision}
+
+
+def _failures_to_enrol(
+    condition: Condition, trials: list[Trials], manifests: dict[Writer, Manifest]
+) -> float:
+    failures = 0
+    for t in trials:
+        limits = manifests[t.writer].calibration.kinds[condition.kind]
+        for gaps in t.enrolments:
+            try:
+                check_references(gaps, [""] * len(gaps), limits)
+            except EnrolmentError:
+                failures += 1
+    return failures / sum(len(t.enrolments) for t in trials)
+
+
+def _worst_writers(trials: list[Trials]) -> dict[str, float]:
+    threshold = _skilled(trials)[1]
+    errors = {
+        t.writer.name: float((t.genuine > threshold).mean() + (t.forged <= threshold).mean()) / 2
+        for t in trials
+    }
+    return dict(sorted(errors.items(), key=lambda item: -item[1])[:WORST_WRITERS])

@@ -1,0 +1,111 @@
+"""Error rates from distances, with bootstrap intervals over writers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from edge_agent.arrays import Floats
+from edge_agent.enrolment import ADVISED_REFERENCES
+from edge_agent.pen.signature import Kind, shared_kind
+from trainer.corpus.writers import Writer, by_corpus
+from trainer.evaluation.trials import Gaps, Scorer, Trials, draw_trials, measure_gaps, richest_kind
+
+RESAMPLES = 1000
+_THRESHOLDS = 2000
+
+
+class Estimate(Struct, frozen=True):
+    """A fraction, and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        digits = 2 if self.value < 0.01 else 1
+        value, low, high = (f"{100 * x:.{digits}f}" for x in (self.value, self.low, self.high))
+        return f"{value} ({low}-{high})"
+
+
+def error_curves(genuine: Floats, others: Floats) -> tuple[Floats, Floats, Floats]:
+    """Every threshold, with the shares of others accepted and of genuine turned away."""
+    thresholds = np.append(-np.inf, np.unique(np.concatenate([genuine, others])))
+    accepted = np.sort(others).searchsorted(thresholds, "right") / len(others)
+    refused = 1 - np.sort(genuine).searchsorted(thresholds, "right") / len(genuine)
+    return thresholds, accepted, refused
+
+
+def equal_error(genuine: Floats, others: Floats) -> tuple[float, float]:
+    """The equal error rate, and the threshold that gives it."""
+    thresholds, accepted, refused = error_curves(genuine, others)
+    return float(_crossing(accepted, refused)), float(thresholds[np.argmax(accepted >= refused)])
+
+
+def _crossing(accepted: Floats, refused: Floats) -> Floats:
+    """Where a rising and a falling curve meet, along the last axis, between their samples."""
+    after = np.argmax(accepted >= refused, axis=-1, keepdims=True)
+    a0, a1, r0, r1 = (
+        np.take_along_axis(curve, at, -1)[..., 0]
+        for curve in (accepted, refused)
+        for at in (np.maximum(after - 1, 0), after)
+    )
+    result: Floats = a0 + (a1 - a0) * (r0 - a0) / np.maximum((r0 - a0) + (a1 - r1), 1e-12)
+    return result
+
+
+def pooled_eer(genuine: Sequence[Floats], others: Sequence[Floats]) -> Estimate:
+    """One threshold for all writers. Each sequence has one array for each writer."""
+    all_genuine, all_others = np.concatenate(genuine), np.concatenate(others)
+    quantiles = np.linspace(0, 1, _THRESHOLDS // 2)
+    grid = np.concatenate([np.quantile(part, quantiles) for part in (all_genuine, all_others)])
+    grid = np.append(-np.inf, np.sort(grid))
+    weights = _resamples(len(genuine))
+
+    def share_within(parts: Sequence[Floats]) -> Floats:
+        counts = np.array([np.sort(part).searchsorted(grid, "right") for part in parts])
+        totals: Floats = weights @ counts
+        return totals / np.maximum(totals[:, -1:], 1)
+
+    eers = _crossing(share_within(others), 1 - share_within(genuine))
+    return _estimate(equal_error(all_genuine, all_others)[0], eers)
+
+
+def pooled_rate(outcomes: Sequence[np.ndarray]) -> Estimate:
+    """The share of true values, given one boolean array for each writer."""
+    hits, totals = np.array([(part.sum(), len(part)) for part in outcomes], float).T
+    weights = _resamples(len(outcomes))
+    return _estimate(hits.sum() / totals.sum(), weights @ hits / np.maximum(weights @ totals, 1))
+
+
+def _resamples(writers: int) -> Floats:
+    draws = np.random.default_rng(0).multinomial(writers, np.full(writers, 1 / writers), RESAMPLES)
+    return draws.astype(float)
+
+
+def _estimate(value: float, resampled: Floats) -> Estimate:
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    return Estimate(float(value), float(low), float(high))
+
+
+def adversaries(trials: Sequence[Trials]) -> Floats:
+    """The forgeries' distances or, in a corpus with none, the strangers'."""
+    forged = np.concatenate([t.forged for t in trials])
+    return forged if len(forged) else np.concatenate([t.strangers for t in trials])
+
+
+def usual_trials(gaps: Sequence[Gaps]) -> list[Trials]:
+    """With the advised number of references, or as many as the corpus allows."""
+    return draw_trials(gaps, min(ADVISED_REFERENCES, max(table.writer.pool for table in gaps)))
+
+
+def headline_eer(scorer: Scorer, writers: Sequence[Writer], richest: Kind = Kind.PRESSURE) -> float:
+    """The mean over corpora of the EER with references from the pool."""
+    eers = []
+    for members in by_corpus(writers).values():
+        kind = shared_kind([richest, richest_kind(members)])
+        strangers = 0 if any(writer.forged for writer in members) else 50
+        trials = usual_trials(list(measure_gaps(scorer, members, kind, strangers)))
+        if len(others := adversaries(trials)):
+            eers.append(equal_error(np.concatenate([t.genuine for t in trials]), others)[0])
+    return float(np.mean(eers)) if eers else float("nan")

@@ -1,0 +1,1 @@
+"""Central training in torch."""

@@ -1,0 +1,59 @@
+"""A training run on disk: one safetensors file, with the run's facts in its header."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import safetensors.numpy
+from msgspec import Struct
+
+from broker.errors import TillsignError
+from broker.files import write_atomically
+from edge_agent.arrays import Weights
+from trainer.training.recipe import Recipe
+
+_FILE = "checkpoint.safetensors"
+_WEIGHTS, _OPTIMISER = "weights/", "optimiser/"
+
+
+class Run(Struct, frozen=True):
+    recipe: Recipe
+    paths: list[str]
+    """Where the corpora were, so that `export` finds the validation writers."""
+    corpora: list[str]
+    seen: list[str]
+    """The marks of the writers that were trained on."""
+    step: int = 0
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    run: Run
+    weights: Weights
+    optimiser: Weights
+
+    def save(self, folder: Path) -> None:
+        tensors = {_WEIGHTS + name: value for name, value in self.weights.items()}
+        tensors |= {_OPTIMISER + name: value for name, value in self.optimiser.items()}
+        header = {"run": msgspec.json.encode(self.run).decode()}
+        write_atomically(folder / _FILE, safetensors.numpy.save(tensors, header))
+
+
+def has_checkpoint(folder: Path) -> bool:
+    return (folder / _FILE).exists()
+
+
+def load_checkpoint(folder: Path) -> Checkpoint:
+    if not has_checkpoint(folder):
+        raise TillsignError(f"{folder} holds no training run: it has no {_FILE}")
+    try:
+        with safetensors.safe_open(folder / _FILE, "numpy") as file:
+            run = msgspec.json.decode(file.metadata()["run"], type=Run)
+        tensors = safetensors.numpy.load_file(folder / _FILE)
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise TillsignError(f"{folder / _FILE} is damaged: {error}") from error
+    weights, optimiser = (
+        {name.removeprefix(prefix): v for name, v in tensors.items() if name.startswith(prefix)}
+        for prefix in (_WEIGHTS, _OPTIMISER)
+    )
+    return Checkpoint(run, weights, optimiser)

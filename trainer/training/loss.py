@@ -1,0 +1,32 @@
+"""The loss of one episode. The gradient graph that tills run is exported from this."""
+
+import torch
+from torch import Tensor
+
+from edge_agent.pen.episodes import GENUINE, REFERENCES
+
+COST_FLOOR = 1e-3  # keeps the root's slope finite where two steps are equal
+THRESHOLD = -0.2
+MARGIN = 0.125
+SHARPNESS = 24.0
+
+
+def episode_gaps(embedding: Tensor, paths: Tensor, members: Tensor) -> Tensor:
+    """(REFERENCES, SIZE): the cost along each fixed path."""
+    steps = paths.shape[0]
+    costs = torch.sqrt(2 + COST_FLOOR - 2 * embedding[:steps] @ embedding.T)
+    return members[:REFERENCES, :steps] @ (costs * paths) @ members.T
+
+
+def episode_loss(embedding: Tensor, paths: Tensor, members: Tensor) -> Tensor:
+    """Rank genuine queries before the others, and put one threshold between them for everyone."""
+    gaps = episode_gaps(embedding, paths, members)
+    distances = torch.log(gaps[:, REFERENCES:].mean(0)) - 0.5 * torch.log(gaps[0, 1])
+    genuine, others = distances[:GENUINE], distances[GENUINE:]
+    ranking = _hinge(genuine[:, None] - others + MARGIN)
+    sides = _hinge(genuine - THRESHOLD + MARGIN / 2) + _hinge(THRESHOLD - others + MARGIN / 2)
+    return ranking + sides / 2
+
+
+def _hinge(excess: Tensor) -> Tensor:
+    return torch.nn.functional.softplus(SHARPNESS * excess).mean()
