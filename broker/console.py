@@ -17,6 +17,7 @@ FAILURE = TillsignError.exit_status
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 
 _EXTRAS = dict.fromkeys(("torch", "onnx", "onnxscript", "matplotlib", "dtaidistance"), "train")
+_EXTRAS |= {"joblib": "train", "opendp": "privacy"}
 
 
 def new_app(help: str) -> typer.Typer:
@@ -43,11 +44,12 @@ def run(app: typer.Typer) -> NoReturn:
 def _explain(error: Exception) -> str:
     if isinstance(error, TillsignError):
         return str(error)
-    if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
-        extra = _EXTRAS[error.name]
-        return (
-            f'this command needs {error.name}; install the {extra} extra: pip install ".[{extra}]"'
-        )
+    if (
+        isinstance(error, ModuleNotFoundError)
+        and (name := str(error.name).split(".")[0]) in _EXTRAS
+    ):
+        extra = _EXTRAS[name]
+        return f'this command needs {name}; install the {extra} extra: pip install ".[{extra}]"'
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return f"unexpected {type(error).__name__}: {error} (TILLSIGN_DEBUG=1 shows where)"

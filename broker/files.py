@@ -1,8 +1,13 @@
 """Files that survive a crash: each is there whole, or not at all."""
 
 import os
+import sqlite3
 import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+
+from broker.errors import TillsignError
 
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
@@ -25,3 +30,15 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+@contextmanager
+def exclusive(path: Path, holder: str) -> Iterator[None]:
+    """Hold a lock that ends with the process. SQLite's is the one that every system has."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with closing(sqlite3.connect(path, timeout=1, isolation_level=None)) as connection:
+        try:
+            connection.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            raise TillsignError(f"another {holder} is using {path.parent}") from error
+        yield

@@ -1,18 +1,24 @@
-"""A synthetic customer, an imitator and a stranger at a till with the starter model."""
+"""Synthetic signatures at a till with the starter model, and then in a small fleet."""
 
 import tempfile
 from pathlib import Path
 
 from broker.files import write_atomically
+from broker.messages import Training
 from edge_agent import Verdict, Verifier
 from edge_agent.capture import plain_csv
 from edge_agent.enrolment import ADVISED_REFERENCES
 from trainer import pages
 from trainer.corpus.synthetic import synthetic_writer
+from trainer.federation.casting import cast
+from trainer.federation.scenario import Story, first_release, run_scenario, synthetic_fleet
+from trainer.federation.settings import Settings
+
+TILLS = 3
 
 
-def run_demo(out: Path) -> dict[str, Verdict]:
-    """Write the signatures to `out` as CSV files, and draw them in demo.html."""
+def show_verdicts(out: Path) -> tuple[dict[str, Verdict], list[str]]:
+    """The verdicts, and their part of the page. The signatures go to `out` as CSV files."""
     customer, stranger = synthetic_writer(1), synthetic_writer(2)
     references = customer.genuine[:ADVISED_REFERENCES]
     queries = {
@@ -27,8 +33,7 @@ def run_demo(out: Path) -> dict[str, Verdict]:
     numbered = {f"reference-{number}": signature for number, signature in enumerate(references, 1)}
     for name, signature in (numbered | queries).items():
         write_atomically(out / f"{name}.csv", plain_csv.encode(signature))
-    page = pages.page(
-        "tillsign demo",
+    return verdicts, [
         pages.tag("p", "All of these signatures are synthetic."),
         pages.tag("h2", "Enrolled"),
         *(pages.figure(signature, name) for name, signature in numbered.items()),
@@ -37,6 +42,13 @@ def run_demo(out: Path) -> dict[str, Verdict]:
             pages.figure(queries[name], f"{name}: {v.decision}, score {v.score:.2f}", v.decision)
             for name, v in verdicts.items()
         ),
-    )
-    write_atomically(out / "demo.html", page)
-    return verdicts
+    ]
+
+
+def show_round() -> tuple[Story, list[str]]:
+    """One round through a real broker. It starts untrained, so that one round shows."""
+    roles = cast(synthetic_fleet(TILLS, seed=0), TILLS)
+    settings = Settings(Training(epochs=2), devices=TILLS, quorum=TILLS, interval=0, seed=0)
+    start = first_release(roles.volunteers, epochs=0, seed=0)
+    story = run_scenario(roles, start, settings, 1, forgeries=True)
+    return story, [pages.tag("h2", f"A round with {TILLS} tills"), story.chart()]

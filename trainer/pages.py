@@ -1,6 +1,6 @@
 """One-file HTML pages. Text is escaped here, so callers pass it as it is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 
 import numpy as np
@@ -49,3 +49,32 @@ def figure(signature: PenSignature, caption: str, style: str = "") -> str:
         'stroke-linejoin="round" vector-effect="non-scaling-stroke"/></svg>'
         f"{tag('figcaption', caption)}</figure>"
     )
+
+
+def chart(series: Mapping[str, Sequence[float]], x_label: str) -> str:
+    """Fractions against 0, 1, 2..., as percentages. It needs no plotting library."""
+    top = max(max(max(values) for values in series.values()) * 1.15, 0.01)
+    last = max(max(map(len, series.values())) - 1, 1)
+
+    def place(x: float, y: float) -> tuple[float, float]:
+        return round(60 + 540 * x / last, 1), round(260 - 240 * y / top, 1)
+
+    def text(x: float, y: float, words: str, style: str = 'text-anchor="middle"') -> str:
+        return f'<text x="{x}" y="{y}" font-size="13" {style}>{escape(words)}</text>'
+
+    parts = [text(330, 300, x_label)]
+    for level in np.linspace(0, top, 5).tolist():
+        height = place(0, level)[1]
+        parts += [
+            f'<path d="M60,{height}H600" stroke="#d8dde6"/>',
+            text(28, height + 4, f"{level:.1%}"),
+        ]
+    parts += [text(place(x, 0)[0], 280, str(x)) for x in range(0, last + 1, -(-last // 10))]
+    for row, (name, values) in enumerate(series.items()):
+        colour = ("#b7791f", "#16306b")[row % 2]
+        points = " ".join("{},{}".format(*place(x, y)) for x, y in enumerate(values))
+        parts.append(
+            f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>'
+        )
+        parts.append(text(620, 40 + 20 * row, name, f'fill="{colour}"'))
+    return f'<svg viewBox="0 0 760 310" width="760">{"".join(parts)}</svg>'

@@ -148,5 +148,5 @@ def _strokes(
     if pressure is not None and pressure.max() > 0:
         keep, starts = table.touching(pressure)
     if time is not None and (steps := np.diff(time)).max(initial=0) > 0:
-        starts[1:] |= steps > max(LIFT_MS, 3 * np.median(steps[steps > 0]))
+        starts[1:] |= steps > max(LIFT_MS, 3 * float(np.median(steps[steps > 0])))
     return keep, starts

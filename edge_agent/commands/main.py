@@ -1,7 +1,7 @@
 """The entry point of `tillsign`."""
 
 from broker import console
-from edge_agent.commands import signatures, till
+from edge_agent.commands import fleet, signatures, till
 
 app = console.new_app("Verify handwritten signatures on this till.")
 for command in (
@@ -12,6 +12,8 @@ for command in (
     till.consent,
     till.erase,
     till.status,
+    fleet.join,
+    fleet.agent,
 ):
     app.command()(command)
 

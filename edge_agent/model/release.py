@@ -15,6 +15,7 @@ import safetensors.numpy
 from msgspec import Struct
 
 from broker.files import write_atomically
+from broker.messages import decode, encode
 from edge_agent.arrays import Weights
 from edge_agent.errors import ReleaseError, TillsignError
 from edge_agent.model.calibration import Calibration, Policy
@@ -29,8 +30,13 @@ GRAPHS = ("encoder", "align", "gradient")
 class Provenance(Struct, frozen=True):
     corpora: list[str]
     recipe: dict[str, int | float | str]
-    seen: list[str]
-    """Hashes of the writers and signatures that training or calibration saw. No names."""
+    trained_on: list[str]
+    """Hashes of the writers and signatures that training saw. No names, and no customers."""
+    calibrated_on: list[str]
+
+    @property
+    def seen(self) -> list[str]:
+        return self.trained_on + self.calibrated_on
 
 
 class Manifest(Struct, frozen=True):
@@ -52,6 +58,20 @@ class Model:
 
     graphs: dict[str, bytes]
     weights: Weights
+
+    def to_bytes(self) -> bytes:
+        """What a round sends to the tills."""
+        return encode(_Model(self.graphs, safetensors.numpy.save(self.weights)))
+
+
+class _Model(Struct):
+    graphs: dict[str, bytes]
+    weights: bytes
+
+
+def parse_model(data: bytes) -> Model:
+    held = decode(data, _Model)
+    return Model(held.graphs, safetensors.numpy.load(held.weights))
 
 
 @dataclass(frozen=True, eq=False)

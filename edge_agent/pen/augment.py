@@ -12,15 +12,32 @@ Change = Callable[[PenSignature], PenSignature]
 
 
 def another_writer(rng: np.random.Generator) -> Change:
-    """One change for all of a writer's signatures, which makes a new writer of them."""
+    """One change for all of a writer's signatures, which makes a new writer of them.
+
+    Shape, pace and pressure vary with the place on the page, so every signature of the
+    writer, and every forgery, changes alike.
+    """
     mirror = np.diag(rng.choice([1.0, -1.0], 2, p=[0.75, 0.25]))
     matrix = _distortion(rng, turn=0.3, stretch=0.2, slant=0.2) @ mirror
-    tempo = float(np.exp(rng.normal(0, 0.15)))
+    tempo, response = np.exp(rng.normal(0, [0.15, 0.4]))
     backwards = rng.random() < 0.25
+    # Three waves for each of x, y, pace and pressure.
+    frequencies, phases = rng.normal(0, 1, (2, 12)), rng.uniform(0, 2 * np.pi, 12)
+    amplitudes = np.eye(4).repeat(3, axis=0) * rng.normal(0, [0.25, 0.25, 0.15, 0.075], (12, 4))
 
     def change(signature: PenSignature) -> PenSignature:
-        signature = _transformed(signature, matrix, tempo)
-        return _reversed(signature) if backwards else signature
+        xy = (signature.xy - signature.xy.mean(axis=0)) * [1, -1 if signature.y_up else 1]
+        xy = xy @ matrix.T
+        xy /= xy.std()
+        fields = np.sin(xy @ frequencies + phases) @ amplitudes
+        time, pressure = signature.time, signature.pressure
+        if time is not None:
+            time = _retimed(time, tempo * np.exp(fields[:, 2]))
+        if pressure is not None:
+            level = (pressure - min(pressure.min(), 0)) / (np.abs(pressure).max() + 1e-12)
+            pressure = level**response * np.exp(fields[:, 3])
+        changed = PenSignature(xy + fields[:, :2], signature.starts, time, pressure)
+        return _reversed(changed) if backwards else changed
 
     return change
 
@@ -28,7 +45,8 @@ def another_writer(rng: np.random.Generator) -> Change:
 def another_day(signature: PenSignature, rng: np.random.Generator) -> PenSignature:
     """The small differences of posture and haste between two visits."""
     matrix = _distortion(rng, turn=0.06, stretch=0.06, slant=0.05)
-    return _transformed(signature, matrix, float(np.exp(rng.normal(0, 0.04))))
+    time = None if signature.time is None else signature.time * np.exp(rng.normal(0, 0.04))
+    return replace(signature, xy=signature.xy @ matrix.T, time=time)
 
 
 def another_pad(signature: PenSignature, rng: np.random.Generator) -> PenSignature:
@@ -58,8 +76,7 @@ def imitation(signature: PenSignature, rng: np.random.Generator) -> PenSignature
     size = np.sqrt(signature.xy.var(axis=0).sum())
     time, pressure = signature.time, signature.pressure
     if time is not None:
-        steps = np.diff(time, prepend=time[0]).clip(0)
-        time = np.cumsum(steps * rng.uniform(1.0, 1.8) * np.exp(0.3 * waves[:, 2]))
+        time = _retimed(time, rng.uniform(1.0, 1.8) * np.exp(0.3 * waves[:, 2]))
     if pressure is not None:
         pressure = pressure + 0.7 * pressure.std() * waves[:, 3]
     xy = signature.xy + 0.05 * size * waves[:, :2]
@@ -73,10 +90,8 @@ def _distortion(rng: np.random.Generator, turn: float, stretch: float, slant: fl
     return matrix
 
 
-def _transformed(signature: PenSignature, matrix: Floats, tempo: float) -> PenSignature:
-    time = None if signature.time is None else signature.time * tempo
-    xy = signature.xy * [1, -1] if signature.y_up else signature.xy
-    return replace(signature, xy=xy @ matrix.T, time=time, y_up=False)
+def _retimed(time: Floats, slowing: Floats) -> Floats:
+    return np.cumsum(np.diff(time, prepend=time[0]) * slowing)
 
 
 def _reversed(signature: PenSignature) -> PenSignature:

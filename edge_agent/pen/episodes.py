@@ -40,10 +40,10 @@ def draw_episode(
     halves = signer.genuine[:half], signer.genuine[half:]
     first = int(rng.integers(2))
     own = _pick(halves[first], REFERENCES, rng) + _pick(halves[1 - first], GENUINE, rng)
-    if signer.forged:
-        own += _pick(signer.forged, FORGED, rng)
-    else:
-        own += [augment.imitation(s, rng) for s in _pick(signer.genuine, FORGED, rng)]
+    # One imitation even beside real forgeries: a corpus has few forgers, and they are soon learned.
+    real = FORGED - 1 if signer.forged else 0
+    own += _pick(signer.forged, real, rng)
+    own += [augment.imitation(s, rng) for s in _pick(signer.genuine, FORGED - real, rng)]
 
     wanted = list(_KIND_SHARES)[rng.choice(len(_KIND_SHARES), p=list(_KIND_SHARES.values()))]
     kind = shared_kind([wanted, *(signature.kind for signature in own)])
@@ -77,8 +77,7 @@ def align_episode(episode: Packed, embedding: Floats, aligner: Aligner) -> dict[
         members[number, query] = 1
         for reference in spans[: min(number, REFERENCES)]:
             _, (rows, columns) = aligner.align(embedding[reference], embedding[query])
-            block = paths[reference, query]
-            block[rows, columns] = 2 / sum(block.shape)
+            paths[reference, query][rows, columns] = 1 / len(rows)
     return {"paths": paths, "members": members}
 
 
@@ -86,4 +85,4 @@ def _pick(
     signatures: Sequence[PenSignature], count: int, rng: np.random.Generator
 ) -> list[PenSignature]:
     """Without repeats, as far as there are enough."""
-    return [signatures[i] for i in np.resize(rng.permutation(len(signatures)), count)]
+    return [signatures[i] for i in np.resize(rng.permutation(len(signatures)), count).tolist()]

@@ -32,7 +32,7 @@ class Aligner:
         self._graph = Graph(onnx)
 
     def align(self, first: Floats, second: Floats) -> tuple[float, Ints]:
-        """The gap, which is the path's cost over the mean length, and the (2, length) path."""
+        """The gap, which is the mean cost along the path, and the (2, length) path."""
         gap, path = self._graph.run({"first": first, "second": second})
         return float(gap), path
 

@@ -10,7 +10,7 @@ from edge_agent.pen.features import CHANNELS
 
 STRIDE = 3
 """Frames for each step of the embedding."""
-GAP = 4
+GAP = 2
 """Empty steps between signatures. No layer of the encoder reaches further."""
 
 

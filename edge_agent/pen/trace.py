@@ -11,7 +11,7 @@ MIN_POINTS = 8
 MIN_FRAMES = 24
 MAX_FRAMES = 512
 FRAME_MS = 10.0
-FRAME_LENGTH = 0.08  # along the ink, in radii, for captures with no time
+FRAME_LENGTH = 0.04  # along the ink, in radii, for captures with no time
 MAX_PAUSE_MS = 150.0
 MAX_JUMP = 0.5  # in radii: what a pen lift counts for where there is no time
 OVERSAMPLING = 2  # so that smoothing sees every point of a 200 Hz pad
@@ -47,6 +47,7 @@ def resample(signature: PenSignature, kind: Kind) -> Trace:
     lengths = np.abs(points[1:] - points[:-1])
     centre, radius = _extent(signature, points, np.where(lifts, 0.0, lengths))
 
+    steps: Floats
     if kind is Kind.SHAPE:
         lengths /= radius
         steps = np.where(lifts, np.minimum(lengths, MAX_JUMP), lengths) / FRAME_LENGTH
@@ -110,7 +111,8 @@ def _spread_repeats(steps: Floats, advancing: np.ndarray, starts: np.ndarray) ->
     """Points that share a timestamp share out the interval that follows, within their stroke."""
     anchors = np.flatnonzero(np.append(True, advancing) | starts | np.append(starts[1:], True))
     clock = np.append(0.0, steps.cumsum())
-    return np.diff(np.interp(np.arange(len(clock)), anchors, clock[anchors]))
+    mended: Floats = np.interp(np.arange(len(clock)), anchors, clock[anchors])
+    return np.diff(mended)
 
 
 def _shorten_rests(steps: Floats, moved: np.ndarray) -> Floats:

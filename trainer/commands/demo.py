@@ -1,15 +1,27 @@
 """demo."""
 
+import logging
 from pathlib import Path
 
 from broker.console import print_table
+from broker.files import write_atomically
+from trainer import pages
 from trainer.commands import options as o
-from trainer.demo import run_demo
+from trainer.demo import TILLS, show_round, show_verdicts
 
 
 def demo(out: o.Out = Path("tillsign-demo")) -> None:
-    """Enrol a synthetic customer, and verify them, an imitator and a stranger."""
-    verdicts = run_demo(out)
+    """Verify a synthetic customer, an imitator and a stranger, then run a three-till round."""
+    logging.disable(logging.INFO)
+    verdicts, drawn = show_verdicts(out)
     rows = [[name, v.decision, f"{v.score:.2f}", v.reasons[0]] for name, v in verdicts.items()]
     print_table(["signature", "decision", "score", "reason"], rows)
-    print(f"\nThe signatures are drawn in {out / 'demo.html'}.")
+
+    print(f"\nA federated round: {TILLS} tills train a blank network over MQTT...", flush=True)
+    story, plotted = show_round()
+    print(
+        f"{story.updates} updates; {story.rounds[0].note}. Error on other synthetic writers: "
+        f"{story.eer_before:.1%} before, {story.eer_after:.1%} after."
+    )
+    write_atomically(out / "demo.html", pages.page("tillsign demo", *drawn, *plotted))
+    print(f"\nIt is all drawn in {out / 'demo.html'}.")

@@ -1,12 +1,20 @@
 """The entry point of `tillsign-trainer`."""
 
 from broker import console
-from trainer.commands import corpus, demo, models
+from trainer.commands import corpus, demo, federation, models, releases
 
 app = console.new_app("Train, evaluate and federate tillsign's models.")
-for command in (demo.demo, models.train, models.export, models.evaluate):
+for command in (
+    demo.demo,
+    models.train,
+    models.export,
+    models.evaluate,
+    federation.coordinate,
+    federation.simulate,
+):
     app.command()(command)
 app.add_typer(corpus.app, name="corpus")
+app.add_typer(releases.app, name="releases")
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """train, export and evaluate."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -114,6 +115,7 @@ def evaluate(
     width: o.Width = o.RECIPE.width,
     seed: o.Seed = o.RECIPE.seed,
     validation_share: o.ValidationShare = o.RECIPE.validation_share,
+    jobs: Annotated[int, typer.Option(min=1, help="Folds at once.")] = os.cpu_count() or 1,
     device: till.ComputeDevice = Device.AUTO,
     json: Json = False,
 ) -> None:
@@ -133,7 +135,7 @@ def evaluate(
     else:
         from trainer.evaluation.cross_validate import cross_validate as run_folds
 
-        parts, calibration = run_folds(read.writers, recipe, out, device, PlainDtw())
+        parts, calibration = run_folds(read.writers, recipe, out, device, PlainDtw(), jobs)
         write_atomically(out / "calibration.json", msgspec.json.encode(calibration))
         facts |= {"recipe": msgspec.to_builtins(recipe), "writers_unseen": True}
     facts["synthetic"] = all(writer.synthetic for writer in read.writers)

@@ -20,3 +20,7 @@ Seed = Annotated[int, typer.Option(min=0, help="Seeds every random choice.")]
 ValidationShare = Annotated[
     float, typer.Option(help="The share of writers kept for validation and calibration.")
 ]
+
+STATE = Path("runs/coordinator")
+STATE_HELP = "The coordinator's state folder."
+State = Annotated[Path, typer.Option(envvar="TILLSIGN_STATE", metavar="DIR", help=STATE_HELP)]

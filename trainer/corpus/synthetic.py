@@ -77,14 +77,19 @@ def vary(plan: Plan, rng: np.random.Generator, amount: float) -> Plan:
 
 
 def imitate(plan: Plan, rng: np.random.Generator) -> Plan:
-    """A forger sees the shape, and brings a slower rhythm and a pressure of their own."""
-    count = len(plan.beats)
+    """A forger sees the shape. The less practised, the more they bring their own slow rhythm."""
+    count, clumsiness = len(plan.beats), rng.uniform(0.15, 1)
+    beats = plan.beats.mean() * rng.uniform(1.2, 2.2) * np.exp(rng.normal(0, 0.35, count))
+
+    def blend(true: Floats, own: Floats) -> Floats:
+        return true + clumsiness * (own - true)
+
     return replace(
-        vary(plan, rng, 2.5),
-        beats=plan.beats.mean() * rng.uniform(1.15, 2.2) * np.exp(rng.normal(0, 0.35, count)),
-        skews=rng.uniform(0.15, 0.3, count),
-        forces=rng.uniform(0.5, 1, count),
-        tremor=rng.uniform(0.004, 0.015),
+        vary(plan, rng, 1.5 + 1.5 * clumsiness),
+        beats=blend(plan.beats, beats),
+        skews=blend(plan.skews, rng.uniform(0.15, 0.3, count)),
+        forces=blend(plan.forces, rng.uniform(0.5, 1, count)),
+        tremor=plan.tremor + 0.012 * clumsiness,
     )
 
 

@@ -18,7 +18,10 @@ class PlainDtw:
 
     def gaps(self, references: Sequence[Floats], query: Floats) -> Floats:
         return np.array(
-            [dtw_ndim.distance_fast(r, query) ** 2 / (len(r) + len(query)) for r in references]
+            [
+                dtw_ndim.distance_fast(r, query, inner_dist="euclidean") / (len(r) + len(query))
+                for r in references
+            ]
         )
 
     def mutual_gaps(self, embeddings: Sequence[Floats]) -> Floats:
@@ -31,7 +34,7 @@ class PlainDtw:
 def channels(signature: PenSignature, kind: Kind) -> Floats:
     """(points, 11), and pressure as a twelfth where `kind` has it. At most about 100 Hz."""
     if kind is Kind.SHAPE:
-        position = resample(signature, kind).position[::OVERSAMPLING]
+        position = resample(signature, kind).position[:: 2 * OVERSAMPLING]
         x, y, every = position.real, position.imag, 1
     else:
         assert signature.time is not None

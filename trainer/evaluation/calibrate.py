@@ -23,6 +23,8 @@ from trainer.evaluation.trials import (
 
 STRANGERS = 40  # for each writer
 _RATES = np.array(RATES)
+# Wrong rejections come from a few erratic writers, whom a small sample often misses.
+_GENUINE_RATES = _RATES / 2
 _TAIL = 0.1  # the share of the data that a tail is fitted on
 
 
@@ -75,7 +77,7 @@ def _calibrate_kind(gaps: Sequence[Gaps]) -> KindCalibration:
     return KindCalibration(
         by_references,
         copy_gap=round(0.5 * float(np.quantile(own, 0.001)), 5),
-        stranger_gap=round(float(np.quantile(strangers, 0.02)), 5),
+        stranger_gap=round(float(np.quantile(strangers, 0.05)), 5),
     )
 
 
@@ -87,7 +89,9 @@ def _curves(trials: Sequence[Trials]) -> Curves:
     return Curves(
         forgeries=_listed(_forgery_curve(trials)),
         strangers=_listed(_strictest([t.strangers for t in group] for group in _groups(trials))),
-        genuine=_listed(-_strictest([-t.genuine for t in group] for group in _groups(trials))),
+        genuine=_listed(
+            -_strictest(([-t.genuine for t in group] for group in _groups(trials)), _GENUINE_RATES)
+        ),
         midpoint=round(equal_error(genuine, others)[1], 4),
         slope=round(max(float(slope), 1.0), 4),
     )
@@ -99,7 +103,8 @@ def _forgery_curve(trials: Sequence[Trials]) -> Floats:
         return _strictest([t.forged for t in group] for group in _groups(real))
     # Unmeasured: accept only the closest genuine signatures, half of them at a rate of 5%.
     genuine = np.concatenate([t.genuine for t in trials])
-    return np.quantile(genuine, np.minimum(10 * _RATES, 0.8))
+    cautious: Floats = np.quantile(genuine, np.minimum(10 * _RATES, 0.8))
+    return cautious
 
 
 def _groups(trials: Sequence[Trials]) -> list[list[Trials]]:
@@ -109,22 +114,22 @@ def _groups(trials: Sequence[Trials]) -> list[list[Trials]]:
     return list(groups.values())
 
 
-def _strictest(populations: Iterable[Sequence[Floats]]) -> Floats:
+def _strictest(populations: Iterable[Sequence[Floats]], rates: Floats = _RATES) -> Floats:
     """A rate holds in each population, so that one with poor forgers cannot dilute another."""
     joined = (np.concatenate(parts) for parts in populations)
     strictest: Floats = np.min(
-        [_lower_quantiles(values) for values in joined if len(values)], axis=0
+        [_lower_quantiles(values, rates) for values in joined if len(values)], axis=0
     )
     return strictest
 
 
-def _lower_quantiles(values: Floats) -> Floats:
-    """The value below which each of `RATES` falls. Rates too rare to count are extrapolated."""
+def _lower_quantiles(values: Floats, rates: Floats) -> Floats:
+    """The value below which each of `rates` falls. Rates too rare to count are extrapolated."""
     countable = min(_TAIL, 2 * DRAWS / len(values))  # every query is there once in each draw
     edge, anchor = np.quantile(values, [_TAIL, countable])
     decay = (edge - values[values <= edge]).mean()
-    beyond = decay * np.log(np.maximum(countable / _RATES, 1))
-    curve: Floats = np.where(countable > _RATES, anchor - beyond, np.quantile(values, _RATES))
+    beyond = decay * np.log(np.maximum(countable / rates, 1))
+    curve: Floats = np.where(countable > rates, anchor - beyond, np.quantile(values, rates))
     return curve
 
 

@@ -26,7 +26,7 @@ def cross_validate(
     out: Path,
     device: Device = Device.AUTO,
     baseline: Scorer | None = None,
-    jobs: int = -1,
+    jobs: int = 1,
 ) -> tuple[list[Measured], Calibration]:
     """Each fold's measurements, and the calibration for a model trained on every writer.
 
@@ -37,7 +37,7 @@ def cross_validate(
         raise CorpusError(
             f"cross-validation needs writers in all {FOLDS} folds, and validation writers"
         )
-    folds = Parallel(jobs)(
+    folds = Parallel(min(jobs, FOLDS))(
         delayed(_fold)(writers, fold, recipe, out / f"fold-{fold}", device, baseline)
         for fold in range(FOLDS)
     )

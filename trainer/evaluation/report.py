@@ -46,7 +46,7 @@ def tables(results: Sequence[Result]) -> dict[str, Table]:
         for r in results
     ]
     return {
-        "Equal error rate, % (95% interval over writers). Only per-writer EER peeks at test labels": (
+        "EER, % (95% interval). One threshold, but for per-writer, which peeks at test labels": (
             [*_CONDITION, "writers", "skilled", "plain DTW", "strangers", "per-writer"],
             errors,
         ),

@@ -47,10 +47,7 @@ align (float[n, width] first, float[m, width] second) => (float gap, int32[2, le
     pairs = Transpose (path)
     indices = Cast <to = 7> (pairs)
     along = GatherND (costs, indices)
-    total = ReduceSum <keepdims = 0> (along)
-    lengths = Cast <to = 1> (size)
-    length = ReduceMean <keepdims = 0> (lengths)
-    gap = Div (total, length)
+    gap = ReduceMean <keepdims = 0> (along)
 }}
 """
 
@@ -168,7 +165,7 @@ def _export(
             verbose=False,
         )
     assert program is not None
-    model = program.model_proto
+    model: Any = program.model_proto
     # The exporter's notes hold stack traces, and so the paths of the machine that ran it.
     graph = model.graph
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):

@@ -28,10 +28,10 @@ def export_release(
             f"the run stopped at step {run.step} of {run.recipe.steps}; "
             "repeat the train command to finish it"
         )
-    seen = set(run.seen)
+    calibrated_on: set[str] = set()
     if not isinstance(basis, Calibration):
-        refuse_seen(basis, seen, "calibrate it")
-        seen |= marks_of(basis)
+        refuse_seen(basis, run.seen, "calibrate it")
+        calibrated_on = marks_of(basis)
     graphs = {
         "encoder": encoder_graph(width),
         "align": align_graph(),
@@ -42,5 +42,7 @@ def export_release(
     log.info("ONNX against torch: %s", ", ".join(f"{g} {e:.1e}" for g, e in errors.items()))
     if not isinstance(basis, Calibration):
         basis = calibrate(calibration_gaps(PenMatcher(model), basis))
-    provenance = Provenance(run.corpora, msgspec.to_builtins(run.recipe), sorted(seen))
+    provenance = Provenance(
+        run.corpora, msgspec.to_builtins(run.recipe), run.seen, sorted(calibrated_on)
+    )
     return Release(model, Manifest(basis, provenance, policy or Policy()))

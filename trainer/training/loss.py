@@ -7,7 +7,7 @@ from edge_agent.pen.episodes import GENUINE, REFERENCES
 
 COST_FLOOR = 1e-3  # keeps the root's slope finite where two steps are equal
 THRESHOLD = -0.2
-MARGIN = 0.125
+MARGIN = 0.08
 SHARPNESS = 24.0
 
 

@@ -7,7 +7,7 @@ from edge_agent.pen.features import CHANNELS
 from edge_agent.pen.packing import GAP, STRIDE
 
 EMBEDDING = 32
-DILATIONS = (1, 2, GAP, 1)
+DILATIONS = (1, GAP)
 
 
 class PenEncoder(nn.Module):

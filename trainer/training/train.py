@@ -1,5 +1,6 @@
 """Fit the encoder through the alignment."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
 
 from broker.errors import TillsignError
 from edge_agent.arrays import Weights
@@ -24,6 +26,8 @@ from trainer.training.checkpoint import Checkpoint, Run, has_checkpoint, load_ch
 from trainer.training.loss import episode_loss
 from trainer.training.network import PenEncoder
 from trainer.training.recipe import Recipe
+
+log = logging.getLogger(__name__)
 
 CHECKPOINT_STEPS = 250
 VALIDATION_STEPS = 2000
@@ -47,7 +51,7 @@ def load_start(path: Path) -> Start:
         return Start(checkpoint.weights, checkpoint.run.corpora, checkpoint.run.seen)
     release = load_release(path)
     provenance = release.manifest.provenance
-    return Start(release.model.weights, provenance.corpora, provenance.seen)
+    return Start(release.model.weights, provenance.corpora, provenance.trained_on)
 
 
 def train(
@@ -71,7 +75,8 @@ def train(
     trainer = Trainer(run, training, device, start.weights if start else None)
     if has_checkpoint(out):
         trainer.restore(load_checkpoint(out), out)
-    with tqdm(total=recipe.steps, initial=trainer.step, desc="training", disable=None) as bar:
+    bar = tqdm(total=recipe.steps, initial=trainer.step, desc="training", disable=None)
+    with bar, logging_redirect_tqdm():
         for loss in trainer.steps():
             bar.update()
             last = trainer.step == recipe.steps
@@ -81,7 +86,7 @@ def train(
             if validation and (last or trainer.step % VALIDATION_STEPS == 0):
                 graphs = {"encoder": encoder_graph(recipe.width), "align": align_graph()}
                 eer = headline_eer(PenMatcher(Model(graphs, trainer.weights())), validation)
-                bar.write(
+                log.info(
                     f"step {trainer.step}: EER {eer:.1%} on {len(validation)} validation writers"
                 )
     return trainer.checkpoint()

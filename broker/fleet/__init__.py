@@ -1,0 +1,1 @@
+"""A fleet's certificate authority, its devices, and its broker."""

@@ -1,0 +1,152 @@
+"""Create a fleet, admit and revoke its devices, and renew its certificates."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
+
+from broker.credentials import (
+    Endpoint,
+    Identity,
+    check_name,
+    load_endpoint,
+    load_identity,
+    save_credentials,
+    serial_of,
+    to_pem,
+)
+from broker.errors import FleetError
+from broker.files import exclusive, write_atomically
+from broker.fleet import certificates as x
+from broker.fleet import mosquitto
+from broker.fleet.folder import COORDINATOR, Folder, load_certificate
+from broker.signing import generation_of
+
+WARNING_DAYS = 180
+
+
+def create_fleet(
+    root: Path,
+    name: str = "fleet",
+    hosts: Sequence[str] = ("localhost",),
+    port: int = 8883,
+    *,
+    broker_authority: Path | None = None,
+    tls: bool = True,
+) -> Folder:
+    """Clients connect to the first of `hosts`. The broker's certificate names them all."""
+    folder = Folder(root)
+    if root.exists() and any(root.iterdir()):
+        raise FleetError(f"{root} is not empty; a new authority would lock out every device")
+    for host in hosts:
+        if not re.fullmatch(r"[A-Za-z0-9.:_-]{1,253}", host):
+            raise FleetError(f"{host!r} is not a host name or an address")
+    mosquitto.check_path(folder)
+    authority = x.new_authority(check_name(name))
+    foreign = to_pem(load_certificate(broker_authority)).decode() if broker_authority else None
+    endpoint = Endpoint(name, hosts[0], port, to_pem(authority.certificate).decode(), foreign, tls)
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_atomically(folder.authority, authority.to_pem(), private=True)
+    with _changing(folder) as authority:
+        _issue_servers(folder, authority, endpoint, hosts, generation=0)
+        mosquitto.write_configuration(folder, endpoint, hosts)
+    return folder
+
+
+def add_device(
+    folder: Folder, name: str, out: Path, *, replace: bool = False, days: int = x.DAYS
+) -> None:
+    """Write the device's credentials to `out`. Its key is kept nowhere else."""
+    if check_name(name) == COORDINATOR:
+        raise FleetError(f"{name!r} is taken by the coordinator")
+    if out.exists():
+        raise FleetError(f"{out} exists already")
+    with _changing(folder) as authority:
+        if folder.device(name).exists() and not replace:
+            raise FleetError(
+                f"{name} exists; --replace revokes its credentials and issues new ones"
+            )
+        key = x.new_key()
+        certificate = x.issue(authority, x.subject(name), key.public_key(), x.CLIENT, days)
+        save_credentials(out, load_endpoint(folder.credentials), Identity(key, certificate))
+        _revoke(folder, name)
+        _admit(folder, name, certificate)
+
+
+def revoke_device(folder: Folder, name: str) -> None:
+    with _changing(folder):
+        if not folder.device(check_name(name)).exists():
+            raise FleetError(f"the fleet has no device {name}")
+        _revoke(folder, name)
+
+
+def renew(folder: Folder) -> None:
+    """New keys for the broker, the coordinator and signing, and new certificates for devices.
+
+    A device keeps its key, so the coordinator can hand it the certificate over MQTT.
+    """
+    with _changing(folder) as authority:
+        names = load_certificate(folder.broker_identity).extensions
+        hosts = [
+            str(n.value) for n in names.get_extension_for_class(x509.SubjectAlternativeName).value
+        ]
+        generation = generation_of(load_certificate(folder.signer))
+        _issue_servers(folder, authority, load_endpoint(folder.credentials), hosts, generation)
+        for name in folder.device_names():
+            key: CertificatePublicKeyTypes = load_certificate(folder.device(name)).public_key()
+            _admit(folder, name, x.issue(authority, x.subject(name), key, x.CLIENT))
+
+
+def expiries(folder: Folder) -> dict[str, datetime]:
+    """When each certificate ends. For a device, that is the newest one issued."""
+    paths = {
+        "authority": folder.require(folder.authority),
+        "broker": folder.broker_identity,
+        "signing key": folder.signer,
+        **{f"device {name}": folder.device(name) for name in folder.device_names()},
+    }
+    ends = {what: load_certificate(path).not_valid_after_utc for what, path in paths.items()}
+    return {COORDINATOR: load_identity(folder.credentials).certificate.not_valid_after_utc, **ends}
+
+
+@contextmanager
+def _changing(folder: Folder) -> Iterator[Identity]:
+    """One change at a time. Afterwards the broker gets the lists that follow from it."""
+    authority = load_identity(folder.require(folder.authority))
+    with exclusive(folder.authority.with_name("lock"), "command"):
+        yield authority
+        revoked = map(load_certificate, folder.revoked.glob("*.pem"))
+        fleet = load_endpoint(folder.credentials).fleet
+        mosquitto.update_lists(folder, fleet, x.revocation_list(authority, revoked))
+
+
+def _issue_servers(
+    folder: Folder, authority: Identity, endpoint: Endpoint, hosts: Sequence[str], generation: int
+) -> None:
+    def new(name: x509.Name, usage: x509.ObjectIdentifier, hosts: Sequence[str] = ()) -> Identity:
+        key = x.new_key()
+        return Identity(key, x.issue(authority, name, key.public_key(), usage, hosts=hosts))
+
+    # By the clock, so that a folder restored from a backup still rotates past what tills have seen.
+    signer = new(x.subject("release signer", max(generation + 1, int(time.time()))), x.SIGNER)
+    write_atomically(folder.signer, signer.to_pem(), private=True)
+    broker = new(x.subject("tillsign broker"), x.SERVER, hosts)
+    write_atomically(folder.broker_identity, broker.to_pem(), private=True)
+    save_credentials(folder.credentials, endpoint, new(x.subject(COORDINATOR), x.CLIENT))
+
+
+def _admit(folder: Folder, name: str, certificate: x509.Certificate) -> None:
+    write_atomically(folder.issued / name / f"{serial_of(certificate)}.pem", to_pem(certificate))
+    write_atomically(folder.device(name), to_pem(certificate))
+
+
+def _revoke(folder: Folder, name: str) -> None:
+    folder.revoked.mkdir(exist_ok=True)
+    for path in list((folder.issued / name).glob("*.pem")):
+        path.rename(folder.revoked / path.name)
+    folder.device(name).unlink(missing_ok=True)

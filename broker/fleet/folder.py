@@ -1,0 +1,69 @@
+"""A fleet's folder has three parts, so that each machine gets only the keys that it needs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cryptography import x509
+
+from broker.errors import FleetError
+
+COORDINATOR = "coordinator"
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+
+    @property
+    def authority(self) -> Path:
+        return self.root / "authority" / "authority.pem"
+
+    @property
+    def issued(self) -> Path:
+        """Every device certificate that was issued and is not revoked, as NAME/SERIAL.pem."""
+        return self.root / "authority" / "issued"
+
+    @property
+    def revoked(self) -> Path:
+        return self.root / "authority" / "revoked"
+
+    @property
+    def broker(self) -> Path:
+        return self.root / "broker"
+
+    @property
+    def broker_identity(self) -> Path:
+        return self.broker / "broker.pem"
+
+    @property
+    def credentials(self) -> Path:
+        return self.root / COORDINATOR / "coordinator.credentials"
+
+    @property
+    def signer(self) -> Path:
+        return self.root / COORDINATOR / "signer.pem"
+
+    @property
+    def roster(self) -> Path:
+        """The current certificate of each admitted device, as NAME.pem."""
+        return self.root / COORDINATOR / "devices"
+
+    def device(self, name: str) -> Path:
+        return self.roster / f"{name}.pem"
+
+    def device_names(self) -> list[str]:
+        return sorted(path.stem for path in self.roster.glob("*.pem"))
+
+    def require(self, path: Path) -> Path:
+        if not path.exists():
+            raise FleetError(
+                f"{path} is missing; is {self.root} a folder from tillsign-broker init?"
+            )
+        return path
+
+
+def load_certificate(path: Path) -> x509.Certificate:
+    try:
+        return x509.load_pem_x509_certificate(path.read_bytes())
+    except ValueError as error:
+        raise FleetError(f"{path} is not a certificate") from error

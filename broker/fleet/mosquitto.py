@@ -1,0 +1,109 @@
+"""Configure, find and reload Mosquitto."""
+
+import getpass
+import os
+import shutil
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from broker.credentials import Endpoint
+from broker.errors import FleetError
+from broker.files import write_atomically
+from broker.fleet.folder import COORDINATOR, Folder
+from broker.topics import Topics
+
+_LOCAL = {"localhost", "127.0.0.1"}
+
+_CONFIGURATION = """\
+# Written by tillsign-broker init. The access and revocation lists are rewritten; this is not.
+user {user}
+pid_file {folder}/mosquitto.pid
+persistence true
+persistence_location {folder}/
+autosave_interval 60
+allow_anonymous false
+acl_file {folder}/acl
+max_packet_size 65536
+max_inflight_messages 10
+max_queued_messages 5000
+set_tcp_nodelay true
+
+listener {listener}
+cafile {folder}/authority.crt
+certfile {folder}/broker.pem
+keyfile {folder}/broker.pem
+crlfile {folder}/revoked.crl
+tls_version tlsv1.2
+require_certificate true
+use_identity_as_username true
+use_username_as_clientid true
+"""
+
+
+def configuration(folder: Folder) -> Path:
+    return folder.broker.resolve() / "mosquitto.conf"
+
+
+def check_path(folder: Folder) -> None:
+    if not str(configuration(folder)).isprintable():
+        raise FleetError("Mosquitto cannot use a folder with a control character in its path")
+
+
+def write_configuration(folder: Folder, endpoint: Endpoint, hosts: Sequence[str]) -> None:
+    """A fleet whose only host is this machine listens on loopback alone."""
+    listener = f"{endpoint.port} 127.0.0.1" if set(hosts) <= _LOCAL else endpoint.port
+    path = configuration(folder)
+    text = _CONFIGURATION.format(user=getpass.getuser(), folder=path.parent, listener=listener)
+    write_atomically(path, text.encode())
+    write_atomically(folder.broker / "authority.crt", endpoint.authority.encode())
+
+
+def update_lists(folder: Folder, fleet: str, revocations: bytes) -> None:
+    """Write who may do what, and tell a running Mosquitto.
+
+    Each device is listed by name. A pattern would be shorter, but the revocation list stops
+    only new connections, and it is the access list that silences one that is already up.
+    """
+    topics = Topics(fleet)
+    lines = [
+        f"user {COORDINATOR}",
+        f"topic read {topics.from_device('+', '+')}",
+        f"topic write {topics.to_device('+', '+')}",
+    ]
+    for name in folder.device_names():
+        lines += [
+            f"\nuser {name}",
+            f"topic read {topics.to_device(name, '+')}",
+            f"topic write {topics.from_device(name, '+')}",
+        ]
+    write_atomically(folder.broker / "acl", "\n".join([*lines, ""]).encode(), private=True)
+    write_atomically(folder.broker / "revoked.crl", revocations)
+    if process := running(folder):
+        process.send_signal(signal.SIGHUP)
+
+
+def running(folder: Folder) -> psutil.Process | None:
+    """This fleet's Mosquitto. A stale pid file must not get another process signalled."""
+    with suppress(OSError, ValueError, psutil.Error):
+        process = psutil.Process(int((folder.broker / "mosquitto.pid").read_text()))
+        if any(
+            Path(process.cwd(), word).resolve() == configuration(folder)
+            for word in process.cmdline()
+        ):
+            return process
+    return None
+
+
+def find_program() -> str | None:
+    return shutil.which("mosquitto", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
+
+
+def command(folder: Folder) -> list[str]:
+    program = find_program()
+    if program is None:
+        raise FleetError("Mosquitto is not installed; on Debian: apt-get install mosquitto")
+    return [program, "-c", str(folder.require(configuration(folder)))]

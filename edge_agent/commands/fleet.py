@@ -1,0 +1,46 @@
+"""join and agent. What they need is imported late, so that `verify` starts quickly."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from broker.console import stop_on_signals
+from edge_agent.commands import options as o
+from edge_agent.model.runtime import Device
+from edge_agent.verifier import Verifier, find_home
+
+
+def join(
+    file: Annotated[Path, typer.Argument(help="From tillsign-broker add-device.")],
+    replace: Annotated[bool, typer.Option("--replace", help="Leave another fleet.")] = False,
+    home: o.Home = None,
+) -> None:
+    """Install this till's credentials."""
+    from edge_agent.federation import membership
+
+    joined = membership.join(find_home(home), file, replace)
+    print(f"Joined {joined.endpoint.fleet} as {joined.identity.name}.")
+    print(f"Delete {file}, which holds the till's key, and run: tillsign agent")
+
+
+def agent(
+    home: o.Home = None,
+    device: o.ComputeDevice = Device.AUTO,
+    min_customers: Annotated[
+        int | None,
+        typer.Option(min=1, show_default="5", help="With fewer who agreed, sit rounds out."),
+    ] = None,
+    heartbeat: Annotated[float, typer.Option(min=0.05, max=3600, help="Seconds.")] = 30.0,
+    seed: Annotated[int | None, typer.Option(min=0, help="For simulations.")] = None,
+) -> None:
+    """Fetch releases and take part in rounds, until stopped."""
+    from edge_agent.federation.agent import Agent
+    from edge_agent.federation.task import MIN_CUSTOMERS, PenTask
+
+    if hasattr(os, "nice"):
+        os.nice(19)  # before any thread starts, so that they all inherit it
+    with Verifier(home, device=device) as verifier:
+        task = PenTask(verifier.customers, device, min_customers or MIN_CUSTOMERS, seed)
+        Agent(verifier, task, device, heartbeat).run(stop_on_signals())

@@ -1,0 +1,1 @@
+"""The agent: a till's part in federation."""

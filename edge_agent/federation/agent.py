@@ -1,0 +1,189 @@
+"""The agent's loop: report how things stand, and work towards the coordinator's orders."""
+
+import logging
+import random
+import secrets
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from broker.credentials import serial_of
+from broker.errors import ProtocolError, TillsignError
+from broker.files import exclusive
+from broker.link import Link, Message
+from broker.messages import WILL, Blob, Orders, Problem, Status, Want, decode
+from broker.signing import open_from_coordinator, sign
+from broker.topics import Channel, Topics, parse_topic
+from broker.transfer import Download
+from edge_agent.federation.installer import Installer
+from edge_agent.federation.membership import Membership
+from edge_agent.federation.participation import Participation
+from edge_agent.federation.task import LocalTask
+from edge_agent.model.runtime import Device
+from edge_agent.store.outbox import Outbox
+from edge_agent.verifier import Verifier
+
+log = logging.getLogger(__name__)
+
+HEARTBEAT = 30.0
+PATIENCE = 2.0
+TICK = 0.25
+
+
+class Agent:
+    """Verification never waits for it: they share only the store and the release's file."""
+
+    def __init__(
+        self,
+        verifier: Verifier,
+        task: LocalTask,
+        device: Device = Device.AUTO,
+        heartbeat: float = HEARTBEAT,
+    ):
+        self._membership = Membership(verifier.home)
+        self._name, self._task = self._membership.identity.name, task
+        self._topics = Topics(self._membership.endpoint.fleet)
+        self._installer = Installer(verifier, self._membership, device)
+        self._outbox = Outbox(verifier.database)
+        self._link = Link(
+            self._membership.path, self._topics.to_device(self._name, "+"), self._will
+        )
+        # One thread trains and one re-embeds, so that neither holds up the other or the loop.
+        self._workers = ThreadPoolExecutor(2)
+        self._re_embedding: Future[None] | None = None
+        self._embedded_for: str | None = None
+        self._status = Status(secrets.token_hex(8), 0, 0, heartbeat=heartbeat)
+        self._report_at = 0.0
+        self._orders: Orders | None = None
+        self._part: Participation | None = None
+        self._download: Download | None = None
+        self._last_complaint = ""
+
+    def run(self, stop: threading.Event) -> None:
+        with exclusive(self._membership.path.with_name("lock"), "agent"), self._link, self._workers:
+            try:
+                while not stop.is_set():
+                    self._turn(stop)
+            finally:
+                stop.set()
+                if self._part:
+                    self._part.cancel()
+
+    def _turn(self, stop: threading.Event) -> None:
+        try:
+            if message := self._link.receive(min(TICK, self._status.heartbeat)):
+                self._handle(*message)
+            self._fetch()
+            self._re_embed(stop)
+            self._report()
+        except ProtocolError as error:
+            self._complain(f"ignored a message: {error}")
+        except (TillsignError, OSError) as error:  # a full disk or a busy store may pass
+            self._complain(f"{error}; retrying")
+            stop.wait(PATIENCE)
+
+    def _handle(self, topic: str, payload: bytes) -> None:
+        _, channel = parse_topic(topic)
+        if channel == Channel.CHUNK:
+            if self._download:
+                self._download.take(payload)
+            return
+        membership = self._membership
+        body, generation = open_from_coordinator(
+            topic, payload, membership.root, membership.memory.generation
+        )
+        membership.remember(generation=generation)
+        if channel == Channel.ORDERS:
+            self._obey(decode(body, Orders))
+        elif channel == Channel.WANT and self._part:
+            for chunk in self._part.answer(decode(body, Want)):
+                self._link.publish(self._topics.from_device(self._name, Channel.CHUNK), chunk)
+
+    def _obey(self, orders: Orders) -> None:
+        previous = self._orders
+        if orders.instance != self._status.instance or (previous and orders.rank <= previous.rank):
+            return
+        self._orders = orders
+        if orders.receipt and not (previous and previous.receipt == orders.receipt):
+            log.info("the coordinator's receipt for the round says: %s", orders.receipt.outcome)
+        if self._part and self._part.round != orders.round:
+            self._part.cancel()
+            self._part = None
+        if self._outbox.round() not in (None, orders.round and orders.round.id):
+            self._outbox.clear()
+        if orders.round and not self._part:
+            self._part = Participation(orders.round, self._name, self._outbox)
+        if self._download:
+            self._download.hurry()
+        if orders.certificate:
+            self._membership.adopt(orders.certificate)
+
+    def _needed(self) -> Blob | None:
+        if self._orders and self._installer.needs(self._orders.grant):
+            return self._orders.grant.release
+        return self._part.round.model if self._part and self._part.needs_model else None
+
+    def _fetch(self) -> None:
+        blob = self._needed()
+        if blob is None or self._orders is None:
+            self._download = None
+            return
+        if not self._download or self._download.blob != blob:
+            self._download = Download(blob, min(PATIENCE, self._status.heartbeat))
+        if self._download.complete:
+            download, self._download = self._download, None
+            if blob == self._orders.grant.release:
+                self._installer.install(self._orders.grant, download.result())
+            elif self._part:
+                self._part.start(download.result(), self._task, self._workers, self._link.wake)
+            self._link.wake()
+        elif want := self._download.want(time.monotonic()):
+            self._link.publish(*self._signed(Channel.WANT, want))
+
+    def _re_embed(self, stop: threading.Event) -> None:
+        if self._re_embedding and self._re_embedding.done():
+            finished, self._re_embedding = self._re_embedding, None
+            finished.result()
+        if not self._re_embedding and self._embedded_for != self._installer.digest:
+            self._embedded_for = self._installer.digest
+            self._re_embedding = self._workers.submit(self._installer.re_embed, stop.is_set)
+
+    def _report(self) -> None:
+        due = time.monotonic() >= self._report_at
+        if due:
+            self._installer.look_again()
+        status = replace(
+            self._status,
+            connection=self._link.connection,
+            ready=self._task.ready() if due else self._status.ready,
+            release=self._membership.memory.release,
+            release_digest=self._installer.digest,
+            certificate=serial_of(self._membership.identity.certificate),
+            offer=self._part.offer() if self._part else None,
+            problem=self._problem(),
+        )
+        if due or status != self._status:
+            self._status = replace(status, sequence=status.sequence + 1)
+            self._report_at = time.monotonic() + status.heartbeat * random.uniform(0.8, 1)
+            self._link.publish(*self._signed(Channel.STATUS, self._status), retain=True)
+
+    def _problem(self) -> Problem | None:
+        if self._orders and self._installer.refuses(self._orders.grant):
+            return Problem.RELEASE_REFUSED
+        return Problem.TRAINING_FAILED if self._part and self._part.failed else None
+
+    def _will(self, connection: int) -> Message:
+        status = replace(self._status, connection=connection, sequence=WILL, offer=None)
+        return self._signed(Channel.STATUS, status)
+
+    def _signed(self, channel: Channel, message: Struct) -> Message:
+        topic = self._topics.from_device(self._name, channel)
+        return topic, sign(topic, message, self._membership.identity.key)
+
+    def _complain(self, complaint: str) -> None:
+        if complaint != self._last_complaint:
+            log.warning("%s", complaint)
+        self._last_complaint = complaint

@@ -1,0 +1,67 @@
+"""Take a granted release, or keep the one that works."""
+
+import logging
+from collections.abc import Callable
+
+from broker.files import write_atomically
+from broker.messages import Grant
+from broker.transfer import digest_of
+from edge_agent.errors import ReleaseError
+from edge_agent.federation.membership import Membership
+from edge_agent.model.active import installed_path
+from edge_agent.model.release import parse_release
+from edge_agent.model.runtime import Device
+from edge_agent.model.self_test import self_test
+from edge_agent.verifier import Verifier
+
+log = logging.getLogger(__name__)
+
+
+class Installer:
+    def __init__(self, verifier: Verifier, membership: Membership, device: Device):
+        self._verifier, self._membership, self._device = verifier, membership, device
+        self._path = installed_path(verifier.home)
+        self._refused: Grant | None = None
+        self.digest: str | None = None
+        """Of the file that the till verifies with."""
+        self.look_again()
+
+    def look_again(self) -> None:
+        """Notice a file that was damaged or removed, so that it is fetched anew."""
+        self.digest = digest_of(self._path.read_bytes()) if self._path.exists() else None
+
+    def refuses(self, grant: Grant) -> bool:
+        """An older number may be a replay, and so may another release under the present one."""
+        memory = self._membership.memory
+        reused = grant.number == memory.release and grant.release.digest != memory.release_digest
+        return grant.number < memory.release or reused or grant == self._refused
+
+    def needs(self, grant: Grant) -> bool:
+        """Whether the release must be fetched. A new number for the one in use is just noted."""
+        if self.refuses(grant):
+            return False
+        if grant.release.digest == self.digest:
+            self._note(grant)
+        return grant.release.digest != self.digest
+
+    def install(self, grant: Grant, data: bytes) -> None:
+        try:
+            release = parse_release(data)
+            self_test(release, self._device)
+        except ReleaseError as error:
+            log.error("refused release %d, and kept the present model: %s", grant.number, error)
+            self._refused = grant
+            return
+        # The number first: after a crash in between, the file is fetched again.
+        self._note(grant)
+        write_atomically(self._path, data)
+        self.digest = grant.release.digest
+        log.info("switched to release %d, %s", grant.number, release.name)
+
+    def re_embed(self, cancelled: Callable[[], bool]) -> None:
+        for _ in self._verifier.refresh_templates():
+            if cancelled():
+                return
+
+    def _note(self, grant: Grant) -> None:
+        self._membership.remember(release=grant.number, release_digest=grant.release.digest)

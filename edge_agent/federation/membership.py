@@ -1,0 +1,89 @@
+"""A till's credentials, and what it must remember so that old messages cannot be replayed."""
+
+from pathlib import Path
+
+import msgspec
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature
+from msgspec import Struct
+from msgspec.structs import replace
+
+from broker.credentials import Identity, load_endpoint, load_identity, save_credentials
+from broker.errors import FleetError, ProtocolError
+from broker.files import write_atomically
+from broker.fleet.folder import COORDINATOR
+
+
+class Memory(Struct, frozen=True):
+    authority: str = ""
+    """What follows holds for the fleet with this root certificate."""
+    generation: int = 0
+    """Of the newest signing key seen."""
+    release: int = 0
+    release_digest: str | None = None
+
+
+def credentials_path(home: Path) -> Path:
+    return home / "fleet" / "device.credentials"
+
+
+def join(home: Path, file: Path, replace: bool = False) -> "Membership":
+    """Install the file that `tillsign-broker add-device` wrote."""
+    endpoint, identity = load_endpoint(file), load_identity(file)
+    if identity.name == COORDINATOR or not _issued_by(identity.certificate, endpoint.root):
+        raise FleetError(f"{file} does not hold a device's credentials from its own fleet")
+    path = credentials_path(home)
+    if path.exists() and not replace and load_endpoint(path).authority != endpoint.authority:
+        raise FleetError("this till belongs to another fleet; --replace moves it")
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    save_credentials(path, endpoint, identity)
+    return Membership(home)
+
+
+class Membership:
+    def __init__(self, home: Path):
+        self.path = credentials_path(home)
+        if not self.path.exists():
+            raise FleetError("this till has joined no fleet; run tillsign join FILE")
+        self.endpoint, self.identity = load_endpoint(self.path), load_identity(self.path)
+        self.root = self.endpoint.root
+        self._memory_path = self.path.with_name("memory.json")
+        self.memory = Memory(self.endpoint.authority)
+        if self._memory_path.exists():
+            try:
+                held = msgspec.json.decode(self._memory_path.read_bytes(), type=Memory)
+            except msgspec.DecodeError as error:
+                raise FleetError(f"{self._memory_path} is damaged: {error}") from error
+            if held.authority == self.endpoint.authority:
+                self.memory = held
+
+    def remember(self, **changes: int | str) -> None:
+        memory = replace(self.memory, **changes)
+        if memory != self.memory:
+            write_atomically(self._memory_path, msgspec.json.encode(memory))
+            self.memory = memory
+
+    def adopt(self, pem: str) -> None:
+        """Take a renewed certificate for the same key and name."""
+        held = load_identity(self.path)
+        try:
+            renewed = x509.load_pem_x509_certificate(pem.encode())
+        except ValueError as error:
+            raise ProtocolError("a renewed certificate is malformed") from error
+        if (
+            renewed.public_key() != held.key.public_key()
+            or renewed.subject != held.certificate.subject
+            or not _issued_by(renewed, self.root)
+        ):
+            raise ProtocolError("a renewed certificate is not this till's")
+        if renewed.not_valid_after_utc >= held.certificate.not_valid_after_utc:
+            self.identity = Identity(held.key, renewed)
+            save_credentials(self.path, load_endpoint(self.path), self.identity)
+
+
+def _issued_by(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(authority)
+    except (InvalidSignature, TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,81 @@
+"""What a till does in a round."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from broker.messages import Training
+from broker.updates import Update
+from edge_agent.arrays import Weights
+from edge_agent.model.release import Model
+from edge_agent.model.runtime import Device
+from edge_agent.pen.episodes import Signer
+from edge_agent.pen.fine_tune import PenTuner, count_signatures
+from edge_agent.store.customers import Customers, Role
+
+MIN_CUSTOMERS = 5
+MAX_CUSTOMERS = 50  # in one round, which bounds its memory
+
+
+@dataclass(frozen=True)
+class Contribution:
+    update: Update
+    enrolments: list[int]
+    """Whose signatures it came from. This never leaves the till."""
+
+
+class LocalTask(Protocol):
+    def ready(self) -> bool:
+        """Whether the till should be invited. It is asked often, so it must be quick."""
+
+    def train(
+        self, model: Model, training: Training, cancelled: Callable[[], bool]
+    ) -> Contribution | None:
+        """None sits the round out."""
+
+
+class PenTask:
+    """Fine-tune on the customers who agreed to it, if there are enough to hide among."""
+
+    def __init__(
+        self,
+        customers: Customers,
+        device: Device = Device.AUTO,
+        min_customers: int = MIN_CUSTOMERS,
+        seed: int | None = None,
+    ):
+        self._customers, self._device, self._least = customers, device, min_customers
+        self._rng = np.random.default_rng(seed)
+
+    def ready(self) -> bool:
+        return self._customers.count_consenting() >= self._least
+
+    def train(
+        self, model: Model, training: Training, cancelled: Callable[[], bool]
+    ) -> Contribution | None:
+        signers = {}
+        for enrolment in self._customers.sample_consenting(max(MAX_CUSTOMERS, self._least)):
+            references, later, forged = (self._customers.captures(enrolment, r) for r in Role)
+            if len(references + later) >= 2:
+                signers[enrolment.number] = Signer(references + later, forged)
+        if len(signers) < self._least:
+            return None
+        tuner = PenTuner(model, self._device)
+        update = local_update(tuner, model, list(signers.values()), training, self._rng, cancelled)
+        return Contribution(update, list(signers))
+
+
+def local_update(
+    tuner: PenTuner,
+    model: Model,
+    signers: list[Signer],
+    training: Training,
+    rng: np.random.Generator,
+    cancelled: Callable[[], bool] = lambda: False,
+) -> Update:
+    """What fine-tuning changed, shortened if need be to the round's bound."""
+    weights = tuner.fine_tune(model.weights, signers, training, rng, cancelled)
+    delta: Weights = {name: weights[name] - start for name, start in model.weights.items()}
+    return Update(delta, count_signatures(signers)).within(training.max_norm)

@@ -1,0 +1,34 @@
+"""Try a release on made-up signatures before a till depends on it."""
+
+import numpy as np
+
+from edge_agent.enrolment import ADVISED_REFERENCES
+from edge_agent.errors import ReleaseError
+from edge_agent.model.calibration import Decision
+from edge_agent.model.release import Release
+from edge_agent.model.runtime import Device
+from edge_agent.pen.augment import another_day
+from edge_agent.pen.matcher import PenMatcher
+from edge_agent.pen.signature import PenSignature
+
+
+def self_test(release: Release, device: Device) -> None:
+    """For every kind, it must know a scribble again, and not accept another."""
+    matcher, rng = PenMatcher(release.model, device), np.random.default_rng(0)
+    scribble, other = _scribble(rng, seconds=2.0), _scribble(rng, seconds=3.0)
+    references = [another_day(scribble, rng) for _ in range(ADVISED_REFERENCES)]
+    for kind, calibration in release.manifest.calibration.kinds.items():
+        template = matcher.template(references, kind)
+        thresholds = calibration.curves(len(references)).thresholds(release.manifest.policy)
+        own, foreign = (matcher.distance(template, q, kind) for q in (references[0], other))
+        if thresholds.decide(own) is Decision.REJECT or not own < foreign:
+            raise ReleaseError(f"the self-test failed: it rejects a reference's own {kind}")
+        if thresholds.decide(foreign) is Decision.ACCEPT:
+            raise ReleaseError(f"the self-test failed: it accepts a stranger's {kind}")
+
+
+def _scribble(rng: np.random.Generator, seconds: float) -> PenSignature:
+    time = np.arange(0, seconds, 0.01)
+    phases = 2 * np.pi * (time[:, None, None] * rng.uniform(0.5, 5, (3, 4)) + rng.random((3, 4)))
+    x, y, pressure = np.sin(phases).sum(axis=2).T
+    return PenSignature(np.column_stack([x + 8 * time, y]), time == 0, 1000 * time, pressure + 5)

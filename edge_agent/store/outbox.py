@@ -1,0 +1,33 @@
+"""The update that waits to be sent. Erasure or withdrawal of any of its customers deletes it."""
+
+from collections.abc import Sequence
+
+from edge_agent.store.database import Database
+
+
+class Outbox:
+    def __init__(self, database: Database):
+        self._db = database
+
+    def put(self, round_id: str, payload: bytes, enrolments: Sequence[int]) -> bool:
+        """Replace the waiting update. False if a customer has withdrawn since training began."""
+        with self._db.transaction():
+            self.clear()
+            for number in enrolments:
+                if not self._db.query("SELECT 1 FROM consents WHERE enrolment = ?", (number,)):
+                    return False
+            self._db.query("INSERT INTO outbox VALUES (?, ?)", (round_id, payload))
+            for number in enrolments:
+                self._db.query("INSERT INTO outbox_sources VALUES (?, ?)", (round_id, number))
+        return True
+
+    def round(self) -> str | None:
+        rows = self._db.query("SELECT round FROM outbox")
+        return rows[0][0] if rows else None
+
+    def payload(self, round_id: str) -> bytes | None:
+        rows = self._db.query("SELECT payload FROM outbox WHERE round = ?", (round_id,))
+        return rows[0][0] if rows else None
+
+    def clear(self) -> None:
+        self._db.query("DELETE FROM outbox")

@@ -1,0 +1,63 @@
+"""Verify while an agent fine-tunes: python -m tests.benchmarks.agent_load"""
+
+import tempfile
+import time
+from contextlib import closing
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from broker.fleet.local import LocalBroker
+from broker.messages import Training
+from edge_agent import Verifier
+from edge_agent.model.release import STARTER, load_release
+from tests.benchmarks.speed import seconds
+from tests.support import CORPORA, eventually
+from tests.trainer.federation.rig import PlainSteward, running
+from trainer.corpus.read import read_corpora
+from trainer.federation.coordinator import Coordinator
+from trainer.federation.ledger import Ledger
+from trainer.federation.rounds import Rounds
+from trainer.federation.settings import Settings
+from trainer.federation.simulation import agent_process, set_up_till
+
+
+def latencies(till, writers):
+    """The p50 and p99 in ms of a verdict every 10 ms, sync to disk included."""
+    times = []
+    for _, writer in zip(range(1500), cycle(writers)):
+        times.append(seconds(till.verify, f"{writer.corpus}/{writer.name}", writer.forged[0]))
+        time.sleep(0.01)
+    return "p50 {:.2f} ms, p99 {:.2f} ms".format(*1000 * np.percentile(times, [50, 99]))
+
+
+def main():
+    writers = read_corpora([CORPORA / "sigcomp2011-dutch.zip"]).writers  # the longest captures
+    start = load_release(STARTER)
+    rounds = Rounds(PlainSteward(start), Settings(Training(epochs=100), devices=1, quorum=1))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        LocalBroker(Path(folder, "fleet")) as broker,
+        closing(Ledger(Path(folder), create=True)) as ledger,
+    ):
+        set_up_till(broker.folder, home := Path(folder, "till"), writers, forgeries=True)
+        rounds.prepare(ledger, start.to_bytes())
+        with Verifier(home) as till:
+            print("idle:", latencies(till, writers))
+            with (
+                agent_process(home) as agent,
+                running(Coordinator(broker.folder, ledger, rounds).run),
+            ):
+                eventually(lambda: "training for round" in (home / "agent.log").read_text())
+                process = psutil.Process(agent.pid)
+                process.cpu_percent()
+                print("while it trains:", latencies(till, writers))
+                status = Path(f"/proc/{agent.pid}/status").read_text()
+                peak = int(status.split("VmHWM:")[1].split()[0]) / 1024
+                print(f"agent: {process.cpu_percent():.0f}% of a core, peak {peak:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()

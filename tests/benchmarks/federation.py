@@ -1,0 +1,182 @@
+"""Federated against central training on real corpora: python -m tests.benchmarks.federation
+
+Every federated run has a real broker and agent processes. Results are kept in --out, so the
+command resumes. Fold k is the test, fold k + 1 the coordinator's, and the rest are on tills.
+"""
+
+import argparse
+import subprocess
+import sys
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from unittest import mock
+
+import msgspec
+import numpy as np
+from joblib import Parallel, delayed
+
+from broker.console import print_table
+from broker.messages import Training
+from edge_agent.model.release import load_release
+from edge_agent.model.runtime import Device
+from edge_agent.pen.matcher import PenMatcher
+from tests.support import CORPORA
+from trainer.corpus.read import read_corpora
+from trainer.corpus.writers import by_corpus
+from trainer.evaluation.metrics import pooled_eer
+from trainer.evaluation.trials import draw_trials, measure_gaps, richest_kind
+from trainer.federation import simulation
+from trainer.federation.casting import Cast, cast, deal
+from trainer.federation.pen_steward import PenSteward
+from trainer.federation.rounds import Rounds
+from trainer.federation.scenario import first_release
+from trainer.federation.settings import Settings, Strategy
+
+ROUNDS = 6
+START_EPOCHS = 20
+
+# Tills, whether they hold forgeries, the strategy, and the hostile updates' length in norm bounds.
+FEDERATED = {
+    "2 tills": (2, True, Strategy.FEDAVG, None),
+    "5 tills": (5, True, Strategy.FEDAVG, None),
+    "10 tills": (10, True, Strategy.FEDAVG, None),
+    "5 tills, genuine only": (5, False, Strategy.FEDAVG, None),
+    "2 of 10 send 1,000 times the bound": (10, True, Strategy.FEDAVG, 1000),
+    "2 of 10 hostile within the bound": (10, True, Strategy.FEDAVG, 0.99),
+    "the same, trimmed mean": (10, True, Strategy.TRIMMED_MEAN, 0.99),
+    "new pad: 5 tills, genuine only": (5, False, Strategy.FEDAVG, None),
+}
+CONDITIONS = ["start", "coordinator alone", "central", "new pad: start", *FEDERATED]
+
+
+@cache
+def corpus(*names):
+    return read_corpora([CORPORA / f"{name}.zip" for name in names]).writers
+
+
+def roles(condition, fold, tills):
+    svc = corpus("svc2004-task1", "svc2004-task2")
+    if not condition.startswith("new pad"):
+        return cast(svc, tills, fold)
+    dutch = corpus("sigcomp2011-dutch")
+    test = [writer for writer in dutch if writer.fold == fold and writer.split == "ref-files"]
+    return Cast(
+        cast(svc, 1, fold).volunteers, deal([w for w in dutch if w.fold != fold], tills), test
+    )
+
+
+def start_of(fold, seed, out):
+    path = out / f"start-{fold}-{seed}.tillsign"
+    if not path.exists():
+        first_release(roles("start", fold, 1).volunteers, START_EPOCHS, seed).save(path)
+    return load_release(path)
+
+
+def launcher(length, honest=simulation.agent_process):
+    @contextmanager
+    def launch(home, *options):
+        if length is None or home.name not in ("till-1", "till-2"):
+            with honest(home, *options) as process:
+                yield process
+            return
+        command = [sys.executable, "-m", "tests.benchmarks.hostile_agent", home, str(length)]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    return launch
+
+
+def models(condition, fold, seed, out):
+    """The test writers, the last model, the last one released, and the number of releases."""
+    tills, forgeries, strategy, hostile = FEDERATED.get(condition, (1, True, Strategy.FEDAVG, None))
+    who, start = roles(condition, fold, tills), start_of(fold, seed, out)
+    quorum = tills - 2 if hostile == 1000 else tills
+    settings = Settings(Training(), strategy, tills, quorum, interval=0, seed=seed)
+    steward = PenSteward(start, who.volunteers, Device.CPU)
+    rounds, model = Rounds(steward, settings), start.model
+    if condition in FEDERATED:
+        with mock.patch.object(simulation, "agent_process", launcher(hostile)):
+            steps = simulation.simulate(start, rounds, who.tills, ROUNDS, forgeries=forgeries)
+        releases = sum(step.summary.release is not None for step in steps)
+        return who.test, steps[-1].trained, steps[-1].released, releases
+    if condition == "central":
+        # One run over the pooled writers, showing each signature as often as the rounds do.
+        steward.training += who.tills[0]
+        training = Training(ROUNDS * settings.training.epochs, max_count=1_000_000)
+        model = steward.train(model, training, np.random.default_rng(seed))
+    if condition == "coordinator alone":
+        for number in range(1, ROUNDS + 1):
+            model = rounds.train_centrally(model, settings, number)
+    return who.test, model, None, None
+
+
+def distances(model, writers):
+    """For each corpus and writer: the genuine and the forged distances, with 5 references."""
+    return {
+        name: [
+            [t.genuine.tolist(), t.forged.tolist()]
+            for t in draw_trials(
+                list(measure_gaps(PenMatcher(model), group, richest_kind(group), 0)), 5
+            )
+        ]
+        for name, group in by_corpus(writers).items()
+    }
+
+
+def measure(condition, fold, seed, out):
+    path = out / f"{condition}-{fold}-{seed}.json"
+    if not path.exists():
+        test, trained, released, releases = models(condition, fold, seed, out)
+        result = {"trained": distances(trained, test), "releases": releases}
+        result["released"] = released and distances(released, test)
+        path.write_bytes(msgspec.json.encode(result))
+    return msgspec.json.decode(path.read_bytes())
+
+
+def eer(folds, stage):
+    """Pooled over folds with one threshold, then the mean over corpora."""
+    if not folds[0][stage]:
+        return np.nan
+    pooled = ([w for fold in folds for w in fold[stage][name]] for name in folds[0][stage])
+    columns = (
+        [list(map(np.array, side)) for side in zip(*writers, strict=True)] for writers in pooled
+    )
+    return 100 * np.mean([pooled_eer(*sides).value for sides in columns])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("runs/federation"))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("conditions", nargs="*", default=CONDITIONS)
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    rows, seeds = [], range(options.seeds)
+    with Parallel(2) as parallel:
+        for condition in options.conditions:
+            # By name, so that each worker keeps the corpora that it has read.
+            from tests.benchmarks.federation import measure
+
+            runs = parallel(
+                delayed(measure)(condition, f, s, options.out) for s in seeds for f in range(4)
+            )
+            by_seed = [runs[4 * seed : 4 * seed + 4] for seed in seeds]
+            cells = [condition]
+            for stage in ("trained", "released"):
+                eers = [eer(folds, stage) for folds in by_seed]
+                listed = ", ".join(f"{value:.2f}" for value in eers)
+                cells.append("-" if np.isnan(eers[0]) else f"{np.mean(eers):.2f} ({listed})")
+            released = sum(run["releases"] or 0 for run in runs)
+            rows.append(
+                [*cells, f"{released} of {ROUNDS * len(runs)}" if condition in FEDERATED else "-"]
+            )
+            print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
+    print_table(["condition", "EER %, no gate (by seed)", "EER %, as released", "passed"], rows)
+
+
+if __name__ == "__main__":
+    main()

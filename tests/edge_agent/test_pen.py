@@ -1,0 +1,136 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge_agent import CaptureError, Kind, PenSignature
+from edge_agent.model.runtime import Graph
+from edge_agent.pen.features import features
+from edge_agent.pen.matcher import Aligner, PenMatcher, distance, spread
+from edge_agent.pen.packing import pack
+from edge_agent.pen.trace import MAX_FRAMES
+from tests.support import writer
+
+SIGNATURE = writer(1).genuine[12]
+
+
+def at_rate(signature, hertz):
+    """What a pad with another sampling rate would have recorded."""
+    table = np.column_stack([signature.xy, signature.time, signature.pressure])
+    strokes = []
+    for stroke in np.split(table, np.flatnonzero(signature.starts)[1:]):
+        time = stroke[:, 2]
+        ticks = np.linspace(time[0], time[-1], round((time[-1] - time[0]) * hertz / 1000) + 1)
+        strokes.append(np.column_stack([np.interp(ticks, time, c) for c in stroke.T]))
+    starts = np.concatenate([np.arange(len(stroke)) == 0 for stroke in strokes])
+    table = np.concatenate(strokes)
+    return PenSignature(table[:, :2], starts, table[:, 2], table[:, 3])
+
+
+@given(
+    st.floats(-1e5, 1e5), st.floats(1e-3, 1e3), st.integers(0, 2 * 10**12), st.sampled_from(Kind)
+)
+def test_position_scale_and_clock_origin_change_nothing(shift, scale, origin, kind):
+    moved = replace(
+        SIGNATURE,
+        xy=SIGNATURE.xy * scale + shift,
+        time=SIGNATURE.time + origin,
+        pressure=SIGNATURE.pressure * scale,
+    )
+    np.testing.assert_allclose(features(moved, kind), features(SIGNATURE, kind), atol=1e-4)
+
+
+def test_y_up_undoes_a_flip():
+    flipped = replace(SIGNATURE, xy=SIGNATURE.xy * [1, -1], y_up=True)
+    assert np.array_equal(features(flipped, Kind.TIME), features(SIGNATURE, Kind.TIME))
+
+
+@pytest.mark.parametrize("hertz", [60, 133, 200])
+def test_the_sampling_rate_hardly_moves_the_score(till, hertz):
+    usual = till.score("c-17", SIGNATURE)
+    assert till.score("c-17", at_rate(SIGNATURE, hertz)).score == pytest.approx(
+        usual.score, abs=0.03
+    )
+
+
+def test_a_long_pause_counts_as_a_short_one():
+    def paused(milliseconds):
+        time = SIGNATURE.time + milliseconds * (np.arange(len(SIGNATURE.xy)) > 50)
+        return features(replace(SIGNATURE, time=time), Kind.TIME)
+
+    assert np.array_equal(paused(400), paused(27_000))
+
+
+def test_a_resting_pen_is_a_pause_too():
+    def rested(points):
+        index = np.insert(np.arange(len(SIGNATURE.xy)), 6, [5] * points)
+        time = SIGNATURE.time[index] + 10 * np.clip(np.arange(len(index)) - 5, 0, points)
+        return features(PenSignature(SIGNATURE.xy[index], SIGNATURE.starts[index], time), Kind.TIME)
+
+    np.testing.assert_allclose(rested(40), rested(4000), atol=1e-4)
+
+
+def test_timestamps_in_batches_hardly_move_the_score(till):
+    first = np.maximum.accumulate(np.where(SIGNATURE.starts, SIGNATURE.time, 0))
+    batched = replace(SIGNATURE, time=first + (SIGNATURE.time - first) // 20 * 20)
+    usual = till.score("c-17", SIGNATURE).score
+    assert till.score("c-17", batched).score == pytest.approx(usual, abs=0.05)
+
+
+def test_frames_are_capped():
+    slow = at_rate(replace(SIGNATURE, time=SIGNATURE.time * 50), 200)
+    assert len(slow.xy) > 10_000
+    assert features(slow, Kind.PRESSURE).shape[1] == MAX_FRAMES
+
+
+def test_channels_that_a_kind_lacks_do_not_reach_it():
+    bare = PenSignature(SIGNATURE.xy, SIGNATURE.starts)
+    assert np.array_equal(features(bare, Kind.SHAPE), features(SIGNATURE, Kind.SHAPE))
+
+
+STEPS = np.arange(100.0)
+
+
+@pytest.mark.parametrize(
+    ("signature", "cause"),
+    [
+        (PenSignature([[1, 1]], [True]), "too few points"),
+        (PenSignature(np.ones((100, 2)), STEPS == 0, STEPS * 10), "only dots"),
+        (PenSignature(np.c_[STEPS, 3 * STEPS], STEPS == 0), "straight line"),
+        (PenSignature(np.c_[3 * STEPS, STEPS % 2], STEPS == 0), "straight line"),
+        (replace(SIGNATURE, time=SIGNATURE.time / 1000), "looks like seconds"),
+        (replace(SIGNATURE, time=SIGNATURE.time * 1000), "smaller unit"),
+        (replace(SIGNATURE, time=-SIGNATURE.time), "must rise"),
+    ],
+)
+def test_what_is_not_a_signature_is_refused(till, signature, cause):
+    with pytest.raises(CaptureError, match=cause):
+        till.verify("c-17", signature)
+
+
+def test_packing_and_padding_do_not_change_an_embedding(starter):
+    signatures = [writer(n).genuine[0] for n in (1, 2, 3)]
+    matcher = PenMatcher(starter.model)
+    padded = pack([features(s, Kind.TIME) for s in signatures], round_up=True)
+    (steps,) = Graph(starter.model.graphs["encoder"]).run(padded.inputs | starter.model.weights)
+    for signature, span in zip(signatures, padded.spans, strict=True):
+        np.testing.assert_allclose(steps[span], matcher.embed([signature], Kind.TIME)[0], atol=1e-5)
+
+
+@given(*[st.lists(st.integers(0, 2), min_size=2, max_size=25)] * 2)
+def test_the_path_is_optimal_even_when_costs_tie(starter, first, second):
+    a, b = np.eye(3, dtype=np.float32)[first], np.eye(3, dtype=np.float32)[second]
+    costs = np.sqrt(2.001 - 2 * a @ b.T)
+    best = np.full((len(a) + 1, len(b) + 1), np.inf)
+    best[0, 0] = 0
+    for (i, j), cost in np.ndenumerate(costs):
+        best[i + 1, j + 1] = cost + min(best[i, j], best[i, j + 1], best[i + 1, j])
+    _, (rows, columns) = Aligner(starter.model.graphs["align"]).align(a, b)
+    assert costs[rows, columns].sum() == pytest.approx(best[-1, -1], abs=5e-3)
+
+
+def test_distance_is_nearest_plus_mean_over_the_root_of_the_spread():
+    assert spread(np.array([[0, 1, 4], [1, 0, 7], [4, 7, 0]])) == 4
+    assert distance(np.array([2.0, 10.0]), 4) == pytest.approx(np.log((2 + 6) / 2 / 2))

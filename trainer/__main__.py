@@ -1,0 +1,3 @@
+from trainer.commands.main import main
+
+main()

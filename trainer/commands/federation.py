@@ -1,0 +1,223 @@
+"""coordinate and simulate."""
+
+import logging
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+from rich.live import Live
+
+from broker.commands import FLEET, Fleet
+from broker.console import Json, print_json, stop_on_signals
+from broker.errors import TillsignError
+from broker.files import exclusive, write_atomically
+from broker.fleet.folder import Folder
+from broker.messages import Training
+from edge_agent.commands.options import ComputeDevice
+from edge_agent.model.release import load_release, parse_release
+from edge_agent.model.runtime import Device
+from trainer import pages
+from trainer.commands import options as o
+from trainer.corpus.read import read_corpora
+from trainer.federation import monitor, privacy
+from trainer.federation.casting import cast
+from trainer.federation.coordinator import Coordinator
+from trainer.federation.ledger import Ledger, Summary
+from trainer.federation.pen_steward import PenSteward
+from trainer.federation.rollout import targets
+from trainer.federation.rounds import Rounds
+from trainer.federation.scenario import RoundResult, first_release, run_scenario, synthetic_fleet
+from trainer.federation.settings import Settings, Strategy
+
+DEFAULT, TRAINING = Settings(), Training()
+
+Epochs = Annotated[int, typer.Option(help="Local epochs on a till.")]
+BatchSize = Annotated[int, typer.Option(help="Episodes for each step.")]
+CentralEpochs = Annotated[int, typer.Option(help="Epochs on the volunteers in each round.")]
+Aggregation = Annotated[Strategy, typer.Option(help="How updates are combined.")]
+Proximal = Annotated[float, typer.Option(help="FedProx's mu.")]
+Trim = Annotated[float, typer.Option(help="The share that trimmed-mean drops at each end.")]
+ServerRate = Annotated[float, typer.Option(help="FedAdam's step.")]
+MaxNorm = Annotated[float, typer.Option(help="Longer updates are refused.")]
+Noise = Annotated[float, typer.Option(help="Differential privacy's noise, over --max-norm.")]
+PROXIMAL = 0.1
+
+
+def coordinate(
+    corpus: o.Corpora,
+    model: Annotated[
+        Path | None, typer.Option(help="The release to start from. Not needed on resuming.")
+    ] = None,
+    fleet: Fleet = FLEET,
+    state: o.State = o.STATE,
+    rounds: Annotated[
+        int | None, typer.Option(min=0, help="Stop when this many are complete, over all runs.")
+    ] = None,
+    devices: Annotated[int, typer.Option(help="The most tills in a round.")] = DEFAULT.devices,
+    quorum: Annotated[int, typer.Option(help="The fewest updates that count.")] = DEFAULT.quorum,
+    deadline: Annotated[
+        float, typer.Option(help="Seconds for tills to answer.")
+    ] = DEFAULT.deadline,
+    interval: Annotated[float, typer.Option(help="Seconds between rounds.")] = DEFAULT.interval,
+    epochs: Epochs = TRAINING.epochs,
+    batch_size: BatchSize = TRAINING.batch_size,
+    learning_rate: o.LearningRate = TRAINING.learning_rate,
+    central_epochs: CentralEpochs = DEFAULT.central_epochs,
+    strategy: Aggregation = DEFAULT.strategy,
+    proximal: Proximal = PROXIMAL,
+    trim: Trim = DEFAULT.trim,
+    server_rate: ServerRate = DEFAULT.server_rate,
+    max_norm: MaxNorm = TRAINING.max_norm,
+    max_count: Annotated[
+        int, typer.Option(help="The most signatures that a till counts for.")
+    ] = TRAINING.max_count,
+    noise: Noise = DEFAULT.noise,
+    metrics_host: str = "127.0.0.1",
+    metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="0 for none.")] = 9464,
+    device: ComputeDevice = Device.AUTO,
+) -> None:
+    """Run rounds with the fleet's tills, and release the models that pass the gate."""
+    mu = proximal if strategy is Strategy.FEDPROX else 0.0
+    training = Training(epochs, batch_size, learning_rate, mu, max_norm, max_count)
+    settings = Settings(
+        training,
+        strategy,
+        devices,
+        quorum,
+        deadline,
+        interval,
+        central_epochs,
+        trim,
+        server_rate,
+        noise,
+    )
+    folder = Folder(fleet)
+    folder.require(folder.credentials)
+    if noise:
+        logging.warning("each round costs epsilon %.3g", privacy.epsilon([noise]))
+    with ExitStack() as stack:
+        stack.enter_context(exclusive(state / "lock", "coordinator"))
+        ledger = stack.enter_context(closing(Ledger(state, create=True)))
+        named = load_release(model) if model else None
+        if issued := ledger.releases():
+            if named and named.name != issued[0].name:
+                raise TillsignError(f"{state} started from another model; drop --model to resume")
+            start = parse_release(ledger.release_data(targets(ledger)[1].number))
+        elif named:
+            start = named
+        else:
+            raise TillsignError(
+                "the first run needs --model: a release from tillsign-trainer export"
+            )
+        logic = Rounds(PenSteward(start, read_corpora(corpus).writers, device), settings)
+        logic.prepare(ledger, start.to_bytes(), start.name)
+        coordinator = Coordinator(folder, ledger, logic)
+        if metrics_port:
+            monitor.serve_metrics(lambda: coordinator.snapshot, metrics_host, metrics_port)
+        if sys.stdout.isatty():
+            logging.disable(logging.INFO)
+            stack.enter_context(Live(get_renderable=lambda: monitor.render(coordinator.snapshot)))
+
+        def enough(history: list[Summary]) -> bool:
+            return rounds is not None and sum(summary.completed for summary in history) >= rounds
+
+        coordinator.run(stop_on_signals(), enough)
+
+
+def simulate(
+    agents: Annotated[int, typer.Option(min=1, max=200, help="Tills, each a process.")] = 3,
+    rounds: Annotated[int, typer.Option(min=1)] = 3,
+    corpus: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", show_default="synthetic writers")
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A release to start from.", show_default="a new one")
+    ] = None,
+    start_epochs: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=100, help="To train the new one.", show_default="20, or 0 if synthetic"
+        ),
+    ] = None,
+    forgeries: Annotated[
+        bool, typer.Option("--forgeries", help="Tills hold their customers' forgeries too.")
+    ] = False,
+    fold: Annotated[int, typer.Option(min=0, max=3, help="The test writers.")] = 0,
+    epochs: Epochs = TRAINING.epochs,
+    batch_size: BatchSize = TRAINING.batch_size,
+    learning_rate: o.LearningRate = TRAINING.learning_rate,
+    central_epochs: CentralEpochs = DEFAULT.central_epochs,
+    strategy: Aggregation = DEFAULT.strategy,
+    max_norm: MaxNorm = TRAINING.max_norm,
+    noise: Noise = DEFAULT.noise,
+    seed: o.Seed = 0,
+    embedded: Annotated[
+        bool, typer.Option("--embedded", help="Use amqtt even where Mosquitto is installed.")
+    ] = False,
+    out: o.Out = Path("runs/simulation"),
+    device: ComputeDevice = Device.AUTO,
+    json: Json = False,
+) -> None:
+    """Split writers among real agents on a real broker, and plot the error by round."""
+    logging.disable(logging.INFO)
+    mu = PROXIMAL if strategy is Strategy.FEDPROX else 0.0
+    training = Training(epochs, batch_size, learning_rate, mu, max_norm)
+    settings = Settings(
+        training,
+        strategy,
+        agents,
+        agents,
+        interval=0,
+        central_epochs=central_epochs,
+        noise=noise,
+        seed=seed,
+    )
+    spent = privacy.epsilon([noise] * rounds) if noise else None
+    roles = cast(
+        read_corpora(corpus).writers if corpus else synthetic_fleet(agents, seed), agents, fold
+    )
+    if start_epochs is None:
+        start_epochs = 20 if corpus else 0
+    start = (
+        load_release(model)
+        if model
+        else first_release(roles.volunteers, start_epochs, seed, device)
+    )
+
+    def show(result: RoundResult) -> None:
+        print(
+            f"round {result.round}: {result.updates} updates, test EER {result.eer_trained:.1%}; "
+            f"{result.note}",
+            file=sys.stderr if json else sys.stdout,
+            flush=True,
+        )
+
+    story = run_scenario(
+        roles,
+        start,
+        settings,
+        rounds,
+        forgeries=forgeries,
+        device=device,
+        embedded=embedded,
+        progress=show,
+    )
+    results = {
+        "rounds_completed": story.completed,
+        "updates_received": story.updates,
+        "eer_before": story.eer_before,
+        "eer_after": story.eer_after,
+        "epsilon": spent,
+        "synthetic": all(writer.synthetic for writer in roles.test),
+        "rounds": msgspec.to_builtins(story.rounds),
+    }
+    write_atomically(out / "results.json", msgspec.json.encode(results))
+    write_atomically(out / "rounds.html", pages.page("tillsign simulation", story.chart()))
+    if json:
+        print_json(results)
+    else:
+        print(f"Test EER {story.eer_before:.1%} before, {story.eer_after:.1%} as released.")
+        print(f"Plot: {out / 'rounds.html'}")

@@ -1,0 +1,1 @@
+"""The coordinator: rounds, aggregation, the release gate, and simulation. No torch."""

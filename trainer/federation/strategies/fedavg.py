@@ -1,0 +1,19 @@
+"""Federated averaging (McMahan et al., 2017)."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from broker.updates import Update
+from edge_agent.arrays import Weights
+
+
+def weighted_mean(updates: Iterable[Update]) -> Weights:
+    """By sample count. It holds one update at a time, however many there are."""
+    totals: Weights = {}
+    count = 0
+    for update in updates:
+        count += update.count
+        for name, delta in update.delta.items():
+            totals[name] = totals.get(name, 0) + update.count * delta.astype(np.float64)
+    return {name: total / count for name, total in totals.items()}
