@@ -52,7 +52,7 @@ class Training(Struct, frozen=True):
     learning_rate: Annotated[float, Meta(gt=0, le=1)] = 1e-3
     proximal: Annotated[float, Meta(ge=0, le=1e3)] = 0.0
     """FedProx's mu."""
-    max_norm: Annotated[float, Meta(gt=0, le=1e6)] = 5.0
+    max_norm: Annotated[float, Meta(gt=0, le=1e6)] = 2.0
     max_count: Annotated[int, Meta(ge=1, le=1_000_000)] = 1000
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from edge_agent.arrays import Floats
 from edge_agent.pen.signature import PenSignature
+from edge_agent.pen.trace import MAX_PAUSE_MS
 
 Change = Callable[[PenSignature], PenSignature]
 
@@ -81,6 +82,17 @@ def imitation(signature: PenSignature, rng: np.random.Generator) -> PenSignature
         pressure = pressure + 0.7 * pressure.std() * waves[:, 3]
     xy = signature.xy + 0.05 * size * waves[:, :2]
     return replace(signature, xy=xy, time=time, pressure=pressure)
+
+
+def evenly_paced(signature: PenSignature, rng: np.random.Generator) -> PenSignature:
+    """Forgers draw rather than write: their speed varies less along the line."""
+    if signature.time is None:
+        return signature
+    lengths = np.hypot(*np.diff(signature.xy, axis=0, prepend=signature.xy[:1]).T) + 1e-6
+    steps = np.diff(signature.time, prepend=signature.time[0]).clip(1, MAX_PAUSE_MS)
+    evenness = rng.uniform(0.1, 0.6)
+    paced = steps ** (1 - evenness) * lengths**evenness
+    return replace(signature, time=np.cumsum(paced * steps.sum() / paced.sum()))
 
 
 def _distortion(rng: np.random.Generator, turn: float, stretch: float, slant: float) -> Floats:

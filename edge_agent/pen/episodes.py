@@ -43,7 +43,9 @@ def draw_episode(
     # One imitation even beside real forgeries: a corpus has few forgers, and they are soon learned.
     real = FORGED - 1 if signer.forged else 0
     own += _pick(signer.forged, real, rng)
-    own += [augment.imitation(s, rng) for s in _pick(signer.genuine, FORGED - real, rng)]
+    imitations = [augment.imitation(s, rng) for s in _pick(signer.genuine, FORGED - real, rng)]
+    # Alone, they must also teach the pace that real forgeries would have shown.
+    own += imitations if real else [augment.evenly_paced(s, rng) for s in imitations]
 
     wanted = list(_KIND_SHARES)[rng.choice(len(_KIND_SHARES), p=list(_KIND_SHARES.values()))]
     kind = shared_kind([wanted, *(signature.kind for signature in own)])

@@ -78,7 +78,9 @@ def test_poor_forgers_in_one_corpus_do_not_loosen_the_threshold():
 def test_synthetic_imitations_calibrate_nothing():
     gaps = made_up_gaps(0, name="synthetic-", forgers=2)
     assert not calibrate({Kind.SHAPE: gaps}).forgeries_measured
-    accepted = np.mean([t.genuine <= thresholds(gaps).accept for t in draw_trials(gaps, 5)])
+    accepted = np.mean(
+        np.array([t.genuine for t in draw_trials(gaps, 5)]) <= thresholds(gaps).accept
+    )
     assert accepted == pytest.approx(0.5, abs=0.02)
 
 

@@ -71,8 +71,9 @@ def test_a_kill_loses_nothing(broker, tmp_path, starter, victim, moment):
     for number, home in enumerate(homes):
         set_up_till(broker.folder, home, [writer(number + 1)], forgeries=True)
     command = [program("tillsign-trainer"), "coordinate", "--fleet", broker.folder.root]
-    command += ["--corpus", "volunteers", "--model", "start", "--state", "state", "--rounds", "1", "--metrics-port", "0"]
-    command += f"--quorum 2 --devices 2 --epochs {12 if moment == 'training' else 1}".split()
+    command += ["--corpus=volunteers", "--model=start", "--state=state", "--rounds=1"]
+    command += ["--metrics-port=0", "--quorum=2", "--devices=2"]
+    command += ["--epochs=12"] if moment == "training" else []
 
     with ExitStack() as stack:
 

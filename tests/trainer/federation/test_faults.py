@@ -109,7 +109,7 @@ class Puppet:
 
 def test_repeated_late_and_unreadable_updates_count_once_or_not_at_all(rig):
     hold = threading.Event()
-    rig.agent("slow", slow := Prepared(hold=hold))
+    rig.agent("slow", Prepared(hold=hold))
     twice, garbled = Puppet(rig, "twice"), Puppet(rig, "garbled")
     rig.coordinate(3, deadline=60)
     garbled.until(lambda orders: True)
