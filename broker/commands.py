@@ -34,9 +34,14 @@ def init(
     broker_ca: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The root certificate of a managed broker.")
     ] = None,
+    image: Annotated[
+        bool, typer.Option("--image", help="Federate the image model, not the pen's.")
+    ] = False,
 ) -> None:
     """Make the authority, the coordinator's keys, and a Mosquitto configuration."""
-    authority.create_fleet(fleet, name, host or ["localhost"], port, broker_authority=broker_ca)
+    authority.create_fleet(
+        fleet, name, host or ["localhost"], port, broker_authority=broker_ca, image=image
+    )
     print(f"Created {fleet}. Back it up, and keep {fleet / 'authority'} private.")
 
 

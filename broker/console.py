@@ -17,7 +17,7 @@ FAILURE = TillsignError.exit_status
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 
 _EXTRAS = dict.fromkeys(("torch", "onnx", "onnxscript", "matplotlib", "dtaidistance"), "train")
-_EXTRAS |= {"joblib": "train", "opendp": "privacy"}
+_EXTRAS |= dict.fromkeys(("cv2", "joblib", "PIL", "sklearn"), "image") | {"opendp": "privacy"}
 
 
 def new_app(help: str) -> typer.Typer:

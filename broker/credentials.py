@@ -8,7 +8,7 @@ import re
 import ssl
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from cryptography import x509
@@ -36,6 +36,8 @@ class Endpoint(Struct, frozen=True):
     broker_authority: str | None = None
     """The root of a managed broker's own certificate, if the fleet's did not issue it."""
     tls: bool = True
+    modality: Literal["pen", "image"] = "pen"
+    """The model that the fleet trains."""
     format: int = FORMAT
 
     def __post_init__(self) -> None:

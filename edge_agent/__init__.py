@@ -10,8 +10,11 @@ from edge_agent.errors import (
     StoreError,
     TillsignError,
 )
+from edge_agent.image.signature import ImageSignature
+from edge_agent.kinds import Kind, Modality
 from edge_agent.model.calibration import Decision, Policy
-from edge_agent.pen.signature import Kind, PenSignature
+from edge_agent.pen.signature import PenSignature
+from edge_agent.signature import Signature
 from edge_agent.verdict import Verdict
 from edge_agent.verifier import Verifier
 
@@ -20,11 +23,14 @@ __all__ = [
     "Decision",
     "DeviceError",
     "EnrolmentError",
+    "ImageSignature",
     "Kind",
+    "Modality",
     "NotEnrolledError",
     "PenSignature",
     "Policy",
     "ReleaseError",
+    "Signature",
     "StoreError",
     "TillsignError",
     "Verdict",

@@ -12,3 +12,6 @@ Complexes = NDArray[np.complexfloating[Any, Any]]
 
 Weights = dict[str, Floats]
 """A network's float32 tensors, by name."""
+
+Pixels = NDArray[np.uint8]
+"""(height, width)"""

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from edge_agent.kinds import Kind
 from edge_agent.model.calibration import Decision, Policy
 from edge_agent.model.release import Release
-from edge_agent.pen.signature import Kind
 from edge_agent.store.customers import Customer
 
 _REASONS = {
@@ -29,7 +29,7 @@ def decide(
 ) -> Verdict:
     """The verdict for a query that was compared on `kind`."""
     calibration = release.manifest.calibration
-    missing = list(Kind)[kind.rank + 1 : calibration.usable(customer.kind).rank + 1]
+    missing = calibration.usable(customer.kind).ladder[len(kind.ladder) :]
     curves = calibration.kinds[kind].curves(customer.references)
     decision = curves.thresholds(policy, len(missing)).decide(distance)
     reasons = [_REASONS[decision]]

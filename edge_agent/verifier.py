@@ -8,12 +8,12 @@ from typing import Self
 
 from edge_agent.enrolment import check_count, check_references
 from edge_agent.errors import DeviceError, EnrolmentError
-from edge_agent.model.active import ActiveModel, Loaded
+from edge_agent.kinds import Kind, Modality, shared_kind
+from edge_agent.matching.matcher import Template
+from edge_agent.model.active import ActiveModels, Loaded
 from edge_agent.model.calibration import Decision, Policy
 from edge_agent.model.runtime import Device
-from edge_agent.pen.matcher import Template, spread
-from edge_agent.pen.signature import Kind, PenSignature, shared_kind
-from edge_agent.pen.trace import resample
+from edge_agent.signature import Signature, usable
 from edge_agent.store.customers import Customer, Customers, Enrolment, Role
 from edge_agent.store.database import Database
 from edge_agent.verdict import Verdict, decide
@@ -26,10 +26,10 @@ def find_home(home: str | os.PathLike[str] | None) -> Path:
 
 
 class Verifier:
-    """A till's store and model. Threads may share one, and processes may share a home.
+    """A till's store and models. Threads may share one, and processes may share a home.
 
-    `model` names a release to use instead of the home's or the starter. `policy` replaces the
-    release's error rates, and `key` the store's key file.
+    `model` names a release to use for its modality, instead of the home's or the starter.
+    `policy` replaces the release's error rates, and `key` the store's key file.
     """
 
     def __init__(
@@ -44,9 +44,9 @@ class Verifier:
             raise DeviceError(f"the device must be one of {', '.join(Device)}, not {device!r}")
         self.home = find_home(home)
         self.policy = policy
-        self.model = ActiveModel(self.home, Path(model) if model else None, Device(device))
-        if model or device == Device.CUDA:
-            self.model.get()  # what the caller asked for by name fails now, not at a checkout
+        self.models = ActiveModels(self.home, Path(model) if model else None, Device(device))
+        if device == Device.CUDA:
+            self.models.get()  # what the caller asked for by name fails now, not at a checkout
         self.database = Database(self.home, key)
         self.customers = Customers(self.database)
 
@@ -62,43 +62,47 @@ class Verifier:
     def enrol(
         self,
         customer: str,
-        references: Sequence[PenSignature],
+        references: Sequence[Signature],
         *,
         replace: bool = False,
         allow_training: bool = False,
     ) -> Customer:
         """Store 1 to 12 references. They are on disk when this returns."""
         check_count(len(references))
-        loaded = self.model.get()
+        if len({reference.kind.modality for reference in references}) > 1:
+            raise EnrolmentError(
+                "enrol pen captures and pictures separately; a customer may have both"
+            )
+        loaded = self.models.get(references[0].kind.modality)
         calibration = loaded.release.manifest.calibration
         record = Customer(
             customer, shared_kind(r.kind for r in references), len(references), time.time()
         )
         kind = calibration.usable(record.kind)
-        embeddings = loaded.matcher.embed(references, kind)
-        gaps = loaded.matcher.mutual_gaps(embeddings)
+        gaps = loaded.matcher.mutual_gaps(loaded.matcher.embed(references, kind))
         names = [r.name or f"reference {number}" for number, r in enumerate(references, 1)]
         check_references(gaps, names, calibration.kinds[kind])
+        template = loaded.matcher.template(references, kind)
         with self.database.transaction():
             enrolment = self.customers.add(
                 record, references, replace=replace, allow_training=allow_training
             )
-            template = Template(embeddings, spread(gaps))
             self.customers.set_template(enrolment, kind, loaded.release.name, template)
         if replace:
             self.database.flush_deletions()
         return record
 
-    def score(self, customer: str, query: PenSignature) -> Verdict:
+    def score(self, customer: str, query: Signature) -> Verdict:
         """The verdict that `verify` would give. Nothing is written."""
-        return self._match(self.customers.find(customer), query, keep_template=False)
+        enrolment = self.customers.find(customer, query.kind.modality)
+        return self._match(enrolment, query, keep_template=False)
 
-    def verify(self, customer: str, query: PenSignature) -> Verdict:
+    def verify(self, customer: str, query: Signature) -> Verdict:
         """Decide, and record the decision.
 
         An accepted signature becomes a training sample if the customer agreed to training.
         """
-        enrolment = self.customers.find(customer)
+        enrolment = self.customers.find(customer, query.kind.modality)
         verdict = self._match(enrolment, query, keep_template=True)
         with self.database.transaction():
             enrolment = self.customers.confirm(enrolment)
@@ -107,11 +111,11 @@ class Verifier:
                 self.customers.add_sample(enrolment, Role.GENUINE, query)
         return verdict
 
-    def add_training_sample(self, customer: str, signature: PenSignature, *, genuine: bool) -> None:
+    def add_training_sample(self, customer: str, signature: Signature, *, genuine: bool) -> None:
         """Keep a signature that staff confirmed as the customer's, or as a forgery of it."""
-        resample(signature, signature.kind)  # refuses what could not be trained on
+        signature = usable(signature)
         with self.database.transaction():
-            enrolment = self.customers.find(customer)
+            enrolment = self.customers.find(customer, signature.kind.modality)
             if not enrolment.allows_training:
                 raise EnrolmentError(f"customer {customer!r} has not agreed to training")
             self.customers.add_sample(
@@ -121,22 +125,26 @@ class Verifier:
     def set_training_consent(self, customer: str, allowed: bool) -> None:
         """Withdrawing deletes the customer's training samples, and any unsent update."""
         with self.database.transaction():
-            self.customers.set_consent(self.customers.find(customer), allowed)
+            for enrolment in self.customers.find_all(customer):
+                self.customers.set_consent(enrolment, allowed)
         self.database.flush_deletions()
 
     def erase(self, customer: str) -> None:
         """Forget a customer: references, samples, verdicts, and any unsent update."""
         with self.database.transaction():
-            self.customers.remove(self.customers.find(customer))
+            for enrolment in self.customers.find_all(customer):
+                self.customers.remove(enrolment)
         self.database.flush_deletions()
 
-    def refresh_templates(self) -> Iterator[str]:
+    def refresh_templates(self, modality: Modality = Modality.PEN) -> Iterator[str]:
         """Embed every customer under the current release, yielding each id in turn.
 
         A query does this for its own customer when it must, so this only saves it the time.
         """
         for enrolment in self.customers:
-            loaded = self.model.get()
+            if enrolment.record.kind.modality is not modality:
+                continue
+            loaded = self.models.get(modality)
             kind = loaded.release.manifest.calibration.usable(enrolment.record.kind)
             try:
                 self._template(enrolment, kind, loaded, keep=True)
@@ -144,8 +152,8 @@ class Verifier:
                 continue
             yield enrolment.record.customer
 
-    def _match(self, enrolment: Enrolment, query: PenSignature, keep_template: bool) -> Verdict:
-        loaded = self.model.get()
+    def _match(self, enrolment: Enrolment, query: Signature, keep_template: bool) -> Verdict:
+        loaded = self.models.get(query.kind.modality)
         manifest = loaded.release.manifest
         kind = manifest.calibration.usable(enrolment.record.kind, query.kind)
         template = self._template(enrolment, kind, loaded, keep_template)

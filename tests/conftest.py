@@ -6,7 +6,8 @@ from hypothesis import settings
 from broker.fleet import mosquitto
 from broker.fleet.local import LocalBroker
 from edge_agent import Verifier
-from edge_agent.model.release import STARTER, load_release
+from edge_agent.kinds import Modality
+from edge_agent.model.release import load_release, starter_path
 from tests.support import require, writer
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
@@ -22,7 +23,7 @@ def _no_settings_of_the_developer(monkeypatch):
 
 @pytest.fixture(scope="session")
 def starter():
-    return load_release(STARTER)
+    return load_release(starter_path(Modality.PEN))
 
 
 @pytest.fixture

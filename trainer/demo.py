@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from broker.files import write_atomically
 from broker.messages import Training
@@ -20,8 +21,8 @@ TILLS = 3
 def show_verdicts(out: Path) -> tuple[dict[str, Verdict], list[str]]:
     """The verdicts, and their part of the page. The signatures go to `out` as CSV files."""
     customer, stranger = synthetic_writer(1), synthetic_writer(2)
-    references = customer.genuine[:ADVISED_REFERENCES]
-    queries = {
+    references: list[Any] = customer.genuine[:ADVISED_REFERENCES]
+    queries: dict[str, Any] = {
         "genuine": customer.genuine[-1],
         "imitation": customer.forged[0],
         "stranger": stranger.genuine[0],

@@ -38,6 +38,7 @@ def create_fleet(
     *,
     broker_authority: Path | None = None,
     tls: bool = True,
+    image: bool = False,
 ) -> Folder:
     """Clients connect to the first of `hosts`. The broker's certificate names them all."""
     folder = Folder(root)
@@ -49,7 +50,15 @@ def create_fleet(
     mosquitto.check_path(folder)
     authority = x.new_authority(check_name(name))
     foreign = to_pem(load_certificate(broker_authority)).decode() if broker_authority else None
-    endpoint = Endpoint(name, hosts[0], port, to_pem(authority.certificate).decode(), foreign, tls)
+    endpoint = Endpoint(
+        name,
+        hosts[0],
+        port,
+        to_pem(authority.certificate).decode(),
+        foreign,
+        tls,
+        "image" if image else "pen",
+    )
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_atomically(folder.authority, authority.to_pem(), private=True)
     with _changing(folder) as authority:

@@ -23,10 +23,12 @@ def free_port() -> int:
 class LocalBroker:
     """Mosquitto with mutual TLS where it is installed, and otherwise the embedded broker."""
 
-    def __init__(self, root: Path, embedded: bool = False):
+    def __init__(self, root: Path, embedded: bool = False, image: bool = False):
         self.embedded = embedded or mosquitto.find_program() is None
         self.port = free_port()
-        self.folder = create_fleet(root, "local", ["127.0.0.1"], self.port, tls=not self.embedded)
+        self.folder = create_fleet(
+            root, "local", ["127.0.0.1"], self.port, tls=not self.embedded, image=image
+        )
         self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:

@@ -1,6 +1,7 @@
 """join and agent. What they need is imported late, so that `verify` starts quickly."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 
 from broker.console import stop_on_signals
 from edge_agent.commands import options as o
+from edge_agent.kinds import Modality
 from edge_agent.model.runtime import Device
 from edge_agent.verifier import Verifier, find_home
 
@@ -37,10 +39,17 @@ def agent(
 ) -> None:
     """Fetch releases and take part in rounds, until stopped."""
     from edge_agent.federation.agent import Agent
-    from edge_agent.federation.task import MIN_CUSTOMERS, PenTask
+    from edge_agent.federation.membership import joined
+    from edge_agent.federation.task import MIN_CUSTOMERS, CustomerTask
 
     if hasattr(os, "nice"):
         os.nice(19)  # before any thread starts, so that they all inherit it
     with Verifier(home, device=device) as verifier:
-        task = PenTask(verifier.customers, device, min_customers or MIN_CUSTOMERS, seed)
-        Agent(verifier, task, device, heartbeat).run(stop_on_signals())
+        least, agents = min_customers or MIN_CUSTOMERS, []
+        for modality in joined(verifier.home) or [Modality.PEN]:
+            task = CustomerTask(verifier.customers, device, least, seed, modality)
+            agents.append(Agent(verifier, task, device, heartbeat, modality))
+        stop = stop_on_signals()
+        with ThreadPoolExecutor(len(agents)) as threads:
+            for running in [threads.submit(agent.run, stop) for agent in agents]:
+                running.result()

@@ -4,20 +4,22 @@ from dataclasses import asdict
 from typing import Annotated
 
 import msgspec
+import numpy as np
 import typer
 
 from broker.console import FAILURE, Json, complain, plain, print_json
 from edge_agent.capture.read import read_signature
 from edge_agent.commands import options as o
 from edge_agent.enrolment import ADVISED_REFERENCES, check_count
-from edge_agent.errors import CaptureError
+from edge_agent.errors import CaptureError, NotEnrolledError
+from edge_agent.image.signature import ImageSignature
 from edge_agent.model.calibration import Decision
 from edge_agent.model.runtime import Device
-from edge_agent.pen.trace import resample
+from edge_agent.signature import Signature, usable
 from edge_agent.verifier import Verifier
 
 _STATUS = {Decision.ACCEPT: 0, Decision.REJECT: 1, Decision.REVIEW: 3}
-_BY_GRAVITY = (0, 3, 1, FAILURE)
+_BY_GRAVITY = (0, 3, 1, NotEnrolledError.exit_status, FAILURE)
 
 
 def enrol(
@@ -36,7 +38,7 @@ def enrol(
 ) -> None:
     """Store a customer's reference signatures: 1 to 12, and 5 are advised."""
     check_count(len(files))
-    references = [read_signature(file, format, y_up) for file in files]
+    references = [usable(read_signature(file, format, y_up)) for file in files]
     with Verifier(home, model, device) as verifier:
         record = verifier.enrol(
             customer, references, replace=replace, allow_training=allow_training
@@ -65,21 +67,19 @@ def verify(
     """Check signatures. Exit status: 0 accept, 1 reject, 2 failure, 3 review, 4 not enrolled."""
     statuses = []
     with Verifier(home, model, device) as verifier:
-        verifier.customers.find(customer)
-        verifier.policy = o.with_rates(
-            verifier.model.get().release.manifest.policy,
-            forgeries_accepted,
-            strangers_accepted,
-            genuine_rejected,
-        )
+        verifier.customers.find_all(customer)
         for file in files:
             try:
-                verdict = verifier.verify(customer, read_signature(file, format, y_up))
-            except CaptureError as error:
+                query = read_signature(file, format, y_up)
+                policy = verifier.models.get(query.kind.modality).release.manifest.policy
+                rates = forgeries_accepted, strangers_accepted, genuine_rejected
+                verifier.policy = o.with_rates(policy, *rates)
+                verdict = verifier.verify(customer, query)
+            except (CaptureError, NotEnrolledError) as error:
                 complain(str(error))
                 if json:
                     print_json({"file": file, "customer": customer, "error": str(error)})
-                statuses.append(FAILURE)
+                statuses.append(error.exit_status)
                 continue
             if json:
                 print_json({"file": file, **asdict(verdict)})
@@ -99,24 +99,29 @@ def inspect(
     """Show what a file decodes to, before any normalisation."""
     signature = read_signature(file, format, y_up)
     try:
-        resample(signature, signature.kind)
+        usable(signature)
         problem = None
     except CaptureError as error:
         problem = str(error)
+    facts = {"kind": signature.kind.modality, "format": signature.format, **_decoded(signature)}
+    if json:
+        print_json({**facts, "problem": problem})
+        return
+    for name, value in {**facts, "problem": problem}.items():
+        if value is not None:
+            print(f"{name}: {len(value) if isinstance(value, list) else plain(str(value))}")
+
+
+def _decoded(signature: Signature) -> dict[str, object]:
+    if isinstance(signature, ImageSignature):
+        height, width = np.shape(signature.picture)  # type: ignore[arg-type]
+        return {"width": width, "height": height}
     time = signature.time if signature.has_time else None
-    facts = {
-        "kind": "pen",
-        "format": signature.format,
+    return {
         "points": len(signature.xy),
         "has_time": signature.has_time,
         "has_pressure": signature.has_pressure,
         "duration_ms": None if time is None else float(time.max() - time.min()),
         "y_up": signature.y_up,
-        "problem": problem,
+        "strokes": [stroke.tolist() for stroke in signature.strokes],
     }
-    if json:
-        print_json({**facts, "strokes": [stroke.tolist() for stroke in signature.strokes]})
-        return
-    for name, value in {**facts, "strokes": int(signature.starts.sum())}.items():
-        if value is not None:
-            print(f"{name}: {plain(str(value))}")

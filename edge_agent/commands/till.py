@@ -3,6 +3,8 @@
 from collections import Counter
 from datetime import UTC, datetime
 from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -11,8 +13,9 @@ import typer
 from broker.console import Json, plain, print_json, print_table
 from edge_agent.commands import options as o
 from edge_agent.errors import TillsignError
+from edge_agent.kinds import Modality
 from edge_agent.model.calibration import Decision
-from edge_agent.model.release import STARTER
+from edge_agent.model.release import starter_path
 from edge_agent.model.runtime import Device
 from edge_agent.verifier import Verifier
 
@@ -55,7 +58,7 @@ def erase(
 ) -> None:
     """Forget a customer."""
     with Verifier(home) as verifier:
-        verifier.customers.find(customer)
+        verifier.customers.find_all(customer)
         if not yes:
             raise TillsignError(f"erasing {customer!r} cannot be undone; confirm with --yes")
         verifier.erase(customer)
@@ -68,30 +71,55 @@ def status(
     device: o.ComputeDevice = Device.AUTO,
     json: Json = False,
 ) -> None:
-    """Show the model, the device that runs it, and the store."""
+    """Show the models, the device that runs them, and the store."""
     with Verifier(home, model, device) as verifier:
-        loaded = verifier.model.get()
-        manifest = loaded.release.manifest
-        warnings = []
-        if loaded.path == STARTER:
-            warnings.append(
-                "the starter model comes from research corpora with no commercial licence"
-            )
-        if not manifest.calibration.forgeries_measured:
-            warnings.append("the skilled-forgery rate is unmeasured, so accept is conservative")
         facts = {
             "version": version("tillsign"),
             "home": str(verifier.home),
             "customers": len(verifier.customers),
-            "allow_training": verifier.customers.count_consenting(),
-            "device": loaded.matcher.device,
-            "model": loaded.release.name,
-            "model_file": str(loaded.path),
-            "trained_on": ", ".join(manifest.provenance.corpora),
-            **msgspec.structs.asdict(manifest.policy),
+            "device": verifier.models.get().matcher.device,
+            "model": verifier.models.get().release.name,
         }
+        modalities = list(Modality) if find_spec("cv2") else [Modality.PEN]
+        models = {modality: _describe(verifier, modality) for modality in modalities}
     if json:
-        print_json({**facts, "warnings": warnings})
+        print_json(facts | models)
         return
-    for name, value in (*facts.items(), *(("warning", warning) for warning in warnings)):
+    for name, value in facts.items():
         print(f"{name}: {plain(str(value))}")
+    for modality, described in models.items():
+        print(f"\n{modality}")
+        for name, entry in described.items():
+            for line in entry if isinstance(entry, list) else [entry]:
+                print(f"  {name}: {plain(str(line))}")
+
+
+def _describe(verifier: Verifier, modality: Modality) -> dict[str, object]:
+    loaded = verifier.models.get(modality)
+    manifest, warnings = loaded.release.manifest, []
+    if loaded.path == starter_path(modality):
+        warnings.append("the starter model comes from research corpora with no commercial licence")
+    if not manifest.calibration.forgeries_measured:
+        warnings.append("the skilled-forgery rate is unmeasured, so accept is conservative")
+    return {
+        "model": loaded.release.name,
+        "file": str(loaded.path),
+        "trained_on": ", ".join(manifest.provenance.corpora),
+        **msgspec.structs.asdict(manifest.policy),
+        "allow_training": verifier.customers.count_consenting(modality),
+        **_fleet(verifier.home, modality),
+        "warnings": warnings,
+    }
+
+
+def _fleet(home: Path, modality: Modality) -> dict[str, object]:
+    from edge_agent.federation.membership import Membership, joined
+
+    if modality not in joined(home):
+        return {}
+    member = Membership(home, modality)
+    return {
+        "fleet": f"{member.endpoint.fleet}, as {member.identity.name}",
+        "release": member.memory.release,
+        "certificate_expires": str(member.identity.certificate.not_valid_after_utc.date()),
+    }

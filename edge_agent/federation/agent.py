@@ -22,6 +22,7 @@ from edge_agent.federation.installer import Installer
 from edge_agent.federation.membership import Membership
 from edge_agent.federation.participation import Participation
 from edge_agent.federation.task import LocalTask
+from edge_agent.kinds import Modality
 from edge_agent.model.runtime import Device
 from edge_agent.store.outbox import Outbox
 from edge_agent.verifier import Verifier
@@ -42,12 +43,13 @@ class Agent:
         task: LocalTask,
         device: Device = Device.AUTO,
         heartbeat: float = HEARTBEAT,
+        modality: Modality = Modality.PEN,
     ):
-        self._membership = Membership(verifier.home)
+        self._membership = Membership(verifier.home, modality)
         self._name, self._task = self._membership.identity.name, task
         self._topics = Topics(self._membership.endpoint.fleet)
         self._installer = Installer(verifier, self._membership, device)
-        self._outbox = Outbox(verifier.database)
+        self._outbox = Outbox(verifier.database, modality)
         self._link = Link(
             self._membership.path, self._topics.to_device(self._name, "+"), self._will
         )

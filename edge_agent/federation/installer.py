@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 class Installer:
     def __init__(self, verifier: Verifier, membership: Membership, device: Device):
         self._verifier, self._membership, self._device = verifier, membership, device
-        self._path = installed_path(verifier.home)
+        self._path = installed_path(verifier.home, membership.modality)
         self._refused: Grant | None = None
         self.digest: str | None = None
         """Of the file that the till verifies with."""
@@ -47,6 +47,8 @@ class Installer:
     def install(self, grant: Grant, data: bytes) -> None:
         try:
             release = parse_release(data)
+            if release.model.spec.modality is not self._membership.modality:
+                raise ReleaseError(f"it is not a {self._membership.modality} model")
             self_test(release, self._device)
         except ReleaseError as error:
             log.error("refused release %d, and kept the present model: %s", grant.number, error)
@@ -59,7 +61,7 @@ class Installer:
         log.info("switched to release %d, %s", grant.number, release.name)
 
     def re_embed(self, cancelled: Callable[[], bool]) -> None:
-        for _ in self._verifier.refresh_templates():
+        for _ in self._verifier.refresh_templates(self._membership.modality):
             if cancelled():
                 return
 

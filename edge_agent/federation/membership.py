@@ -12,6 +12,7 @@ from broker.credentials import Identity, load_endpoint, load_identity, save_cred
 from broker.errors import FleetError, ProtocolError
 from broker.files import write_atomically
 from broker.fleet.folder import COORDINATOR
+from edge_agent.kinds import Modality
 
 
 class Memory(Struct, frozen=True):
@@ -23,8 +24,13 @@ class Memory(Struct, frozen=True):
     release_digest: str | None = None
 
 
-def credentials_path(home: Path) -> Path:
-    return home / "fleet" / "device.credentials"
+def credentials_path(home: Path, modality: Modality = Modality.PEN) -> Path:
+    return home / "fleet" / modality / "device.credentials"
+
+
+def joined(home: Path) -> list[Modality]:
+    """A till may be in one fleet for each modality."""
+    return [modality for modality in Modality if credentials_path(home, modality).exists()]
 
 
 def join(home: Path, file: Path, replace: bool = False) -> "Membership":
@@ -32,17 +38,18 @@ def join(home: Path, file: Path, replace: bool = False) -> "Membership":
     endpoint, identity = load_endpoint(file), load_identity(file)
     if identity.name == COORDINATOR or not _issued_by(identity.certificate, endpoint.root):
         raise FleetError(f"{file} does not hold a device's credentials from its own fleet")
-    path = credentials_path(home)
+    modality = Modality(endpoint.modality)
+    path = credentials_path(home, modality)
     if path.exists() and not replace and load_endpoint(path).authority != endpoint.authority:
         raise FleetError("this till belongs to another fleet; --replace moves it")
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     save_credentials(path, endpoint, identity)
-    return Membership(home)
+    return Membership(home, modality)
 
 
 class Membership:
-    def __init__(self, home: Path):
-        self.path = credentials_path(home)
+    def __init__(self, home: Path, modality: Modality = Modality.PEN):
+        self.path, self.modality = credentials_path(home, modality), modality
         if not self.path.exists():
             raise FleetError("this till has joined no fleet; run tillsign join FILE")
         self.endpoint, self.identity = load_endpoint(self.path), load_identity(self.path)

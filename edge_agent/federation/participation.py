@@ -8,7 +8,7 @@ from broker.messages import Offer, Round, Want
 from broker.transfer import Upload
 from broker.updates import seal_update
 from edge_agent.federation.task import LocalTask
-from edge_agent.model.release import parse_model
+from edge_agent.model.spec import parse_model
 from edge_agent.store.outbox import Outbox
 
 log = logging.getLogger(__name__)

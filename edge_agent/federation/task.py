@@ -9,10 +9,11 @@ import numpy as np
 from broker.messages import Training
 from broker.updates import Update
 from edge_agent.arrays import Weights
-from edge_agent.model.release import Model
+from edge_agent.kinds import Modality
+from edge_agent.matching.episodes import Signer
+from edge_agent.matching.fine_tune import Tuner, count_signatures
 from edge_agent.model.runtime import Device
-from edge_agent.pen.episodes import Signer
-from edge_agent.pen.fine_tune import PenTuner, count_signatures
+from edge_agent.model.spec import Model
 from edge_agent.store.customers import Customers, Role
 
 MIN_CUSTOMERS = 5
@@ -36,7 +37,7 @@ class LocalTask(Protocol):
         """None sits the round out."""
 
 
-class PenTask:
+class CustomerTask:
     """Fine-tune on the customers who agreed to it, if there are enough to hide among."""
 
     def __init__(
@@ -45,30 +46,33 @@ class PenTask:
         device: Device = Device.AUTO,
         min_customers: int = MIN_CUSTOMERS,
         seed: int | None = None,
+        modality: Modality = Modality.PEN,
     ):
         self._customers, self._device, self._least = customers, device, min_customers
-        self._rng = np.random.default_rng(seed)
+        self._rng, self._modality = np.random.default_rng(seed), modality
 
     def ready(self) -> bool:
-        return self._customers.count_consenting() >= self._least
+        return self._customers.count_consenting(self._modality) >= self._least
 
     def train(
         self, model: Model, training: Training, cancelled: Callable[[], bool]
     ) -> Contribution | None:
         signers = {}
-        for enrolment in self._customers.sample_consenting(max(MAX_CUSTOMERS, self._least)):
+        for enrolment in self._customers.sample_consenting(
+            self._modality, max(MAX_CUSTOMERS, self._least)
+        ):
             references, later, forged = (self._customers.captures(enrolment, r) for r in Role)
             if len(references + later) >= 2:
                 signers[enrolment.number] = Signer(references + later, forged)
         if len(signers) < self._least:
             return None
-        tuner = PenTuner(model, self._device)
+        tuner = Tuner(model, self._device)
         update = local_update(tuner, model, list(signers.values()), training, self._rng, cancelled)
         return Contribution(update, list(signers))
 
 
 def local_update(
-    tuner: PenTuner,
+    tuner: Tuner,
     model: Model,
     signers: list[Signer],
     training: Training,

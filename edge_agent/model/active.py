@@ -1,48 +1,57 @@
-"""The release that a till verifies with, which an agent may replace at any moment."""
+"""The releases that a till verifies with, which an agent may replace at any moment."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge_agent.model.release import STARTER, Release, load_release
+from edge_agent.errors import ReleaseError
+from edge_agent.kinds import Modality
+from edge_agent.matching.loading import load_matcher
+from edge_agent.matching.matcher import Matcher
+from edge_agent.model.release import Release, load_release, starter_path
 from edge_agent.model.runtime import Device
-from edge_agent.pen.matcher import PenMatcher
 
 
-def installed_path(home: Path) -> Path:
-    return home / "models" / "pen.tillsign"
+def installed_path(home: Path, modality: Modality) -> Path:
+    return home / "models" / f"{modality}.tillsign"
 
 
 @dataclass(frozen=True)
 class Loaded:
     release: Release
-    matcher: PenMatcher
+    matcher: Matcher
     path: Path
 
 
-class ActiveModel:
-    """The file that the operator named, or else the home's release, or else the starter."""
+class ActiveModels:
+    """For each modality: the file that the operator named, the home's release, or the starter."""
 
     def __init__(self, home: Path, named: Path | None, device: Device):
-        self._named, self._installed, self._device = named, installed_path(home), device
-        self._held: tuple[object, Loaded] | None = None
+        self._device = device
+        self._installed = {modality: installed_path(home, modality) for modality in Modality}
+        self._held: dict[Modality, tuple[object, Loaded]] = {}
+        self._named = self._load(named) if named else None
 
-    def get(self) -> Loaded:
+    def get(self, modality: Modality = Modality.PEN) -> Loaded:
         """Use one result for a whole verdict, so that a switch cannot mix two releases."""
-        stamp = None if self._named else self._stamp()
-        held = self._held
+        if self._named and self._named.release.model.spec.modality is modality:
+            return self._named
+        stamp, held = _stamp(self._installed[modality]), self._held.get(modality)
         if held is None or held[0] != stamp:
-            path = self._named or (self._installed if stamp else STARTER)
-            release = load_release(path)
-            held = self._held = (
-                stamp,
-                Loaded(release, PenMatcher(release.model, self._device), path),
-            )
+            loaded = self._load(self._installed[modality] if stamp else starter_path(modality))
+            if loaded.release.model.spec.modality is not modality:
+                raise ReleaseError(f"{loaded.path} is not a {modality} model")
+            held = self._held[modality] = stamp, loaded
         return held[1]
 
-    def _stamp(self) -> tuple[int, int, int] | None:
-        try:
-            status = os.stat(self._installed)
-        except FileNotFoundError:
-            return None
-        return status.st_ino, status.st_mtime_ns, status.st_size
+    def _load(self, path: Path) -> Loaded:
+        release = load_release(path)
+        return Loaded(release, load_matcher(release.model, self._device), path)
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size

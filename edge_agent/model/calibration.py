@@ -7,7 +7,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from edge_agent.errors import TillsignError
-from edge_agent.pen.signature import Kind, shared_kind
+from edge_agent.kinds import Kind, shared_kind
 
 RATES = (1e-4, 2e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.02, 0.035, 0.05, 0.1, 0.2, 0.35, 0.5)
 """The error rates at which a calibration lists its distances."""
@@ -104,12 +104,16 @@ class Calibration(Struct, frozen=True):
     """False where no real forgeries were at hand, and a conservative threshold stands in."""
 
     def __post_init__(self) -> None:
-        if set(self.kinds) != set(list(Kind)[: max(1, len(self.kinds))]):
+        if set(self.kinds) != set(self.richest.ladder):
             raise ValueError("a calibration must cover every kind below its richest")
+
+    @property
+    def richest(self) -> Kind:
+        return max(self.kinds, key=lambda kind: len(kind.ladder))
 
     def usable(self, *kinds: Kind) -> Kind:
         """The richest calibrated kind that captures of all these kinds share."""
-        return shared_kind([*kinds, list(Kind)[len(self.kinds) - 1]])
+        return shared_kind([*kinds, self.richest])
 
 
 def _at(curve: list[float], rate: float) -> float:

@@ -15,21 +15,18 @@ import safetensors.numpy
 from msgspec import Struct
 
 from broker.files import write_atomically
-from broker.messages import decode, encode
-from edge_agent.arrays import Weights
 from edge_agent.errors import ReleaseError, TillsignError
+from edge_agent.kinds import Modality
 from edge_agent.model.calibration import Calibration, Policy
-from edge_agent.pen.features import PREPROCESSING
+from edge_agent.model.spec import Model, Spec
 
 FORMAT = 1
-MAX_BYTES = 64 * 2**20
-STARTER = Path(__file__).with_name("starter-pen.tillsign")
-GRAPHS = ("encoder", "align", "gradient")
+MAX_BYTES = 128 * 2**20
 
 
 class Provenance(Struct, frozen=True):
     corpora: list[str]
-    recipe: dict[str, int | float | str]
+    recipe: dict[str, object]
     trained_on: list[str]
     """Hashes of the writers and signatures that training saw. No names, and no customers."""
     calibrated_on: list[str]
@@ -43,35 +40,19 @@ class Manifest(Struct, frozen=True):
     calibration: Calibration
     provenance: Provenance
     policy: Policy
-    modality: str = "pen"
-    preprocessing: int = PREPROCESSING
-    format: int = FORMAT
 
 
 class _Version(Struct):
     format: int
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
-    """A network before calibration. The graphs take the weights as inputs."""
-
-    graphs: dict[str, bytes]
-    weights: Weights
-
-    def to_bytes(self) -> bytes:
-        """What a round sends to the tills."""
-        return encode(_Model(self.graphs, safetensors.numpy.save(self.weights)))
+class _Header(_Version):
+    spec: Spec
+    manifest: Manifest
 
 
-class _Model(Struct):
-    graphs: dict[str, bytes]
-    weights: bytes
-
-
-def parse_model(data: bytes) -> Model:
-    held = decode(data, _Model)
-    return Model(held.graphs, safetensors.numpy.load(held.weights))
+def starter_path(modality: Modality) -> Path:
+    return Path(__file__).with_name(f"starter-{modality}.tillsign")
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,13 +66,15 @@ class Release:
         digest = hashlib.sha256()
         for member in self._members().values():
             digest.update(member)
-        return f"{self.manifest.modality}-{digest.hexdigest()[:12]}"
+        return f"{self.model.spec.network}-{digest.hexdigest()[:12]}"
 
     def _members(self) -> dict[str, bytes]:
         return {
-            "manifest.json": msgspec.json.encode(self.manifest, order="sorted"),
+            "manifest.json": msgspec.json.encode(
+                _Header(FORMAT, self.model.spec, self.manifest), order="sorted"
+            ),
             "weights.safetensors": safetensors.numpy.save(self.model.weights),
-            **{f"{name}.onnx": self.model.graphs[name] for name in GRAPHS},
+            **{f"{name}.onnx": graph for name, graph in sorted(self.model.graphs.items())},
         }
 
     def to_bytes(self) -> bytes:
@@ -121,9 +104,11 @@ def parse_release(data: bytes) -> Release:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise ReleaseError(f"the release is over the limit of {MAX_BYTES // 2**20} MiB")
-            manifest = _parse_manifest(archive.read("manifest.json"))
+            header = _parse_header(archive.read("manifest.json"))
             weights = safetensors.numpy.load(archive.read("weights.safetensors"))
-            graphs = {name: archive.read(f"{name}.onnx") for name in GRAPHS}
+            graphs = {
+                Path(n).stem: archive.read(n) for n in archive.namelist() if n.endswith(".onnx")
+            }
     except ReleaseError:
         raise
     except (
@@ -139,16 +124,14 @@ def parse_release(data: bytes) -> Release:
         raise ReleaseError(f"not a model release, or a damaged one ({error})") from error
     if not all(np.isfinite(tensor).all() for tensor in weights.values()):
         raise ReleaseError("the release has weights that are not finite")
-    return Release(Model(graphs, weights), manifest)
+    return Release(Model(header.spec, graphs, weights), header.manifest)
 
 
-def _parse_manifest(data: bytes) -> Manifest:
+def _parse_header(data: bytes) -> _Header:
     if (version := msgspec.json.decode(data, type=_Version).format) != FORMAT:
         raise ReleaseError(f"the release has format {version}, not {FORMAT}; upgrade tillsign")
-    manifest = msgspec.json.decode(data, type=Manifest)
-    if (manifest.modality, manifest.preprocessing) != ("pen", PREPROCESSING):
-        raise ReleaseError(
-            f"the release needs {manifest.modality} preprocessing {manifest.preprocessing}, "
-            f"and this tillsign has pen preprocessing {PREPROCESSING}"
-        )
-    return manifest
+    header = msgspec.json.decode(data, type=_Header)
+    if next(iter(header.manifest.calibration.kinds)).modality is not header.spec.modality:
+        raise ReleaseError("the release's calibration is for another kind of signature")
+    header.spec.check_preprocessing()
+    return header

@@ -4,23 +4,25 @@ import numpy as np
 
 from edge_agent.enrolment import ADVISED_REFERENCES
 from edge_agent.errors import ReleaseError
+from edge_agent.matching.loading import load_matcher
 from edge_agent.model.calibration import Decision
 from edge_agent.model.release import Release
 from edge_agent.model.runtime import Device
 from edge_agent.pen.augment import another_day
-from edge_agent.pen.matcher import PenMatcher
 from edge_agent.pen.signature import PenSignature
+from edge_agent.signature import as_modality
 
 
 def self_test(release: Release, device: Device) -> None:
     """For every kind, it must know a scribble again, and not accept another."""
-    matcher, rng = PenMatcher(release.model, device), np.random.default_rng(0)
+    matcher, rng = load_matcher(release.model, device), np.random.default_rng(0)
     scribble, other = _scribble(rng, seconds=2.0), _scribble(rng, seconds=3.0)
-    references = [another_day(scribble, rng) for _ in range(ADVISED_REFERENCES)]
+    days = [another_day(scribble, rng) for _ in range(ADVISED_REFERENCES)]
+    *references, stranger = (as_modality(s, release.model.spec.modality) for s in (*days, other))
     for kind, calibration in release.manifest.calibration.kinds.items():
         template = matcher.template(references, kind)
         thresholds = calibration.curves(len(references)).thresholds(release.manifest.policy)
-        own, foreign = (matcher.distance(template, q, kind) for q in (references[0], other))
+        own, foreign = (matcher.distance(template, q, kind) for q in (references[0], stranger))
         if thresholds.decide(own) is Decision.REJECT or not own < foreign:
             raise ReleaseError(f"the self-test failed: it rejects a reference's own {kind}")
         if thresholds.decide(foreign) is Decision.ACCEPT:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from edge_agent.arrays import Floats
+from edge_agent.matching.distortion import distortion
 from edge_agent.pen.signature import PenSignature
 from edge_agent.pen.trace import MAX_PAUSE_MS
 
@@ -19,7 +20,7 @@ def another_writer(rng: np.random.Generator) -> Change:
     writer, and every forgery, changes alike.
     """
     mirror = np.diag(rng.choice([1.0, -1.0], 2, p=[0.75, 0.25]))
-    matrix = _distortion(rng, turn=0.3, stretch=0.2, slant=0.2) @ mirror
+    matrix = distortion(rng, turn=0.3, stretch=0.2, slant=0.2) @ mirror
     tempo, response = np.exp(rng.normal(0, [0.15, 0.4]))
     backwards = rng.random() < 0.25
     # Three waves for each of x, y, pace and pressure.
@@ -33,7 +34,7 @@ def another_writer(rng: np.random.Generator) -> Change:
         fields = np.sin(xy @ frequencies + phases) @ amplitudes
         time, pressure = signature.time, signature.pressure
         if time is not None:
-            time = _retimed(time, tempo * np.exp(fields[:, 2]))
+            time = retimed(time, tempo * np.exp(fields[:, 2]))
         if pressure is not None:
             level = (pressure - min(pressure.min(), 0)) / (np.abs(pressure).max() + 1e-12)
             pressure = level**response * np.exp(fields[:, 3])
@@ -45,7 +46,7 @@ def another_writer(rng: np.random.Generator) -> Change:
 
 def another_day(signature: PenSignature, rng: np.random.Generator) -> PenSignature:
     """The small differences of posture and haste between two visits."""
-    matrix = _distortion(rng, turn=0.06, stretch=0.06, slant=0.05)
+    matrix = distortion(rng, turn=0.06, stretch=0.06, slant=0.05)
     time = None if signature.time is None else signature.time * np.exp(rng.normal(0, 0.04))
     return replace(signature, xy=signature.xy @ matrix.T, time=time)
 
@@ -69,18 +70,14 @@ def another_pad(signature: PenSignature, rng: np.random.Generator) -> PenSignatu
 
 def imitation(signature: PenSignature, rng: np.random.Generator) -> PenSignature:
     """A stand-in for a forgery: nearly the shape, more slowly, in another rhythm and pressure."""
-    count = len(signature.xy)
-    waves = np.sin(
-        np.linspace(0, 2 * np.pi, count)[:, None, None] * rng.uniform(0.5, 9, (4, 6))
-        + rng.uniform(0, 2 * np.pi, (4, 6))
-    ).sum(axis=2) / np.sqrt(3)  # four smooth random channels of unit variance
+    wave = waves(len(signature.xy), rng)
     size = np.sqrt(signature.xy.var(axis=0).sum())
     time, pressure = signature.time, signature.pressure
     if time is not None:
-        time = _retimed(time, rng.uniform(1.0, 1.8) * np.exp(0.3 * waves[:, 2]))
+        time = retimed(time, rng.uniform(1.0, 1.8) * np.exp(0.3 * wave[:, 2]))
     if pressure is not None:
-        pressure = pressure + 0.7 * pressure.std() * waves[:, 3]
-    xy = signature.xy + 0.05 * size * waves[:, :2]
+        pressure = pressure + 0.7 * pressure.std() * wave[:, 3]
+    xy = signature.xy + 0.05 * size * wave[:, :2]
     return replace(signature, xy=xy, time=time, pressure=pressure)
 
 
@@ -95,14 +92,14 @@ def evenly_paced(signature: PenSignature, rng: np.random.Generator) -> PenSignat
     return replace(signature, time=np.cumsum(paced * steps.sum() / paced.sum()))
 
 
-def _distortion(rng: np.random.Generator, turn: float, stretch: float, slant: float) -> Floats:
-    angle, aspect, shear = rng.normal(0, [turn, stretch, slant])
-    cos, sin = np.cos(angle), np.sin(angle)
-    matrix: Floats = np.array([[cos, -sin], [sin, cos]]) @ [[np.exp(aspect), shear], [0, 1]]
-    return matrix
+def waves(count: int, rng: np.random.Generator) -> Floats:
+    """(count, 4): smooth random channels of unit variance, along a signature's points."""
+    angles = np.linspace(0, 2 * np.pi, count)[:, None, None] * rng.uniform(0.5, 9, (4, 6))
+    summed: Floats = np.sin(angles + rng.uniform(0, 2 * np.pi, (4, 6))).sum(axis=2) / np.sqrt(3)
+    return summed
 
 
-def _retimed(time: Floats, slowing: Floats) -> Floats:
+def retimed(time: Floats, slowing: Floats) -> Floats:
     return np.cumsum(np.diff(time, prepend=time[0]) * slowing)
 
 

@@ -3,11 +3,9 @@
 import numpy as np
 
 from edge_agent.arrays import Floats
-from edge_agent.pen.signature import Kind, PenSignature
+from edge_agent.kinds import Kind
+from edge_agent.pen.signature import PenSignature
 from edge_agent.pen.trace import OVERSAMPLING, resample
-
-PREPROCESSING = 1
-"""A release runs only on the version that it was trained with. Raise it with any change here."""
 
 CHANNELS = 18
 SMOOTHING = 1.2  # frames: takes out what a 60 Hz pad cannot record, so that all pads agree

@@ -1,38 +1,17 @@
 """A pen capture, as the pad recorded it."""
 
 import hashlib
-from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
 
 from edge_agent.arrays import Bools, Floats
 from edge_agent.errors import CaptureError
+from edge_agent.kinds import Kind
 
 MAX_POINTS = 100_000
 MAX_MAGNITUDE = 1e19  # admits epoch nanoseconds, and keeps every square finite
-
-
-class Kind(StrEnum):
-    """What a capture holds. Each kind has the channels of the one before it."""
-
-    SHAPE = "shape"
-    TIME = "time"
-    PRESSURE = "pressure"
-
-    @property
-    def rank(self) -> int:
-        return _RANKS[self]
-
-
-_RANKS = {kind: rank for rank, kind in enumerate(Kind)}
-
-
-def shared_kind(kinds: Iterable[Kind]) -> Kind:
-    """The richest kind that all of `kinds` can be compared on."""
-    return min(kinds, key=_RANKS.__getitem__)
 
 
 @dataclass(frozen=True, eq=False)

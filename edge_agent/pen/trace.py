@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_agent.arrays import Complexes, Floats
-from edge_agent.pen.signature import Kind, PenSignature
+from edge_agent.kinds import Kind
+from edge_agent.pen.signature import PenSignature
 
 MIN_POINTS = 8
 MIN_FRAMES = 24

@@ -5,8 +5,10 @@ import numpy as np
 from msgspec import Struct
 
 from edge_agent.arrays import Floats
-from edge_agent.pen.matcher import Template
+from edge_agent.image.signature import ImageSignature, Ink
+from edge_agent.matching.matcher import Template
 from edge_agent.pen.signature import PenSignature
+from edge_agent.signature import Signature
 
 
 class _Capture(Struct, tag="pen"):
@@ -18,17 +20,31 @@ class _Capture(Struct, tag="pen"):
     format: str
 
 
-class _Template(Struct, tag="pen"):
+class _Ink(Struct, tag="image"):
+    height: int
+    width: int
+    bits: bytes
+    greys: bytes
+    format: str
+
+
+class _Template(Struct):
     embeddings: list[memoryview]
     width: int
-    spread: float
+    fit: bytes
 
 
-_CAPTURES = msgspec.msgpack.Decoder(_Capture)
+_CAPTURES: msgspec.msgpack.Decoder[_Capture | _Ink] = msgspec.msgpack.Decoder(_Capture | _Ink)
 _TEMPLATES = msgspec.msgpack.Decoder(_Template)
 
 
-def dump_capture(signature: PenSignature) -> bytes:
+def dump_capture(signature: Signature) -> bytes:
+    if isinstance(signature, ImageSignature):
+        ink = signature.ink
+        return msgspec.msgpack.encode(
+            _Ink(ink.height, ink.width, ink.bits, ink.greys, signature.format)
+        )
+
     def dump(values: Floats | None) -> bytes | None:
         return None if values is None else values.astype("<f8").tobytes()
 
@@ -37,11 +53,13 @@ def dump_capture(signature: PenSignature) -> bytes:
     return msgspec.msgpack.encode(_Capture(xy, *channels, signature.y_up, signature.format))
 
 
-def load_capture(data: bytes) -> PenSignature:
+def load_capture(data: bytes) -> Signature:
     def load(values: bytes | None) -> Floats | None:
         return None if values is None else np.frombuffer(values, "<f8")
 
     held = _CAPTURES.decode(data)
+    if isinstance(held, _Ink):
+        return ImageSignature(Ink(held.height, held.width, held.bits, held.greys), held.format)
     xy, starts = np.frombuffer(held.xy, "<f8").reshape(-1, 2), np.frombuffer(held.starts, bool)
     return PenSignature(xy, starts, load(held.time), load(held.pressure), held.y_up, held.format)
 
@@ -49,10 +67,12 @@ def load_capture(data: bytes) -> PenSignature:
 def dump_template(template: Template) -> bytes:
     embeddings = [memoryview(e.astype("<f4").tobytes()) for e in template.embeddings]
     width = template.embeddings[0].shape[1]
-    return msgspec.msgpack.encode(_Template(embeddings, width, template.spread))
+    return msgspec.msgpack.encode(
+        _Template(embeddings, width, template.fit.astype("<f8").tobytes())
+    )
 
 
 def load_template(data: bytes) -> Template:
     held = _TEMPLATES.decode(data)
     embeddings = [np.frombuffer(e, "<f4").reshape(-1, held.width) for e in held.embeddings]
-    return Template(embeddings, held.spread)
+    return Template(embeddings, np.frombuffer(held.fit, "<f8"))

@@ -9,8 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from edge_agent.errors import EnrolmentError, NotEnrolledError, TillsignError
-from edge_agent.pen.matcher import Template
-from edge_agent.pen.signature import Kind, PenSignature
+from edge_agent.kinds import Kind, Modality
+from edge_agent.matching.matcher import Template
+from edge_agent.signature import Signature
 from edge_agent.store import codec
 from edge_agent.store.database import Database
 
@@ -46,6 +47,7 @@ class Enrolment:
 
 
 _RECORDS = msgspec.msgpack.Decoder(Customer)
+_CONSENTING = "FROM consents JOIN enrolments ON id = enrolment WHERE modality = ?"
 _SELECT = """SELECT id, owner, record, consents.enrolment IS NOT NULL
     FROM enrolments LEFT JOIN consents ON consents.enrolment = id"""
 
@@ -55,11 +57,22 @@ class Customers:
         self._db = database
         self._cipher = database.cipher
 
-    def find(self, customer: str) -> Enrolment:
+    def find(self, customer: str, modality: Modality = Modality.PEN) -> Enrolment:
+        enrolments = self.find_all(customer)
+        for enrolment in enrolments:
+            if enrolment.record.kind.modality is modality:
+                return enrolment
+        other = enrolments[0].record.kind.modality
+        raise NotEnrolledError(
+            f"customer {customer!r} has {other} references, and no {modality} ones"
+        )
+
+    def find_all(self, customer: str) -> list[Enrolment]:
+        """A customer may have one enrolment for each modality."""
         rows = self._db.query(f"{_SELECT} WHERE owner = ?", (self._owner(customer),))
         if not rows:
             raise NotEnrolledError(f"customer {customer!r} is not enrolled")
-        return self._enrolment(*rows[0])
+        return [self._enrolment(*row) for row in rows]
 
     def __iter__(self) -> Iterator[Enrolment]:
         last = 0
@@ -68,34 +81,37 @@ class Customers:
             last = rows[-1][0]
 
     def __len__(self) -> int:
-        return int(self._db.query("SELECT count(*) FROM enrolments")[0][0])
+        return int(self._db.query("SELECT count(DISTINCT owner) FROM enrolments")[0][0])
 
-    def count_consenting(self) -> int:
-        return int(self._db.query("SELECT count(*) FROM consents")[0][0])
+    def count_consenting(self, modality: Modality) -> int:
+        return int(self._db.query(f"SELECT count(*) {_CONSENTING}", (modality,))[0][0])
 
-    def sample_consenting(self, most: int) -> list[Enrolment]:
-        chosen = "SELECT enrolment FROM consents ORDER BY random() LIMIT ?"
-        rows = self._db.query(f"{_SELECT} WHERE id IN ({chosen}) ORDER BY id", (most,))
+    def sample_consenting(self, modality: Modality, most: int) -> list[Enrolment]:
+        chosen = f"SELECT id {_CONSENTING} ORDER BY random() LIMIT ?"
+        rows = self._db.query(f"{_SELECT} WHERE id IN ({chosen}) ORDER BY id", (modality, most))
         return [self._enrolment(*row) for row in rows]
 
     def add(
         self,
         record: Customer,
-        references: Sequence[PenSignature],
+        references: Sequence[Signature],
         *,
         replace: bool,
         allow_training: bool,
     ) -> Enrolment:
         """Call this and the other writers inside a transaction."""
-        owner = self._owner(record.customer)
-        replaced = self._db.query("DELETE FROM enrolments WHERE owner = ? RETURNING id", (owner,))
+        owner, modality = self._owner(record.customer), record.kind.modality
+        replaced = self._db.query(
+            "DELETE FROM enrolments WHERE owner = ? AND modality = ? RETURNING id",
+            (owner, modality),
+        )
         if replaced and not replace:
             raise EnrolmentError(
                 f"customer {record.customer!r} is already enrolled; --replace enrols them anew"
             )
         sealed = self._cipher.seal(msgspec.msgpack.encode(record), owner, "record")
         ((number,),) = self._db.query(
-            "INSERT INTO enrolments (owner, record) VALUES (?, ?) RETURNING id", (owner, sealed)
+            "INSERT INTO enrolments VALUES (NULL, ?, ?, ?) RETURNING id", (owner, modality, sealed)
         )
         enrolment = Enrolment(number, owner, record, allow_training)
         self.set_consent(enrolment, allow_training)
@@ -108,7 +124,7 @@ class Customers:
 
     def confirm(self, enrolment: Enrolment) -> Enrolment:
         """The row as it is now. Another process may have changed it since it was read."""
-        current = self.find(enrolment.record.customer)
+        current = self.find(enrolment.record.customer, enrolment.record.kind.modality)
         if current.number != enrolment.number:
             raise EnrolmentError("the customer was enrolled anew meanwhile; try again")
         return current
@@ -124,7 +140,7 @@ class Customers:
                 "DELETE FROM captures WHERE enrolment = ? AND role != ?", (number, Role.REFERENCE)
             )
 
-    def captures(self, enrolment: Enrolment, role: Role) -> list[PenSignature]:
+    def captures(self, enrolment: Enrolment, role: Role) -> list[Signature]:
         """Oldest first."""
         rows = self._db.query(
             "SELECT sealed FROM captures WHERE enrolment = ? AND role = ? ORDER BY id",
@@ -132,7 +148,7 @@ class Customers:
         )
         return [codec.load_capture(self._cipher.open(r[0], enrolment.owner, role)) for r in rows]
 
-    def add_sample(self, enrolment: Enrolment, role: Role, signature: PenSignature) -> None:
+    def add_sample(self, enrolment: Enrolment, role: Role, signature: Signature) -> None:
         self._add_capture(enrolment, role, signature)
         self._db.query(
             """DELETE FROM captures WHERE id IN (SELECT id FROM captures
@@ -174,7 +190,7 @@ class Customers:
         )
         return [row[0] for row in rows]
 
-    def _add_capture(self, enrolment: Enrolment, role: Role, signature: PenSignature) -> None:
+    def _add_capture(self, enrolment: Enrolment, role: Role, signature: Signature) -> None:
         sealed = self._cipher.seal(codec.dump_capture(signature), enrolment.owner, role)
         self._db.query(
             "INSERT INTO captures (enrolment, role, sealed) VALUES (?, ?, ?)",

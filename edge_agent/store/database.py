@@ -21,7 +21,7 @@ _OWNED = "enrolment INTEGER NOT NULL REFERENCES enrolments ON DELETE CASCADE"
 _SCHEMA = (
     "CREATE TABLE key_check (value BLOB NOT NULL)",
     """CREATE TABLE enrolments (id INTEGER PRIMARY KEY AUTOINCREMENT,
-        owner BLOB NOT NULL UNIQUE, record BLOB NOT NULL)""",
+        owner BLOB NOT NULL, modality TEXT NOT NULL, record BLOB NOT NULL, UNIQUE (owner, modality))""",
     f"CREATE TABLE consents ({_OWNED} PRIMARY KEY)",
     f"CREATE TABLE captures (id INTEGER PRIMARY KEY, {_OWNED}, role TEXT NOT NULL, sealed BLOB)",
     "CREATE INDEX captures_of ON captures (enrolment, role)",
@@ -29,7 +29,7 @@ _SCHEMA = (
         UNIQUE (enrolment, kind))""",
     f"CREATE TABLE verdicts (id INTEGER PRIMARY KEY, {_OWNED}, at REAL, decision TEXT, model TEXT)",
     "CREATE INDEX verdicts_of ON verdicts (enrolment)",
-    "CREATE TABLE outbox (round TEXT PRIMARY KEY, payload BLOB NOT NULL)",
+    "CREATE TABLE outbox (round TEXT PRIMARY KEY, modality TEXT NOT NULL, payload BLOB NOT NULL)",
     """CREATE TABLE outbox_sources (round TEXT REFERENCES outbox ON DELETE CASCADE,
         enrolment INTEGER PRIMARY KEY REFERENCES consents ON DELETE CASCADE)""",
     """CREATE TRIGGER discard_update BEFORE DELETE ON consents BEGIN DELETE FROM outbox

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from edge_agent.kinds import Modality
 from edge_agent.store.database import Database
 
 
 class Outbox:
-    def __init__(self, database: Database):
-        self._db = database
+    def __init__(self, database: Database, modality: Modality = Modality.PEN):
+        self._db, self._modality = database, modality
 
     def put(self, round_id: str, payload: bytes, enrolments: Sequence[int]) -> bool:
         """Replace the waiting update. False if a customer has withdrawn since training began."""
@@ -16,13 +17,15 @@ class Outbox:
             for number in enrolments:
                 if not self._db.query("SELECT 1 FROM consents WHERE enrolment = ?", (number,)):
                     return False
-            self._db.query("INSERT INTO outbox VALUES (?, ?)", (round_id, payload))
+            self._db.query(
+                "INSERT INTO outbox VALUES (?, ?, ?)", (round_id, self._modality, payload)
+            )
             for number in enrolments:
                 self._db.query("INSERT INTO outbox_sources VALUES (?, ?)", (round_id, number))
         return True
 
     def round(self) -> str | None:
-        rows = self._db.query("SELECT round FROM outbox")
+        rows = self._db.query("SELECT round FROM outbox WHERE modality = ?", (self._modality,))
         return rows[0][0] if rows else None
 
     def payload(self, round_id: str) -> bytes | None:
@@ -30,4 +33,4 @@ class Outbox:
         return rows[0][0] if rows else None
 
     def clear(self) -> None:
-        self._db.query("DELETE FROM outbox")
+        self._db.query("DELETE FROM outbox WHERE modality = ?", (self._modality,))

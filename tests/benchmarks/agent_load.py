@@ -12,7 +12,8 @@ import psutil
 from broker.fleet.local import LocalBroker
 from broker.messages import Training
 from edge_agent import Verifier
-from edge_agent.model.release import STARTER, load_release
+from edge_agent.kinds import Modality
+from edge_agent.model.release import load_release, starter_path
 from tests.benchmarks.speed import seconds
 from tests.support import CORPORA, eventually
 from tests.trainer.federation.rig import PlainSteward, running
@@ -35,7 +36,7 @@ def latencies(till, writers):
 
 def main():
     writers = read_corpora([CORPORA / "sigcomp2011-dutch.zip"]).writers  # the longest captures
-    start = load_release(STARTER)
+    start = load_release(starter_path(Modality.PEN))
     rounds = Rounds(PlainSteward(start), Settings(Training(epochs=100), devices=1, quorum=1))
     with (
         tempfile.TemporaryDirectory() as folder,

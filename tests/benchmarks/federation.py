@@ -18,9 +18,9 @@ from joblib import Parallel, delayed
 
 from broker.console import print_table
 from broker.messages import Training
+from edge_agent.matching.loading import load_matcher
 from edge_agent.model.release import load_release
 from edge_agent.model.runtime import Device
-from edge_agent.pen.matcher import PenMatcher
 from tests.support import CORPORA
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import by_corpus
@@ -28,10 +28,10 @@ from trainer.evaluation.metrics import pooled_eer
 from trainer.evaluation.trials import draw_trials, measure_gaps, richest_kind
 from trainer.federation import simulation
 from trainer.federation.casting import Cast, cast, deal
-from trainer.federation.pen_steward import PenSteward
 from trainer.federation.rounds import Rounds
 from trainer.federation.scenario import first_release
 from trainer.federation.settings import Settings, Strategy
+from trainer.federation.volunteers import Volunteers
 
 ROUNDS = 6
 START_EPOCHS = 20
@@ -96,7 +96,7 @@ def models(condition, fold, seed, out):
     who, start = roles(condition, fold, tills), start_of(fold, seed, out)
     quorum = tills - 2 if hostile == 1000 else tills
     settings = Settings(Training(), strategy, tills, quorum, interval=0, seed=seed)
-    steward = PenSteward(start, who.volunteers, Device.CPU)
+    steward = Volunteers(start, who.volunteers, Device.CPU)
     rounds, model = Rounds(steward, settings), start.model
     if condition in FEDERATED:
         with mock.patch.object(simulation, "agent_process", launcher(hostile)):
@@ -120,7 +120,7 @@ def distances(model, writers):
         name: [
             [t.genuine.tolist(), t.forged.tolist()]
             for t in draw_trials(
-                list(measure_gaps(PenMatcher(model), group, richest_kind(group), 0)), 5
+                list(measure_gaps(load_matcher(model), group, richest_kind(group), 0)), 5
             )
         ]
         for name, group in by_corpus(writers).items()

@@ -9,10 +9,10 @@ from broker.console import stop_on_signals
 from broker.updates import Update
 from edge_agent import Verifier
 from edge_agent.federation.agent import Agent
-from edge_agent.federation.task import Contribution, PenTask
+from edge_agent.federation.task import Contribution, CustomerTask
 
 
-class Hostile(PenTask):
+class Hostile(CustomerTask):
     def train(self, model, training, cancelled):
         honest = super().train(model, training, cancelled).update
         scale = -float(sys.argv[2]) * training.max_norm / honest.norm

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from edge_agent import CaptureError, Kind, PenSignature, decode_signature, read_signature
 from edge_agent.capture import plain_csv
-from edge_agent.capture.read import FORMATS, MAX_BYTES
+from edge_agent.capture.read import FORMATS, MAX_PEN_BYTES
 from edge_agent.pen.signature import MAX_POINTS
 
 CLEAN = "x,y,t,pressure,stroke\n1.5,2,0,0.25,0\n3,4.25,10,0.5,0\n5,6,220,0.75,1\n"
@@ -62,7 +62,7 @@ def test_a_csv_as_people_save_it_reads_like_the_clean_one(text):
         ("1 2 0\n3 4 10\n5 6 20\n", "not recognised"),
         ("3\n1 2 0 0\n3 4 10 1\n", "promises 3 points and holds 2"),
         (CLEAN.encode("utf-16"), "UTF-8"),
-        (b"x" * (MAX_BYTES + 1), "limit of 8 MiB"),
+        (b"x" * (MAX_PEN_BYTES + 1), "limit of 8 MiB"),
         ("x,y\n" + "1,2\n" * (MAX_POINTS + 1), "limit is 100,000"),
     ],
     ids=lambda value: repr(value[:20]),

@@ -72,4 +72,4 @@ def test_inspect_shows_what_is_too_small_to_verify(tmp_path):
 def test_status_names_the_device_and_the_licence(tillsign):
     status = json.loads(tillsign("status", "--json", "--device", "cpu").stdout)
     assert (status["device"], status["customers"]) == ("cpu", 1)
-    assert "no commercial licence" in status["warnings"][0]
+    assert "no commercial licence" in status["pen"]["warnings"][0]

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from edge_agent import Policy, ReleaseError, TillsignError
+from edge_agent.kinds import Modality
 from edge_agent.model.calibration import RATES, Curves, Thresholds
-from edge_agent.model.release import STARTER, Model, Release, parse_release
+from edge_agent.model.release import Release, parse_release, starter_path
 from edge_agent.model.runtime import Device
 from edge_agent.model.self_test import self_test
 
@@ -55,7 +56,7 @@ def test_a_rate_is_a_fraction(rate):
 
 
 def test_the_starter_is_small_complete_and_free_of_paths(starter):
-    assert STARTER.stat().st_size <= 2_000_000
+    assert starter_path(Modality.PEN).stat().st_size <= 2_000_000
     calibration = starter.manifest.calibration
     assert calibration.forgeries_measured
     assert [len(kind.by_references) for kind in calibration.kinds.values()] == [12] * 3
@@ -87,7 +88,7 @@ def rewritten(release, member, change):
         ("manifest.json", lambda d: d.replace(b'"slope":', b'"slope":-'), "malformed"),
         ("weights.safetensors", lambda d: d[:-9], "damaged"),
         ("weights.safetensors", lambda d: d[:-4] + np.float32("nan").tobytes(), "not finite"),
-        ("align.onnx", lambda d: bytes(65 * 2**20), "limit"),
+        ("align.onnx", lambda d: bytes(129 * 2**20), "limit"),
     ],
 )
 def test_a_bad_release_is_refused_with_its_cause(starter, member, change, cause):
@@ -99,4 +100,4 @@ def test_the_self_test_catches_a_model_that_accepts_everyone(starter):
     self_test(starter, Device.CPU)
     blind = {n: t if "bias" in n else np.zeros_like(t) for n, t in starter.model.weights.items()}
     with pytest.raises(ReleaseError, match="self-test"):
-        self_test(Release(Model(starter.model.graphs, blind), starter.manifest), Device.CPU)
+        self_test(Release(starter.model.with_weights(blind), starter.manifest), Device.CPU)

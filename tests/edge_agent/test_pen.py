@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_agent import CaptureError, Kind, PenSignature
+from edge_agent.matching.elastic import Aligner, distance, spread
+from edge_agent.matching.loading import load_matcher
+from edge_agent.matching.packing import pack
 from edge_agent.model.runtime import Graph
+from edge_agent.pen import frontend
 from edge_agent.pen.features import features
-from edge_agent.pen.matcher import Aligner, PenMatcher, distance, spread
-from edge_agent.pen.packing import pack
 from edge_agent.pen.trace import MAX_FRAMES
 from tests.support import writer
 
@@ -112,8 +114,8 @@ def test_what_is_not_a_signature_is_refused(till, signature, cause):
 
 def test_packing_and_padding_do_not_change_an_embedding(starter):
     signatures = [writer(n).genuine[0] for n in (1, 2, 3)]
-    matcher = PenMatcher(starter.model)
-    padded = pack([features(s, Kind.TIME) for s in signatures], round_up=True)
+    matcher = load_matcher(starter.model)
+    padded = pack([features(s, Kind.TIME) for s in signatures], frontend, round_up=True)
     (steps,) = Graph(starter.model.graphs["encoder"]).run(padded.inputs | starter.model.weights)
     for signature, span in zip(signatures, padded.spans, strict=True):
         np.testing.assert_allclose(steps[span], matcher.embed([signature], Kind.TIME)[0], atol=1e-5)

@@ -20,7 +20,7 @@ def test_nothing_readable_is_on_disk_and_only_the_owner_can_look(till):
     data = on_disk(till.home)
     assert b"a-memorable-customer" not in data
     assert OWN.genuine[0].xy[:3].tobytes() not in data
-    assert till.model.get().matcher.embed(OWN.genuine[:5], "pressure")[0][0].tobytes() not in data
+    assert till.models.get().matcher.embed(OWN.genuine[:5], "pressure")[0][0].tobytes() not in data
     for path in (till.home, till.home / "store.key", *till.home.glob("store.sqlite*")):
         assert path.stat().st_mode & 0o077 == 0
 

@@ -18,7 +18,7 @@ from edge_agent import (
     Verifier,
 )
 from edge_agent.model.active import installed_path
-from edge_agent.model.release import Model, Release
+from edge_agent.model.release import Release
 from edge_agent.store.customers import MAX_SAMPLES, Role
 from tests.support import writer
 
@@ -133,7 +133,7 @@ def test_samples_are_kept_only_with_consent_and_go_when_it_is_withdrawn(till):
 def test_a_new_release_is_used_at_once_and_nobody_enrols_again(till, starter):
     before = till.score("c-17", OWN.genuine[7])
     weights = {name: np.float32(1.02) * t for name, t in starter.model.weights.items()}
-    newer = Release(Model(starter.model.graphs, weights), starter.manifest)
+    newer = Release(starter.model.with_weights(weights), starter.manifest)
     newer.save(installed_path(till.home))
     after = till.score("c-17", OWN.genuine[7])
     assert (after.model, after.decision) == (newer.name, "accept")
@@ -144,7 +144,7 @@ def test_a_new_release_is_used_at_once_and_nobody_enrols_again(till, starter):
 
 def test_a_broken_model_never_accepts(till, starter):
     weights = {name: np.full_like(t, 3e38) for name, t in starter.model.weights.items()}
-    Release(Model(starter.model.graphs, weights), starter.manifest).save(installed_path(till.home))
+    Release(starter.model.with_weights(weights), starter.manifest).save(installed_path(till.home))
     with pytest.raises(ReleaseError, match="not finite"):
         till.verify("c-17", OWN.genuine[7])
     installed_path(till.home).write_bytes(b"PK")
@@ -171,7 +171,7 @@ def test_threads_share_a_verifier(till):
 
 
 def test_cuda_runs_or_fails_loudly(till):
-    if till.model.get().matcher.device == "cpu":
+    if till.models.get().matcher.device == "cpu":
         with pytest.raises(DeviceError, match="CUDA does not work here"):
             Verifier(till.home, device="cuda")
     else:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edge_agent import Kind, Policy, Verifier
-from edge_agent.pen.matcher import PenMatcher
+from edge_agent.matching.loading import load_matcher
 from tests.support import corpus_path, run, writer
 from trainer.corpus.synthetic import save_corpus, synthetic_writers
 from trainer.evaluation.calibrate import calibrate
@@ -31,7 +31,7 @@ def test_the_headline_uses_one_threshold_and_resamples_writers():
 
 def test_trials_give_the_scores_that_a_till_gives(tmp_path, starter):
     own, other = (replace(writer(n), pool=5) for n in (1, 2))
-    gaps = next(measure_gaps(PenMatcher(starter.model), [own, other], Kind.PRESSURE))
+    gaps = next(measure_gaps(load_matcher(starter.model), [own, other], Kind.PRESSURE))
     trials = gaps.trials(5)
     curves = starter.manifest.calibration.kinds[Kind.PRESSURE].curves(5)
     with Verifier(tmp_path) as till:

@@ -6,14 +6,15 @@ import pytest
 from typer.testing import CliRunner
 
 from edge_agent import Policy, TillsignError, Verifier
-from edge_agent.model.release import Model, load_release
+from edge_agent.model.release import load_release
 from edge_agent.model.runtime import Device
+from edge_agent.model.spec import Network
 from tests.support import writer
 from trainer.commands.main import app
 from trainer.corpus.synthetic import save_corpus, synthetic_writers
 from trainer.corpus.writers import hold_out, marks_of
+from trainer.export.aligners import align_graph
 from trainer.export.check import check_export
-from trainer.export.graphs import align_graph
 from trainer.export.release import export_release
 from trainer.training import train as training
 from trainer.training.checkpoint import Run, load_checkpoint
@@ -91,9 +92,9 @@ def test_a_start_carries_its_writers_into_the_provenance(tmp_path):
 
 def test_the_shipped_graphs_match_torch_and_the_check_can_fail(starter):
     assert max(check_export(starter.model, Recipe().width).values()) <= 1e-4
-    wrong = align_graph().replace(b"Sqrt", b"Relu")
+    wrong = align_graph(Network.PEN).replace(b"Sqrt", b"Relu")
     with pytest.raises(TillsignError, match="align graph differs"):
-        check_export(Model(starter.model.graphs | {"align": wrong}, starter.model.weights), 64)
+        check_export(replace(starter.model, graphs=starter.model.graphs | {"align": wrong}), 64)
 
 
 def test_cross_validation_keeps_each_fold_unseen(tmp_path):

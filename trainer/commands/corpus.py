@@ -1,17 +1,17 @@
 """corpus summary, corpus download and corpus synthetic."""
 
 from pathlib import Path
-from statistics import median
 from typing import Annotated
 
 import typer
 
 from broker.console import Json, new_app, plain, print_json, print_table
+from edge_agent.kinds import Modality
 from trainer.commands import options as o
 from trainer.corpus.download import PUBLISHER, download_svc2004
 from trainer.corpus.read import read_corpora
 from trainer.corpus.synthetic import save_corpus, synthetic_writers
-from trainer.corpus.writers import by_corpus
+from trainer.corpus.writers import by_corpus, in_modality
 from trainer.evaluation.trials import richest_kind
 
 app = new_app("Summarise, download or synthesise a corpus.")
@@ -31,7 +31,6 @@ def summary(
             "genuine": sum(len(writer.genuine) for writer in writers),
             "forged": sum(len(writer.forged) for writer in writers),
             "kind": richest_kind(writers),
-            "median_points": round(median(len(s.xy) for w in writers for s in w.genuine)),
         }
         for name, writers in by_corpus(corpus.writers).items()
     ]
@@ -60,8 +59,10 @@ def synthetic(
     writers: Annotated[int, typer.Option(min=1)] = 40,
     genuine: Annotated[int, typer.Option(min=2, help="Signatures by each writer.")] = 20,
     forged: Annotated[int, typer.Option(min=0, help="Imitations of each writer.")] = 20,
+    image: Annotated[bool, typer.Option("--image", help="Draw them as PNG files.")] = False,
     seed: o.Seed = 0,
 ) -> None:
     """Write synthetic writers in the plain layout."""
-    save_corpus(synthetic_writers(writers, seed, genuine, forged), out)
+    made = synthetic_writers(writers, seed, genuine, forged)
+    save_corpus(in_modality(made, Modality.IMAGE if image else Modality.PEN), out)
     print(f"Wrote {writers} writers to {out}.")

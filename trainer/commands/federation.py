@@ -12,6 +12,7 @@ from rich.live import Live
 
 from broker.commands import FLEET, Fleet
 from broker.console import Json, print_json, stop_on_signals
+from broker.credentials import load_endpoint
 from broker.errors import TillsignError
 from broker.files import exclusive, write_atomically
 from broker.fleet.folder import Folder
@@ -22,15 +23,16 @@ from edge_agent.model.runtime import Device
 from trainer import pages
 from trainer.commands import options as o
 from trainer.corpus.read import read_corpora
+from trainer.corpus.writers import in_modality, modality_of
 from trainer.federation import monitor, privacy
 from trainer.federation.casting import cast
 from trainer.federation.coordinator import Coordinator
 from trainer.federation.ledger import Ledger, Summary
-from trainer.federation.pen_steward import PenSteward
 from trainer.federation.rollout import targets
 from trainer.federation.rounds import Rounds
 from trainer.federation.scenario import RoundResult, first_release, run_scenario, synthetic_fleet
 from trainer.federation.settings import Settings, Strategy
+from trainer.federation.volunteers import Volunteers
 
 DEFAULT, TRAINING = Settings(), Training()
 
@@ -112,7 +114,9 @@ def coordinate(
             raise TillsignError(
                 "the first run needs --model: a release from tillsign-trainer export"
             )
-        logic = Rounds(PenSteward(start, read_corpora(corpus).writers, device), settings)
+        if (modality := load_endpoint(folder.credentials).modality) != start.model.spec.modality:
+            raise TillsignError(f"{fleet} federates {modality} models, and {start.name} is not one")
+        logic = Rounds(Volunteers(start, read_corpora(corpus).writers, device), settings)
         logic.prepare(ledger, start.to_bytes(), start.name)
         coordinator = Coordinator(folder, ledger, logic)
         if metrics_port:
@@ -176,16 +180,13 @@ def simulate(
         seed=seed,
     )
     spent = privacy.epsilon([noise] * rounds) if noise else None
-    roles = cast(
-        read_corpora(corpus).writers if corpus else synthetic_fleet(agents, seed), agents, fold
-    )
+    writers = read_corpora(corpus).writers if corpus else synthetic_fleet(agents, seed)
+    named = load_release(model) if model else None
+    modality = named.model.spec.modality if named else modality_of(writers)
+    roles = cast(in_modality(writers, modality), agents, fold)
     if start_epochs is None:
         start_epochs = 20 if corpus else 0
-    start = (
-        load_release(model)
-        if model
-        else first_release(roles.volunteers, start_epochs, seed, device)
-    )
+    start = named or first_release(roles.volunteers, start_epochs, seed, device)
 
     def show(result: RoundResult) -> None:
         print(

@@ -1,6 +1,5 @@
 """train, export and evaluate."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -12,42 +11,50 @@ from broker.errors import TillsignError
 from broker.files import write_atomically
 from edge_agent.commands import options as till
 from edge_agent.model.calibration import Calibration, Policy
-from edge_agent.model.release import STARTER, load_release
+from edge_agent.model.release import load_release, starter_path
 from edge_agent.model.runtime import Device
+from edge_agent.model.spec import Network
 from trainer.commands import options as o
 from trainer.corpus.read import read_corpora
-from trainer.corpus.writers import Writer, hold_out
+from trainer.corpus.writers import Writer, hold_out, in_modality, modality_of
 from trainer.evaluation.evaluate import measure, summarise
 from trainer.training.checkpoint import load_checkpoint
-from trainer.training.recipe import Recipe
+from trainer.training.recipe import recipe_for
+from trainer.tuning.tuned import load_tuned
 
 
 def train(
     corpus: o.Corpora,
-    out: o.Out = Path("runs/pen"),
+    out: Annotated[Path | None, typer.Option(metavar="DIR", show_default="runs/NETWORK")] = None,
+    augmentation: o.TunedFile = None,
     start: Annotated[
         Path | None, typer.Option(metavar="PATH", help="A run or a release to start from.")
     ] = None,
-    steps: o.Steps = o.RECIPE.steps,
-    learning_rate: o.LearningRate = o.RECIPE.learning_rate,
-    width: o.Width = o.RECIPE.width,
+    network: o.NetworkName = None,
+    steps: o.Steps = None,
+    learning_rate: o.PeakRate = None,
+    width: o.Width = None,
     seed: o.Seed = o.RECIPE.seed,
     validation_share: o.ValidationShare = o.RECIPE.validation_share,
     device: till.ComputeDevice = Device.AUTO,
 ) -> None:
-    """Train a pen encoder. Repeat the command to resume it."""
+    """Train an encoder. Repeat the command to resume it."""
     from trainer.training.train import load_start, train
 
-    recipe = Recipe(steps, learning_rate, width, seed, validation_share)
     first = load_start(start) if start else None
-    train(read_corpora(corpus).writers, recipe, out, paths=corpus, device=device, start=first)
+    tuned = load_tuned(augmentation) if augmentation else None
+    writers = read_corpora(corpus).writers
+    network = network or Network(modality_of(writers))
+    recipe = recipe_for(network, steps, learning_rate, width, seed, validation_share)
+    out, writers = out or Path("runs", network), in_modality(writers, network.modality)
+    train(writers, recipe, out, paths=corpus, device=device, start=first, tuned=tuned)
     print(f"Trained. Next: tillsign-trainer export {out}")
 
 
 def export(
     run: Annotated[Path, typer.Argument(help="The folder that train wrote.")],
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", show_default="RUN/pen.tillsign")
+        Path | None, typer.Option(metavar="FILE", show_default="RUN/NETWORK.tillsign")
     ] = None,
     corpus: Annotated[
         list[Path] | None,
@@ -61,6 +68,7 @@ def export(
             metavar="FILE", help="Use calibration.json from the recipe's cross-validation."
         ),
     ] = None,
+    augmentation: o.TunedFile = None,
     forgeries_accepted: till.ForgeriesAccepted = None,
     strangers_accepted: till.StrangersAccepted = None,
     genuine_rejected: till.GenuineRejected = None,
@@ -70,6 +78,7 @@ def export(
 
     policy = till.with_rates(Policy(), forgeries_accepted, strangers_accepted, genuine_rejected)
     checkpoint = load_checkpoint(run)
+    tuned = load_tuned(augmentation) if augmentation else None
     recipe = checkpoint.run.recipe
     basis: list[Writer] | Calibration
     if calibration and corpus:
@@ -83,8 +92,10 @@ def export(
         basis = hold_out(writers, recipe.validation_share, recipe.seed)[1]
     else:
         raise TillsignError("the run kept no validation writers; give --corpus or --calibration")
-    release = export_release(checkpoint, basis, policy)
-    release.save(out := out or run / "pen.tillsign")
+    if not isinstance(basis, Calibration):
+        basis = in_modality(basis, recipe.network.modality)
+    release = export_release(checkpoint, basis, policy, tuned)
+    release.save(out := out or run / f"{recipe.network}.tillsign")
     fitted = release.manifest.calibration
     print(f"Wrote {release.name} to {out}, calibrated on {fitted.writers} writers.")
     if not fitted.forgeries_measured:
@@ -110,32 +121,38 @@ def evaluate(
     allow_seen: Annotated[
         bool, typer.Option("--allow-seen", help="Score writers that the release saw, and say so.")
     ] = False,
-    steps: o.Steps = o.RECIPE.steps,
-    learning_rate: o.LearningRate = o.RECIPE.learning_rate,
-    width: o.Width = o.RECIPE.width,
+    network: o.NetworkName = None,
+    steps: o.Steps = None,
+    learning_rate: o.PeakRate = None,
+    width: o.Width = None,
     seed: o.Seed = o.RECIPE.seed,
     validation_share: o.ValidationShare = o.RECIPE.validation_share,
-    jobs: Annotated[int, typer.Option(min=1, help="Folds at once.")] = os.cpu_count() or 1,
+    jobs: o.Jobs = o.JOBS,
     device: till.ComputeDevice = Device.AUTO,
     json: Json = False,
 ) -> None:
-    """Measure error rates beside plain DTW, and write results.json and report.html."""
+    """Measure error rates, and write results.json and report.html."""
     from trainer.evaluation import report
     from trainer.evaluation.baseline import PlainDtw
 
     if cross_validate and model:
         raise TillsignError("give --model or --cross-validate, not both")
-    release = None if cross_validate else load_release(model or STARTER)
-    recipe = Recipe(steps, learning_rate, width, seed, validation_share)
+    release = load_release(model) if model else None
     read = read_corpora(corpus)
+    network = (
+        release.model.spec.network if release else network or Network(modality_of(read.writers))
+    )
+    recipe = recipe_for(network, steps, learning_rate, width, seed, validation_share)
+    writers = in_modality(read.writers, network.modality)
     facts: dict[str, object] = {"duplicates": read.duplicates, "unusable": len(read.unusable)}
-    if release:
-        parts = [measure(release, read.writers, device, PlainDtw(), allow_seen)]
+    if not cross_validate:
+        release = release or load_release(starter_path(network.modality))
+        parts = [measure(release, writers, device, PlainDtw(), allow_seen)]
         facts |= {"model": release.name, "writers_unseen": not allow_seen}
     else:
         from trainer.evaluation.cross_validate import cross_validate as run_folds
 
-        parts, calibration = run_folds(read.writers, recipe, out, device, PlainDtw(), jobs)
+        parts, calibration = run_folds(writers, recipe, out, device, PlainDtw(), jobs)
         write_atomically(out / "calibration.json", msgspec.json.encode(calibration))
         facts |= {"recipe": msgspec.to_builtins(recipe), "writers_unseen": True}
     facts["synthetic"] = all(writer.synthetic for writer in read.writers)

@@ -1,10 +1,12 @@
 """Options that several subcommands take."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from edge_agent.model.spec import Network
 from trainer.training.recipe import Recipe
 
 RECIPE = Recipe()
@@ -13,9 +15,24 @@ Corpora = Annotated[
     list[Path], typer.Option("--corpus", metavar="PATH", help="A folder or zip. Repeatable.")
 ]
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the results go.")]
-Steps = Annotated[int, typer.Option(help="Episodes to train on.")]
+NetworkName = Annotated[
+    Network | None,
+    typer.Option(
+        "--network", help="image and signet draw pen captures as ink.", show_default="by corpus"
+    ),
+]
+Steps = Annotated[int | None, typer.Option(help="Optimiser steps.", show_default="by network")]
+PeakRate = Annotated[float | None, typer.Option(help="At its peak.", show_default="by network")]
+Jobs = Annotated[int, typer.Option(min=1, help="Processes at once.")]
+JOBS = os.cpu_count() or 1
+TunedFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="From tune. It is used wherever validation shows a gain."),
+]
 LearningRate = Annotated[float, typer.Option(help="The peak learning rate.")]
-Width = Annotated[int, typer.Option(help="Channels in the encoder.")]
+Width = Annotated[
+    int | None, typer.Option(help="Channels in the encoder.", show_default="by network")
+]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds every random choice.")]
 ValidationShare = Annotated[
     float, typer.Option(help="The share of writers kept for validation and calibration.")

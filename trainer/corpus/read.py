@@ -1,4 +1,4 @@
-"""Read SVC2004 or the plain layout, from a folder or a zip."""
+"""Read SVC2004, CEDAR, BHSig260 or the plain layout, from a folder or a zip."""
 
 import logging
 import re
@@ -11,15 +11,14 @@ from pathlib import Path, PurePosixPath
 
 from edge_agent.capture.read import MAX_BYTES, decode_signature
 from edge_agent.errors import CaptureError
-from edge_agent.pen.signature import PenSignature
-from edge_agent.pen.trace import resample
-from trainer.corpus.writers import SYNTHETIC_PREFIX, CorpusError, Writer
+from edge_agent.kinds import Kind
+from edge_agent.signature import Signature, usable
+from trainer.corpus.layouts import SVC2004, Place, place_of
+from trainer.corpus.writers import SYNTHETIC_PREFIX, CorpusError, Split, Writer
 
 log = logging.getLogger(__name__)
 
 MAX_FILES = 1_000_000
-_SVC_NAME = re.compile(r"u(\d+)s(\d+)\.txt", re.IGNORECASE)
-_LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
 @dataclass
@@ -34,9 +33,9 @@ class Corpus:
 class _Folder:
     """One writer's signatures, by role."""
 
-    references: list[PenSignature] = field(default_factory=list)
-    genuine: list[PenSignature] = field(default_factory=list)
-    forged: list[PenSignature] = field(default_factory=list)
+    references: list[Signature] = field(default_factory=list)
+    genuine: list[Signature] = field(default_factory=list)
+    forged: list[Signature] = field(default_factory=list)
 
 
 def read_corpora(paths: Sequence[Path]) -> Corpus:
@@ -59,38 +58,23 @@ def read_corpora(paths: Sequence[Path]) -> Corpus:
     return corpus
 
 
-def _signatures(path: Path, corpus: Corpus) -> Iterator[tuple[tuple[str, str, str], PenSignature]]:
+def _signatures(path: Path, corpus: Corpus) -> Iterator[tuple[Place, Signature]]:
     found = False
     for name, data in _files(path):
         found = True
         try:
-            signature = decode_signature(data, name=str(name))
-            resample(signature, signature.kind)
+            signature = usable(decode_signature(data, name=str(name)))
         except CaptureError as error:
             corpus.unusable.append(str(error))
         else:
-            place = _place(name)
+            place = place_of(name)
             assert place is not None
             yield place, signature
     if not found:
         raise CorpusError(
-            f"{path} holds no WRITER/genuine/* files, and no SVC2004 files such as U1S1.TXT"
+            f"{path} holds no WRITER/genuine/* files, and none named as in SVC2004 (U1S1.TXT), "
+            "CEDAR (original_1_1.png) or BHSig260 (B-S-1-G-01.tif)"
         )
-
-
-def _place(name: PurePosixPath) -> tuple[str, str, str] | None:
-    """A file's population (empty in the plain layout), writer and role, if it has them."""
-    if any(part.startswith(".") or part.lower() in _LITTER for part in name.parts):
-        return None
-    role = name.parent.name.lower()
-    if role in ("genuine", "forged") and len(name.parts) >= 3:
-        marked = role == "genuine" and name.name.lower().startswith("ref-")
-        return "", str(name.parent.parent), "references" if marked else role
-    if match := _SVC_NAME.fullmatch(name.name):
-        index = int(match[2])
-        role = "references" if index <= 10 else "genuine" if index <= 20 else "forged"
-        return "svc2004", str(name.parent / f"U{int(match[1])}"), role
-    return None
 
 
 def _files(path: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
@@ -116,9 +100,9 @@ def _in_order(path: Path, names: list[str]) -> list[str]:
     if len(names) > MAX_FILES:
         raise CorpusError(f"{path} has {len(names):,} files; the limit is {MAX_FILES:,}")
     keys = {
-        name: (place[2] == "forged", re.sub(r"\d+", lambda m: m[0].zfill(12), name.lower()))
+        name: (place.role == "forged", re.sub(r"\d+", lambda m: m[0].zfill(12), name.lower()))
         for name in names
-        if (place := _place(PurePosixPath(name)))
+        if (place := place_of(PurePosixPath(name)))
     }
     return sorted(keys, key=keys.__getitem__)
 
@@ -127,20 +111,24 @@ def _writers(path: Path, folders: dict[tuple[str, str], _Folder], corpus: Corpus
     title = path.resolve().name.removesuffix(".zip")
     numbers = _numbers([PurePosixPath(name).name for _, name in folders])
     writers = []
-    for ((svc, location), folder), number in zip(folders.items(), numbers, strict=True):
+    for ((known, location), folder), number in zip(folders.items(), numbers, strict=True):
         name, genuine = PurePosixPath(location).name, folder.references + folder.genuine
         if len(genuine) < 2:
             corpus.unusable.append(f"{location}: fewer than two genuine signatures")
             continue
         if folder.references and folder.genuine:
-            split, pool = "later-day" if svc else "ref-files", len(folder.references)
+            split = Split.LATER_DAY if known == SVC2004 else Split.REF_FILES
+            pool = len(folder.references)
+        elif genuine[0].kind is Kind.IMAGE:
+            split, pool = Split.RANDOM, len(genuine)
         else:
-            split, pool = "first-half", len(genuine) // 2
-        if svc:
-            source, number = f"svc2004-task{1 + genuine[0].has_pressure}", int(name[1:])
-        else:
-            source = title
-        population = svc or (
+            split, pool = Split.FIRST_HALF, len(genuine) // 2
+        source = known or title
+        if known:
+            number = _numbers([name])[0]
+        if known == SVC2004:
+            source += f"-task{1 + (genuine[0].kind is Kind.PRESSURE)}"
+        population = known or (
             name.rpartition("-")[0] if name.startswith(SYNTHETIC_PREFIX) else title
         )
         writers.append(

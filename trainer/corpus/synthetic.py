@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from edge_agent.arrays import Bools, Complexes, Floats
-from edge_agent.capture import plain_csv
+from edge_agent.capture import picture, plain_csv
 from edge_agent.pen.signature import PenSignature
-from trainer.corpus.writers import SYNTHETIC_PREFIX, CorpusError, Writer
+from trainer.corpus.writers import SYNTHETIC_PREFIX, CorpusError, Split, Writer
 
 INTERVAL = 0.01  # seconds
 
@@ -129,7 +129,7 @@ def synthetic_writer(number: int, seed: int = 0, genuine: int = 20, forged: int 
         name=f"{population}-{number:03}",
         number=number,
         population=population,
-        split="first-half",
+        split=Split.FIRST_HALF,
         pool=pool,
     )
 
@@ -147,6 +147,9 @@ def save_corpus(writers: list[Writer], out: Path) -> None:
     for writer in writers:
         for role, signatures in (("genuine", writer.genuine), ("forged", writer.forged)):
             for index, signature in enumerate(signatures, 1):
-                path = out / writer.name / role / f"{index:02}.csv"
+                path = out / writer.name / role / f"{index:02}"
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(plain_csv.encode(signature))
+                if isinstance(signature, PenSignature):
+                    path.with_suffix(".csv").write_bytes(plain_csv.encode(signature))
+                else:
+                    path.with_suffix(".png").write_bytes(picture.encode(signature))

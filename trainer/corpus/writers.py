@@ -3,12 +3,15 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 
 import numpy as np
 
 from broker.errors import TillsignError
-from edge_agent.pen.episodes import Signer
+from edge_agent.kinds import Modality
+from edge_agent.matching.episodes import Signer
+from edge_agent.signature import as_modality
 
 FOLDS = 4
 SYNTHETIC_PREFIX = "synthetic-"
@@ -16,6 +19,16 @@ SYNTHETIC_PREFIX = "synthetic-"
 
 class CorpusError(TillsignError):
     """A corpus cannot be read, or is too small for the job."""
+
+
+class Split(StrEnum):
+    """How a writer's references are set apart from the queries."""
+
+    LATER_DAY = "later-day"
+    REF_FILES = "ref-files"
+    FIRST_HALF = "first-half"
+    RANDOM = "random"
+    """For scans, which have no order. The pool is every genuine signature."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +39,7 @@ class Writer(Signer):
     """Sets the fold."""
     population: str
     """Writers of one population and number may be the same person."""
-    split: str
-    """How the reference pool was set apart: later-day, ref-files or first-half."""
+    split: Split
     pool: int
     """The first `pool` genuine signatures are references, and the rest are queries."""
 
@@ -44,6 +56,24 @@ class Writer(Signer):
         """Hashes that recognise the writer, even in a renamed or converted corpus."""
         person = hashlib.sha256(f"{self.population}/{self.number}".encode()).hexdigest()
         return {mark[:12] for mark in (person, *(s.fingerprint for s in self.genuine))}
+
+
+def modality_of(writers: Iterable[Writer]) -> Modality:
+    """What a model for all of these must take: pictures, if there are any."""
+    kinds = {s.kind.modality for writer in writers for s in (*writer.genuine, *writer.forged)}
+    return Modality.IMAGE if Modality.IMAGE in kinds else Modality.PEN
+
+
+def in_modality(writers: Iterable[Writer], modality: Modality) -> list[Writer]:
+    """For an image model, pen captures are drawn as ink."""
+    return [
+        replace(
+            writer,
+            genuine=[as_modality(signature, modality) for signature in writer.genuine],
+            forged=[as_modality(signature, modality) for signature in writer.forged],
+        )
+        for writer in writers
+    ]
 
 
 def marks_of(writers: Iterable[Writer]) -> set[str]:

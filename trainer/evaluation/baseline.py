@@ -6,7 +6,8 @@ import numpy as np
 from dtaidistance import dtw_ndim
 
 from edge_agent.arrays import Floats
-from edge_agent.pen.signature import Kind, PenSignature
+from edge_agent.kinds import Kind
+from edge_agent.pen.signature import PenSignature
 from edge_agent.pen.trace import OVERSAMPLING, resample
 
 MAX_POINTS = 1000  # longer captures are thinned, or a slow forgery would take seconds
@@ -23,12 +24,6 @@ class PlainDtw:
                 for r in references
             ]
         )
-
-    def mutual_gaps(self, embeddings: Sequence[Floats]) -> Floats:
-        gaps = np.zeros((len(embeddings), len(embeddings)))
-        for i, embedding in enumerate(embeddings):
-            gaps[i, :i] = self.gaps(embeddings[:i], embedding)
-        return gaps + gaps.T
 
 
 def channels(signature: PenSignature, kind: Kind) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 
 from edge_agent.arrays import Floats
 from edge_agent.enrolment import MAX_REFERENCES
+from edge_agent.kinds import Kind
 from edge_agent.model.calibration import RATES, Calibration, Curves, KindCalibration
-from edge_agent.pen.signature import Kind
 from trainer.corpus.writers import CorpusError, Writer, by_corpus
 from trainer.evaluation.metrics import adversaries, equal_error
 from trainer.evaluation.trials import (
@@ -38,14 +38,14 @@ def calibration_gaps(scorer: Scorer, writers: Sequence[Writer]) -> dict[Kind, li
 
 
 def _holding(writers: Sequence[Writer], kind: Kind) -> list[Writer]:
-    able = (writer for writer in writers if richest_kind([writer]).rank >= kind.rank)
+    able = (writer for writer in writers if kind in richest_kind([writer]).ladder)
     return [w for members in by_corpus(able).values() if len(members) > 1 for w in members]
 
 
 def calibrate(gaps: Mapping[Kind, Sequence[Gaps]]) -> Calibration:
     if not gaps:
         raise CorpusError("calibration needs at least 2 writers of one corpus")
-    everyone = gaps[Kind.SHAPE]
+    everyone = max(gaps.values(), key=len)
     return Calibration(
         kinds={kind: _calibrate_kind(tables) for kind, tables in gaps.items()},
         writers=len(everyone),
@@ -60,13 +60,13 @@ def _has_real_forgeries(writer: Writer) -> bool:
 
 
 def _calibrate_kind(gaps: Sequence[Gaps]) -> KindCalibration:
-    by_references = []
+    by_references, populations = [], len({table.writer.population for table in gaps})
     for count in range(1, MAX_REFERENCES + 1):
-        apart, mixed = draw_trials(gaps, count), draw_trials(gaps, count, mixed=True)
-        # Beyond the pool, only mixed draws exist. What they cannot tell stays as it was.
-        if 2 * len(apart) >= len(gaps):
+        apart = draw_trials(gaps, count)
+        if 2 * len(apart) >= len(gaps) and len({t.writer.population for t in apart}) == populations:
             by_references.append(_curves(apart))
-        elif 2 * len(mixed) >= len(gaps):
+        # Beyond a pool, only mixed draws exist. What they cannot tell stays as it was.
+        elif 2 * len(mixed := draw_trials(gaps, count, mixed=True)) >= len(gaps):
             last = by_references[-1]
             forgeries = np.minimum(last.forgeries, _forgery_curve(mixed))
             by_references.append(

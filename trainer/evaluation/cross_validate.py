@@ -6,11 +6,11 @@ from pathlib import Path
 
 from joblib import Parallel, delayed
 
+from edge_agent.kinds import Kind
+from edge_agent.matching.loading import load_matcher
 from edge_agent.model.calibration import Calibration
 from edge_agent.model.release import load_release
 from edge_agent.model.runtime import Device
-from edge_agent.pen.matcher import PenMatcher
-from edge_agent.pen.signature import Kind
 from trainer.corpus.writers import FOLDS, CorpusError, Writer, hold_out
 from trainer.evaluation.calibrate import calibrate, calibration_gaps
 from trainer.evaluation.evaluate import Measured, measure
@@ -60,10 +60,10 @@ def _fold(
     test = test or [writer for writer in writers if writer.fold == fold]
     rest = [writer for writer in writers if writer not in test]
     checkpoint = train(rest, recipe, out, device=device)
-    path = out / "pen.tillsign"
+    path = out / f"{recipe.network}.tillsign"
     if not path.exists():
         validation = hold_out(rest, recipe.validation_share, recipe.seed)[1]
         export_release(checkpoint, validation).save(path)
     release = load_release(path)
-    gaps = calibration_gaps(PenMatcher(release.model, device), test)
+    gaps = calibration_gaps(load_matcher(release.model, device), test)
     return measure(release, test, device, baseline), gaps

@@ -9,15 +9,21 @@ from msgspec import Struct
 from tqdm import tqdm
 
 from edge_agent.arrays import Floats
-from edge_agent.enrolment import ADVISED_REFERENCES, check_references
+from edge_agent.enrolment import ADVISED_REFERENCES, MAX_REFERENCES, check_references
 from edge_agent.errors import EnrolmentError
+from edge_agent.kinds import Kind
+from edge_agent.matching.loading import load_matcher
 from edge_agent.model.calibration import Decision
 from edge_agent.model.release import Manifest, Release
 from edge_agent.model.runtime import Device
-from edge_agent.pen.matcher import PenMatcher
-from edge_agent.pen.signature import Kind
-from trainer.corpus.writers import Writer, by_corpus, refuse_seen
-from trainer.evaluation.metrics import Estimate, equal_error, pooled_eer, pooled_rate
+from trainer.corpus.writers import Split, Writer, by_corpus, refuse_seen
+from trainer.evaluation.metrics import (
+    Estimate,
+    equal_error,
+    most_references,
+    pooled_eer,
+    pooled_rate,
+)
 from trainer.evaluation.trials import Gaps, Scorer, Trials, draw_trials, measure_gaps, richest_kind
 
 WORST_WRITERS = 5
@@ -82,17 +88,17 @@ def measure(
     """Every corpus on every kind that it holds, with strangers on the richest."""
     if not allow_seen:
         refuse_seen(writers, release.manifest.provenance.seen, "be evaluated as unseen")
-    matcher = PenMatcher(release.model, device)
+    matcher = load_matcher(release.model, device)
     measured = Measured(release.manifest, {}, {})
     for corpus, everyone in by_corpus(writers).items():
         # Where a corpus marks references, its other writers are its training set.
-        members = [w for w in everyone if w.split != "first-half"] or everyone
+        members = [w for w in everyone if w.split is not Split.FIRST_HALF] or everyone
         richest = release.manifest.calibration.usable(richest_kind(members))
-        for kind in reversed(list(Kind)[: richest.rank + 1]):
+        for kind in reversed(richest.ladder):
             tables = measure_gaps(matcher, members, kind, None if kind is richest else 0)
             progress = tqdm(tables, f"{corpus}, {kind}", len(members), leave=False, disable=None)
             measured.model[corpus, kind] = list(progress)
-            if baseline and kind in (richest, Kind.SHAPE):
+            if baseline and kind in (richest, Kind.SHAPE) and kind is not Kind.IMAGE:
                 measured.baseline[corpus, kind] = list(measure_gaps(baseline, members, kind, 0))
     return measured
 
@@ -107,14 +113,10 @@ def summarise(parts: Sequence[Measured]) -> list[Scored]:
             tables[key] += gaps
             baselines[key] += part.baseline.get(key, [])
             manifests |= {table.writer: part.manifest for table in gaps}
-    scored, headed = [], set()
+    scored: list[Scored] = []
     for (corpus, kind), gaps in tables.items():
-        usual = min(ADVISED_REFERENCES, max(table.writer.pool for table in gaps))
-        draws = [(usual, False)]
-        if corpus not in headed:
-            headed.add(corpus)
-            draws += [(usual, True), (1, False)] if usual > 1 else []
-        for references, mixed in draws:
+        richest = all(item.result.condition.corpus != corpus for item in scored)
+        for references, mixed in _draws(gaps, richest):
             protocol = "mixed" if mixed else gaps[0].writer.split
             trials = draw_trials(gaps, references, mixed)
             baseline = draw_trials(baselines[corpus, kind], references, mixed)
@@ -122,6 +124,15 @@ def summarise(parts: Sequence[Measured]) -> list[Scored]:
             result = _result(condition, trials, baseline, manifests, len(gaps) - len(trials))
             scored.append(Scored(result, trials, baseline))
     return scored
+
+
+def _draws(gaps: Sequence[Gaps], richest: bool) -> list[tuple[int, bool]]:
+    """Each number of references, and whether they are mixed. Poorer kinds get only the first."""
+    if gaps[0].writer.split is Split.RANDOM:
+        counts = {most_references(gaps, n) for n in (MAX_REFERENCES, ADVISED_REFERENCES, 3, 1)}
+        return [(count, False) for count in sorted(counts, reverse=True)]
+    usual = most_references(gaps, ADVISED_REFERENCES)
+    return [(usual, False), (usual, True), (1, False)][: 3 if richest and usual > 1 else 1]
 
 
 def _result(

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from edge_agent.arrays import Floats
 from edge_agent.enrolment import ADVISED_REFERENCES
-from edge_agent.pen.signature import Kind, shared_kind
 from trainer.corpus.writers import Writer, by_corpus
 from trainer.evaluation.trials import Gaps, Scorer, Trials, draw_trials, measure_gaps, richest_kind
 
@@ -94,18 +93,21 @@ def adversaries(trials: Sequence[Trials]) -> Floats:
     return forged if len(forged) else np.concatenate([t.strangers for t in trials])
 
 
-def usual_trials(gaps: Sequence[Gaps]) -> list[Trials]:
-    """With the advised number of references, or as many as the corpus allows."""
-    return draw_trials(gaps, min(ADVISED_REFERENCES, max(table.writer.pool for table in gaps)))
+def most_references(gaps: Sequence[Gaps], wanted: int) -> int:
+    """As many as are wanted, or as the corpus allows."""
+    return min(wanted, max(min(table.writer.pool, len(table.genuine) - 1) for table in gaps))
 
 
-def headline_eer(scorer: Scorer, writers: Sequence[Writer], richest: Kind = Kind.PRESSURE) -> float:
-    """The mean over corpora of the EER with references from the pool."""
+def headline_eer(
+    scorer: Scorer, writers: Sequence[Writer], references: Sequence[int] = (ADVISED_REFERENCES,)
+) -> float:
+    """The mean EER, over corpora and over these numbers of references from the pool."""
     eers = []
     for members in by_corpus(writers).values():
-        kind = shared_kind([richest, richest_kind(members)])
         strangers = 0 if any(writer.forged for writer in members) else 50
-        trials = usual_trials(list(measure_gaps(scorer, members, kind, strangers)))
-        if len(others := adversaries(trials)):
-            eers.append(equal_error(np.concatenate([t.genuine for t in trials]), others)[0])
+        gaps = list(measure_gaps(scorer, members, richest_kind(members), strangers))
+        for count in references:
+            trials = draw_trials(gaps, most_references(gaps, count))
+            if len(others := adversaries(trials)):
+                eers.append(equal_error(np.concatenate([t.genuine for t in trials]), others)[0])
     return float(np.mean(eers)) if eers else float("nan")

@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from edge_agent.arrays import Floats, Ints
-from edge_agent.pen.matcher import distance, spread
-from edge_agent.pen.signature import Kind, PenSignature, shared_kind
-from trainer.corpus.writers import Writer, by_corpus
+from edge_agent.kinds import Kind, shared_kind
+from edge_agent.matching.elastic import distance, spread
+from edge_agent.matching.matcher import Matcher, mutual_gaps
+from trainer.corpus.writers import Split, Writer, by_corpus
 
 DRAWS = 10
+RANDOM_QUERIES = 10
 
 
 class Scorer(Protocol):
-    """`PenMatcher`, or a baseline."""
+    """A `Matcher`, or a baseline."""
 
-    def embed(self, signatures: Sequence[PenSignature], kind: Kind) -> list[Floats]: ...
+    def embed(self, signatures: Sequence[Any], kind: Kind) -> list[Floats]: ...
 
     def gaps(self, references: Sequence[Floats], query: Floats) -> Floats: ...
-
-    def mutual_gaps(self, embeddings: Sequence[Floats]) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,23 @@ class Trials:
 
 
 @dataclass(frozen=True)
+class Embedded:
+    """For templates that are more than their references: an SVM's, or ones with duplicates."""
+
+    matcher: Matcher
+    genuine: list[list[Floats]]
+    """Each is followed by its duplicates."""
+    forged: list[Floats]
+    strangers: list[Floats]
+
+    def distances(self, chosen: Ints, queries: Ints) -> list[Floats]:
+        keep = 1 + self.matcher.duplicates_for(len(chosen))
+        template = self.matcher.fit([self.genuine[index][:keep] for index in chosen])
+        groups = [self.genuine[index][0] for index in queries], self.forged, self.strangers
+        return [self.matcher.distances(template, group) for group in groups]
+
+
+@dataclass(frozen=True)
 class Gaps:
     """From each of a writer's genuine signatures (rows) to the queries. Draws only index it."""
 
@@ -45,6 +62,7 @@ class Gaps:
     forged: Floats
     strangers: Floats
     """Rows for the reference pool only."""
+    embedded: Embedded | None = None
 
     def trials(self, references: int, mixed: bool = False, seed: int = 0) -> Trials | None:
         """Draw from the pool or, if `mixed`, from all genuine signatures. None if too few."""
@@ -52,18 +70,28 @@ class Gaps:
         if references >= count or (not mixed and references > pool):
             return None
         rng = np.random.default_rng([seed, self.writer.number, references])
-        genuine, forged, strangers, enrolments = [], [], [], []
+        draws, enrolments = [], []
         for _ in range(DRAWS):
             chosen = rng.choice(count if mixed else pool, references, replace=False)
-            queries: Ints = np.delete(np.arange(count), chosen) if mixed else np.arange(pool, count)
+            queries: Ints = np.delete(np.arange(count), chosen)
+            if self.writer.split is Split.RANDOM:
+                queries = rng.permutation(queries)[:RANDOM_QUERIES]
+            elif not mixed:
+                queries = np.arange(pool, count)
             enrolments.append(self.genuine[np.ix_(chosen, chosen)])
-            room = spread(enrolments[-1])
-            genuine.append(distance(self.genuine[np.ix_(chosen, queries)], room))
-            forged.append(distance(self.forged[chosen], room))
-            if len(pooled := chosen[chosen < pool]) == references:
-                strangers.append(distance(self.strangers[pooled], room))
-        joined = (np.concatenate([np.empty(0), *parts]) for parts in (genuine, forged, strangers))
-        return Trials(self.writer, next(joined), next(joined), next(joined), enrolments)
+            draws.append(self._distances(chosen, queries, spread(enrolments[-1])))
+        genuine, forged, strangers = (np.concatenate(part) for part in zip(*draws, strict=True))
+        return Trials(self.writer, genuine, forged, strangers, enrolments)
+
+    def _distances(self, chosen: Ints, queries: Ints, room: float) -> list[Floats]:
+        if self.embedded and not self.embedded.matcher.is_pairwise(len(chosen)):
+            return self.embedded.distances(chosen, queries)
+        pooled = chosen.max() < len(self.strangers)
+        return [
+            distance(self.genuine[np.ix_(chosen, queries)], room),
+            distance(self.forged[chosen], room),
+            distance(self.strangers[chosen], room) if pooled else np.empty(0),
+        ]
 
 
 def richest_kind(writers: Sequence[Writer]) -> Kind:
@@ -81,17 +109,27 @@ def measure_gaps(
                 embedding
                 for other, embeddings in zip(members, genuine, strict=True)
                 if other is not writer
-                for embedding in embeddings[other.pool :]
+                for embedding in _queries(other, embeddings)
             ]
             if most_strangers is not None and len(strangers) > most_strangers:
                 picks = np.linspace(0, len(strangers) - 1, most_strangers).astype(int)
                 strangers = [strangers[index] for index in picks]
+            forged, embedded = scorer.embed(writer.forged, kind), None
+            if isinstance(scorer, Matcher) and not scorer.is_pairwise(1):
+                pairs, count = zip(writer.genuine, own, strict=True), scorer.duplicates_for(1)
+                filled = [scorer.with_duplicates(*pair, kind, count) for pair in pairs]
+                embedded = Embedded(scorer, filled, forged, strangers)
             yield Gaps(
                 writer,
-                scorer.mutual_gaps(own),
-                _table(scorer, own, scorer.embed(writer.forged, kind)),
+                mutual_gaps(scorer.gaps, own),
+                _table(scorer, own, forged),
                 _table(scorer, own[: writer.pool], strangers),
+                embedded,
             )
+
+
+def _queries(writer: Writer, genuine: list[Floats]) -> list[Floats]:
+    return genuine[-RANDOM_QUERIES if writer.split is Split.RANDOM else writer.pool :]
 
 
 def _table(scorer: Scorer, references: list[Floats], queries: list[Floats]) -> Floats:

@@ -1,93 +1,68 @@
-"""The three ONNX graphs of a pen release. Weights are inputs, so a round can change them."""
+"""A release's ONNX graphs. Weights are inputs, so a round can change them."""
 
 import logging
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-import onnx
-import onnx.parser
 import torch
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from edge_agent.pen.episodes import SIZE
-from edge_agent.pen.features import CHANNELS
-from edge_agent.pen.packing import STRIDE
-from edge_agent.pen.trace import MAX_FRAMES
-from trainer.training.loss import COST_FLOOR, episode_loss
-from trainer.training.network import PenEncoder
+from edge_agent.image.canvas import CROPPED
+from edge_agent.matching.episodes import SIZE
+from edge_agent.matching.frontend import frontend_of
+from edge_agent.model.spec import Model, Network
+from trainer.export.aligners import align_graph
+from trainer.training.checkpoint import Checkpoint
+from trainer.training.loss import episode_loss
+from trainer.training.networks import new_encoder, tensors_of
 
 _STEPS, _REFERENCE_STEPS = 157, 41  # for tracing: equal to no size of the network
+_FREE_AXES = {"frames": [1], "mask": [0], "paths": [0, 1], "members": [1], "pictures": [0]}
 
-# The operator takes a worse path where two sums tie exactly, so it gets costs with a fixed,
-# tiny dither. The gap is read from the true costs.
-_ALIGN = """
-<ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-align (float[n, width] first, float[m, width] second) => (float gap, int32[2, length] path)
-<float base = {{{base}}}, float zero = {{0}}, float one = {{1}},
- float cells = {{{cells}}}, int64[2] square = {{{side}, {side}}}, int64[2] origin = {{0, 0}},
- float scramble = {{43758.547}}, float tiny = {{2e-4}}>
-{{
-    squares = Gemm <alpha = -2.0, transB = 1> (first, second, base)
-    costs = Sqrt (squares)
-    size = Shape (costs)
 
-    count = Range (zero, cells, one)
-    wave = Sin (count)
-    angle = Mul (wave, scramble)
-    noise = Sin (angle)
-    flat = Mul (noise, tiny)
-    field = Reshape (flat, square)
-    dither = Slice (field, origin, size)
-    dithered = Add (costs, dither)
-    path = com.microsoft.DynamicTimeWarping (dithered)
-
-    pairs = Transpose (path)
-    indices = Cast <to = 7> (pairs)
-    along = GatherND (costs, indices)
-    gap = ReduceMean <keepdims = 0> (along)
-}}
-"""
+def exported(checkpoint: Checkpoint, gradient: bool = True) -> Model:
+    network, width = checkpoint.run.recipe.network, checkpoint.run.recipe.width
+    graphs = {"encoder": encoder_graph(network, width)}
+    if network is not Network.SIGNET:
+        graphs["align"] = align_graph(network)
+        if gradient:
+            graphs["gradient"] = gradient_graph(network, width)
+    return Model(checkpoint.run.spec, graphs, checkpoint.weights)
 
 
 @cache
-def align_graph() -> bytes:
-    side = MAX_FRAMES // STRIDE
-    text = _ALIGN.format(base=2 + COST_FLOOR, side=side, cells=side * side)
-    return bytes(onnx.parser.parse_model(text).SerializeToString())
+def encoder_graph(network: Network, width: int) -> bytes:
+    """The encoder's inputs and weights to the embedding."""
+    encoder = new_encoder(network, width).eval()
+    weights = tensors_of(encoder)
+    names = ["pictures"] if network is Network.SIGNET else ["frames", "mask"]
 
-
-@cache
-def encoder_graph(width: int) -> bytes:
-    """Frames, mask and weights to the embedding."""
-    network = PenEncoder(width)
-    weights = dict(network.named_parameters())
-
-    def embed(frames: Tensor, mask: Tensor, *values: Tensor) -> Tensor:
-        named = dict(zip(weights, values, strict=True))
-        embedding: Tensor = torch.func.functional_call(network, named, (frames, mask))
+    def embed(*inputs: Tensor) -> Tensor:
+        named = dict(zip(weights, inputs[len(names) :], strict=True))
+        embedding: Tensor = torch.func.functional_call(encoder, named, inputs[: len(names)])
         return embedding
 
-    return _export(embed, _examples("frames", "mask"), weights, ["embedding"])
+    return _export(embed, _examples(network, *names), weights, ["embedding"])
 
 
 @cache
-def gradient_graph(width: int) -> bytes:
+def gradient_graph(network: Network, width: int) -> bytes:
     """An aligned episode and weights to the loss, and `grad/NAME` for every weight."""
-    network = PenEncoder(width)
-    weights = dict(network.named_parameters())
+    encoder = new_encoder(network, width)
+    weights = dict(encoder.named_parameters())
 
     def gradients(
         frames: Tensor, mask: Tensor, paths: Tensor, members: Tensor, *values: Tensor
     ) -> list[Tensor]:
         named = dict(zip(weights, values, strict=True))
-        embedding = torch.func.functional_call(network, named, (frames, mask))
+        embedding = torch.func.functional_call(encoder, named, (frames, mask))
         loss = episode_loss(embedding, paths, members)
         return [loss, *torch.autograd.grad(loss, values)]
 
-    examples = _examples("frames", "mask", "paths", "members")
+    examples = _examples(network, "frames", "mask", "paths", "members")
     backward = {torch.ops.aten.convolution_backward.default: _convolution_backward}
     traced = make_fx(gradients, backward, tracing_mode="symbolic")(
         *examples.values(), *weights.values()
@@ -95,12 +70,14 @@ def gradient_graph(width: int) -> bytes:
     return _export(traced, examples, weights, ["loss", *(f"grad/{name}" for name in weights)])
 
 
-def _examples(*names: str) -> dict[str, Tensor]:
+def _examples(network: Network, *names: str) -> dict[str, Tensor]:
+    frontend = frontend_of(network.modality)
     shapes = {
-        "frames": (CHANNELS, STRIDE * _STEPS),
+        "frames": (frontend.CHANNELS, frontend.STRIDE * _STEPS),
         "mask": (_STEPS,),
         "paths": (_REFERENCE_STEPS, _STEPS),
         "members": (SIZE, _STEPS),
+        "pictures": (2, 1, *CROPPED),
     }
     return {name: torch.ones(shapes[name]) for name in names}
 
@@ -144,14 +121,10 @@ class _Function(torch.nn.Module):
 def _export(
     function: Callable[..., Any],
     examples: dict[str, Tensor],
-    weights: dict[str, torch.nn.Parameter],
+    weights: Mapping[str, Tensor],
     outputs: Sequence[str],
 ) -> bytes:
-    sizes = (_STEPS, STRIDE * _STEPS, _REFERENCE_STEPS)
-    free = [
-        {axis: torch.export.Dim.DYNAMIC for axis, size in enumerate(example.shape) if size in sizes}
-        for example in examples.values()
-    ]
+    free = [dict.fromkeys(_FREE_AXES[name], torch.export.Dim.DYNAMIC) for name in examples]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

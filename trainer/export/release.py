@@ -4,45 +4,71 @@ import logging
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from broker.errors import TillsignError
+from edge_agent.matching.loading import load_matcher
+from edge_agent.matching.matcher import FEW_REFERENCES
 from edge_agent.model.calibration import Calibration, Policy
-from edge_agent.model.release import Manifest, Model, Provenance, Release
-from edge_agent.pen.matcher import PenMatcher
+from edge_agent.model.release import Manifest, Provenance, Release
+from edge_agent.model.spec import Augmentation, Model
 from trainer.corpus.writers import Writer, marks_of, refuse_seen
 from trainer.evaluation.calibrate import calibrate, calibration_gaps
+from trainer.evaluation.metrics import headline_eer
 from trainer.export.check import check_export
-from trainer.export.graphs import align_graph, encoder_graph, gradient_graph
+from trainer.export.graphs import exported
 from trainer.training.checkpoint import Checkpoint
+from trainer.tuning.tuned import Tuned
 
 log = logging.getLogger(__name__)
 
 
 def export_release(
-    checkpoint: Checkpoint, basis: Sequence[Writer] | Calibration, policy: Policy | None = None
+    checkpoint: Checkpoint,
+    basis: Sequence[Writer] | Calibration,
+    policy: Policy | None = None,
+    tuned: Tuned | None = None,
 ) -> Release:
     """`basis` is the writers to calibrate on, or the calibration from the recipe's folds."""
-    run, width = checkpoint.run, checkpoint.run.recipe.width
+    run = checkpoint.run
     if run.step < run.recipe.steps:
         raise TillsignError(
             f"the run stopped at step {run.step} of {run.recipe.steps}; "
             "repeat the train command to finish it"
         )
-    calibrated_on: set[str] = set()
-    if not isinstance(basis, Calibration):
-        refuse_seen(basis, run.seen, "calibrate it")
-        calibrated_on = marks_of(basis)
-    graphs = {
-        "encoder": encoder_graph(width),
-        "align": align_graph(),
-        "gradient": gradient_graph(width),
-    }
-    model = Model(graphs, checkpoint.weights)
-    errors = check_export(model, width)
+    validation = [] if isinstance(basis, Calibration) else basis
+    refuse_seen(validation, run.seen, "calibrate it")
+    if isinstance(basis, Calibration) and basis.richest.modality is not run.spec.modality:
+        raise TillsignError(f"the calibration is not for a {run.spec.modality} model")
+    chosen_on, augmentation = marks_of(validation).union(run.tuned_on), run.augmentation
+    if tuned:
+        tuned.check(run.recipe.network, validation)
+        if augmentation and augmentation.training:
+            raise TillsignError("the run trained with an augmenter, and its release keeps that one")
+        chosen_on, augmentation = (
+            chosen_on.union(tuned.seen),
+            Augmentation(tuned.augmenter, tuned.ranges),
+        )
+    model = exported(checkpoint).with_augmentation(augmentation)
+    errors = check_export(model, run.recipe.width)
     log.info("ONNX against torch: %s", ", ".join(f"{g} {e:.1e}" for g, e in errors.items()))
     if not isinstance(basis, Calibration):
-        basis = calibrate(calibration_gaps(PenMatcher(model), basis))
+        model = _with_duplicates_if_better(model, basis)
+        basis = calibrate(calibration_gaps(load_matcher(model), basis))
     provenance = Provenance(
-        run.corpora, msgspec.to_builtins(run.recipe), run.seen, sorted(calibrated_on)
+        run.corpora, msgspec.to_builtins(run.recipe), run.seen, sorted(chosen_on - set(run.seen))
     )
     return Release(model, Manifest(basis, provenance, policy or Policy()))
+
+
+def _with_duplicates_if_better(model: Model, validation: Sequence[Writer]) -> Model:
+    if model.spec.augmentation is None:
+        return model
+    count = load_matcher(model).DUPLICATES
+    filled = model.with_augmentation(replace(model.spec.augmentation, duplicates=count))
+    few = range(1, FEW_REFERENCES + 1)
+    without, with_them = (headline_eer(load_matcher(m), validation, few) for m in (model, filled))
+    log.info(
+        f"validation EER with few references: {without:.2%} alone, {with_them:.2%} with duplicates"
+    )
+    return filled if with_them < without else model

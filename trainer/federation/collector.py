@@ -9,7 +9,7 @@ from broker.errors import ProtocolError
 from broker.messages import Blob, Offer, Outcome, Round, Want
 from broker.transfer import Download, Upload
 from broker.updates import Update, open_update, public_part
-from edge_agent.model.release import Model
+from edge_agent.model.spec import Model
 from trainer.federation.aggregation import largest_update, vet
 from trainer.federation.ledger import Ledger, OpenRound
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from broker.messages import Outcome
 from broker.updates import new_round_key
 from edge_agent.errors import ReleaseError
-from edge_agent.model.release import Model, parse_model
+from edge_agent.model.spec import Model, parse_model
 from trainer.federation.aggregation import aggregate
 from trainer.federation.ledger import Ledger, OpenRound, Summary
 from trainer.federation.rollout import targets
@@ -64,7 +64,7 @@ class Rounds:
             weights, moments = aggregate(
                 model.weights, ledger.updates(), accepted, settings, moments, self.steward.trained
             )
-            model = Model(model.graphs, weights)
+            model = model.with_weights(weights)
             summary = replace(summary, completed=True, noise=settings.noise)
             try:
                 model = self.train_centrally(model, settings, round.number)

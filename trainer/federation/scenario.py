@@ -7,21 +7,22 @@ import numpy as np
 from msgspec import Struct
 
 from broker.messages import Training
+from edge_agent.matching.fine_tune import Tuner
+from edge_agent.matching.loading import load_matcher
 from edge_agent.model.calibration import Policy
-from edge_agent.model.release import STARTER, Manifest, Model, Provenance, Release, load_release
+from edge_agent.model.release import Manifest, Provenance, Release, load_release, starter_path
 from edge_agent.model.runtime import Device
-from edge_agent.pen.fine_tune import PenTuner
-from edge_agent.pen.matcher import PenMatcher
+from edge_agent.model.spec import Model
 from trainer import pages
 from trainer.corpus.synthetic import synthetic_writers
-from trainer.corpus.writers import Writer, by_corpus, hold_out, marks_of, refuse_seen
+from trainer.corpus.writers import Writer, by_corpus, hold_out, marks_of, modality_of, refuse_seen
 from trainer.evaluation.calibrate import calibrate, calibration_gaps
 from trainer.evaluation.metrics import headline_eer
 from trainer.federation.casting import Cast
-from trainer.federation.pen_steward import VALIDATION_SHARE, PenSteward
 from trainer.federation.rounds import Rounds
 from trainer.federation.settings import Settings
 from trainer.federation.simulation import Step, simulate
+from trainer.federation.volunteers import VALIDATION_SHARE, Volunteers
 from trainer.training.recipe import Recipe
 
 
@@ -65,7 +66,8 @@ def first_release(
     volunteers: Sequence[Writer], epochs: int, seed: int, device: Device = Device.CPU
 ) -> Release:
     """The starter's network, with new weights trained on the volunteers alone."""
-    rng, starter = np.random.default_rng(seed), load_release(STARTER).model
+    rng = np.random.default_rng(seed)
+    starter = load_release(starter_path(modality_of(volunteers))).model.with_augmentation(None)
     weights = {
         name: (rng.uniform(-1, 1, t.shape) * (t[0].size ** -0.5 if t.ndim > 1 else 0.05)).astype(
             t.dtype
@@ -75,9 +77,9 @@ def first_release(
     training, validation = hold_out(volunteers, VALIDATION_SHARE, seed)
     if epochs:
         schedule = Training(epochs, learning_rate=Recipe().learning_rate, max_count=1_000_000)
-        weights = PenTuner(starter, device).fine_tune(weights, training, schedule, rng)
-    model = Model(starter.graphs, weights)
-    calibration = calibrate(calibration_gaps(PenMatcher(model, device), validation))
+        weights = Tuner(starter, device).fine_tune(weights, training, schedule, rng)
+    model = starter.with_weights(weights)
+    calibration = calibrate(calibration_gaps(load_matcher(model, device), validation))
     trained_on, calibrated_on = sorted(marks_of(training)), sorted(marks_of(validation))
     provenance = Provenance(
         list(by_corpus(training)), {"epochs": epochs}, trained_on, calibrated_on
@@ -101,7 +103,7 @@ def run_scenario(
     results: list[RoundResult] = []
 
     def eer(model: Model) -> float:
-        return headline_eer(PenMatcher(model, device), cast.test)
+        return headline_eer(load_matcher(model, device), cast.test)
 
     def watch(step: Step) -> None:
         summary, trained = step.summary, eer(step.trained)
@@ -113,7 +115,7 @@ def run_scenario(
         progress(results[-1])
 
     before = eer(start.model)
-    rounds = Rounds(PenSteward(start, cast.volunteers, device), settings)
+    rounds = Rounds(Volunteers(start, cast.volunteers, device), settings)
     steps = simulate(
         start,
         rounds,

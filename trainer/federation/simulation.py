@@ -14,11 +14,12 @@ from broker.errors import TillsignError
 from broker.fleet.authority import add_device
 from broker.fleet.folder import Folder
 from broker.fleet.local import LocalBroker
-from edge_agent import EnrolmentError, Verifier
+from edge_agent import EnrolmentError, Modality, Verifier
 from edge_agent.enrolment import MAX_REFERENCES
 from edge_agent.federation.membership import join
-from edge_agent.model.release import Model, Release
+from edge_agent.model.release import Release
 from edge_agent.model.runtime import Device
+from edge_agent.model.spec import Model
 from trainer.corpus.writers import Writer
 from trainer.federation.coordinator import Coordinator
 from trainer.federation.ledger import Ledger, Summary
@@ -83,7 +84,8 @@ def simulate(
     """Run `count` rounds with these customers on each till."""
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        broker = stack.enter_context(LocalBroker(root / "fleet", embedded))
+        image = start.model.spec.modality is Modality.IMAGE
+        broker = stack.enter_context(LocalBroker(root / "fleet", embedded, image))
         agents = {}
         for number, customers in enumerate(tills, 1):
             home = root / f"till-{number}"

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from broker.messages import Training
-from edge_agent.model.release import Model
+from edge_agent.model.spec import Model
 
 Errors = dict[str, float]
 """Validation error rates by name. `OVERALL` is always there."""

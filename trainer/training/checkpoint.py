@@ -10,10 +10,11 @@ from msgspec import Struct
 from broker.errors import TillsignError
 from broker.files import write_atomically
 from edge_agent.arrays import Weights
+from edge_agent.model.spec import Augmentation, Spec, new_spec
 from trainer.training.recipe import Recipe
 
 _FILE = "checkpoint.safetensors"
-_WEIGHTS, _OPTIMISER = "weights/", "optimiser/"
+_WEIGHTS, _STATE = "weights/", "state/"
 
 
 class Run(Struct, frozen=True):
@@ -24,17 +25,24 @@ class Run(Struct, frozen=True):
     seen: list[str]
     """The marks of the writers that were trained on."""
     step: int = 0
+    augmentation: Augmentation | None = None
+    tuned_on: list[str] = msgspec.field(default_factory=list)
+
+    @property
+    def spec(self) -> Spec:
+        return new_spec(self.recipe.network, self.augmentation)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     run: Run
     weights: Weights
-    optimiser: Weights
+    state: Weights
+    """What only resuming needs."""
 
     def save(self, folder: Path) -> None:
         tensors = {_WEIGHTS + name: value for name, value in self.weights.items()}
-        tensors |= {_OPTIMISER + name: value for name, value in self.optimiser.items()}
+        tensors |= {_STATE + name: value for name, value in self.state.items()}
         header = {"run": msgspec.json.encode(self.run).decode()}
         write_atomically(folder / _FILE, safetensors.numpy.save(tensors, header))
 
@@ -52,8 +60,8 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         tensors = safetensors.numpy.load_file(folder / _FILE)
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise TillsignError(f"{folder / _FILE} is damaged: {error}") from error
-    weights, optimiser = (
+    weights, state = (
         {name.removeprefix(prefix): v for name, v in tensors.items() if name.startswith(prefix)}
-        for prefix in (_WEIGHTS, _OPTIMISER)
+        for prefix in (_WEIGHTS, _STATE)
     )
-    return Checkpoint(run, weights, optimiser)
+    return Checkpoint(run, weights, state)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from edge_agent.pen.episodes import GENUINE, REFERENCES
+from edge_agent.matching.episodes import GENUINE, REFERENCES
 
 COST_FLOOR = 1e-3  # keeps the root's slope finite where two steps are equal
 THRESHOLD = -0.2

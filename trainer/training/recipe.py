@@ -1,11 +1,14 @@
 """The settings of a training run."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from broker.errors import TillsignError
+from edge_agent.model.spec import Network
 
 
 class Recipe(Struct, frozen=True):
+    network: Network = Network.PEN
     steps: int = 4000
     learning_rate: float = 2e-3
     width: int = 64
@@ -20,3 +23,16 @@ class Recipe(Struct, frozen=True):
             raise TillsignError("the seed must not be negative")
         if not 0 <= self.validation_share < 1:
             raise TillsignError("the validation share must be at least 0, and below 1")
+
+
+_DEFAULTS = {
+    Network.PEN: Recipe(),
+    Network.IMAGE: Recipe(Network.IMAGE, steps=8000, width=128),
+    Network.SIGNET: Recipe(Network.SIGNET, steps=4500, learning_rate=1e-3, width=24),
+}
+
+
+def recipe_for(network: Network, *settings: float | None) -> Recipe:
+    """The network's default recipe, with the settings that are not None, in the fields' order."""
+    given = zip(Recipe.__struct_fields__[1:], settings, strict=False)
+    return replace(_DEFAULTS[network], **{k: v for k, v in given if v is not None})

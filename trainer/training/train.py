@@ -1,4 +1,4 @@
-"""Fit the encoder through the alignment."""
+"""Run a recipe: seeded, with checkpoints, and with validation on separate writers."""
 
 import logging
 import math
@@ -15,24 +15,24 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from broker.errors import TillsignError
 from edge_agent.arrays import Weights
 from edge_agent.errors import DeviceError
-from edge_agent.model.release import Model, load_release
+from edge_agent.matching.loading import load_matcher
+from edge_agent.model.release import load_release
 from edge_agent.model.runtime import Device
-from edge_agent.pen.episodes import align_episode, draw_episode
-from edge_agent.pen.matcher import Aligner, PenMatcher
+from edge_agent.model.spec import Augmentation, Network
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, hold_out, marks_of, refuse_seen
 from trainer.evaluation.metrics import headline_eer
-from trainer.export.graphs import align_graph, encoder_graph
+from trainer.export.graphs import exported
 from trainer.training.checkpoint import Checkpoint, Run, has_checkpoint, load_checkpoint
-from trainer.training.loss import episode_loss
-from trainer.training.network import PenEncoder
+from trainer.training.lessons import Episodes, SigNetF
 from trainer.training.recipe import Recipe
+from trainer.tuning.tuned import Tuned
 
 log = logging.getLogger(__name__)
 
 CHECKPOINT_STEPS = 250
-VALIDATION_STEPS = 2000
+VALIDATION_STEPS = 4000
 WEIGHT_DECAY = 0.05
-WARM_UP = 0.1
+_HEADS = "heads/"
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,12 @@ def train(
     paths: Sequence[Path] = (),
     device: Device = Device.AUTO,
     start: Start | None = None,
+    tuned: Tuned | None = None,
 ) -> Checkpoint:
-    """Train on `writers`, less the validation share. An unfinished run in `out` goes on."""
+    """Train on `writers`, less the validation share. An unfinished run in `out` goes on.
+
+    With `tuned` it trains twice, with that augmenter and without, and validation picks one.
+    """
     training, validation = hold_out(writers, recipe.validation_share, recipe.seed)
     if len(training) < 2:
         raise CorpusError("training needs at least 2 writers")
@@ -72,24 +76,61 @@ def train(
         refuse_seen(validation, start.seen, "validate it")
         corpora, seen = corpora | set(start.corpora), seen | set(start.seen)
     run = Run(recipe, [str(path.resolve()) for path in paths], sorted(corpora), sorted(seen))
-    trainer = Trainer(run, training, device, start.weights if start else None)
+
+    def fit(run: Run, folder: Path) -> tuple[float, Checkpoint]:
+        trainer = Trainer(run, training, device, start.weights if start else None)
+        return _fit(trainer, validation, folder)
+
+    if tuned is None:
+        return fit(run, out)[1]
+    tuned.check(recipe.network, validation)
+    plain = replace(
+        run, augmentation=Augmentation(tuned.augmenter, tuned.ranges), tuned_on=tuned.seen
+    )
+    if has_checkpoint(out):
+        held = load_checkpoint(out).run
+        _refuse_other(replace(held, augmentation=plain.augmentation), plain, out)
+    results = [fit(plain, out / "plain")]
+    if not tuned.on_features:
+        augmentation = Augmentation(tuned.augmenter, tuned.ranges, training=True)
+        results.append(fit(replace(plain, augmentation=augmentation), out / "augmented"))
+        log.info("validation EER: %.2f%% plain, %.2f%% augmented", *(100 * r[0] for r in results))
+    best = min(results, key=lambda result: result[0])[1]
+    best.save(out)
+    return best
+
+
+def _fit(trainer: "Trainer", validation: Sequence[Writer], out: Path) -> tuple[float, Checkpoint]:
+    """The last validation EER, and the finished run."""
+
+    def validate(checkpoint: Checkpoint) -> float:
+        if not validation:
+            return math.nan
+        eer = headline_eer(load_matcher(exported(checkpoint, gradient=False)), validation)
+        log.info(f"step {trainer.step}: EER {eer:.1%} on {len(validation)} validation writers")
+        return eer
+
     if has_checkpoint(out):
         trainer.restore(load_checkpoint(out), out)
-    bar = tqdm(total=recipe.steps, initial=trainer.step, desc="training", disable=None)
+    steps = trainer.run.recipe.steps
+    bar = tqdm(total=steps, initial=trainer.step, desc="training", disable=None)
     with bar, logging_redirect_tqdm():
         for loss in trainer.steps():
             bar.update()
-            last = trainer.step == recipe.steps
-            if last or trainer.step % CHECKPOINT_STEPS == 0:
+            if trainer.step == steps or trainer.step % CHECKPOINT_STEPS == 0:
                 trainer.checkpoint().save(out)
                 bar.set_postfix(loss=f"{loss:.2f}")
-            if validation and (last or trainer.step % VALIDATION_STEPS == 0):
-                graphs = {"encoder": encoder_graph(recipe.width), "align": align_graph()}
-                eer = headline_eer(PenMatcher(Model(graphs, trainer.weights())), validation)
-                log.info(
-                    f"step {trainer.step}: EER {eer:.1%} on {len(validation)} validation writers"
-                )
-    return trainer.checkpoint()
+            if trainer.step < steps and trainer.step % VALIDATION_STEPS == 0:
+                validate(trainer.checkpoint())
+    finished = trainer.checkpoint()
+    return validate(finished), finished
+
+
+def _refuse_other(held: Run, run: Run, folder: Path) -> None:
+    if (held.recipe, held.seen, held.augmentation) != (run.recipe, run.seen, run.augmentation):
+        raise TillsignError(
+            f"{folder} holds a run with other settings or writers; choose another folder"
+        )
 
 
 class Trainer:
@@ -98,22 +139,20 @@ class Trainer:
     def __init__(self, run: Run, writers: Sequence[Writer], device: Device, start: Weights | None):
         if device is Device.CUDA and not torch.cuda.is_available():
             raise DeviceError("CUDA does not work here: torch finds no GPU, or is a CPU build")
-        self._cuda = device is not Device.CPU and torch.cuda.is_available()
-        self._run, self._writers, self.step = run, writers, 0
-        self._aligner = Aligner(align_graph())
-        torch.set_num_threads(1)  # an episode is too small to share out
+        where = "cuda" if device is not Device.CPU and torch.cuda.is_available() else "cpu"
+        self.run, self.step = run, 0
         torch.manual_seed(run.recipe.seed)
-        self._network = PenEncoder(run.recipe.width).to("cuda" if self._cuda else "cpu")
+        lesson = SigNetF if run.recipe.network is Network.SIGNET else Episodes
+        self._lesson = lesson(run.spec, run.recipe.width, writers, where)
         if start is not None:
-            self._load(start)
-        self._optimiser = torch.optim.AdamW(
-            self._network.parameters(), weight_decay=WEIGHT_DECAY, fused=True
-        )
+            self._lesson.load(start)
+        self._parameters = [*self._lesson.encoder.parameters(), *self._lesson.heads.parameters()]
+        self._optimiser = torch.optim.AdamW(self._parameters, weight_decay=WEIGHT_DECAY, fused=True)
 
     def steps(self) -> Iterator[float]:
         """Take the remaining steps, yielding a running mean of the loss after each."""
         mean = None
-        while self.step < self._run.recipe.steps:
+        while self.step < self.run.recipe.steps:
             loss = self._take_step()
             if not math.isfinite(loss):
                 raise TillsignError(
@@ -124,52 +163,38 @@ class Trainer:
             yield mean
 
     def _take_step(self) -> float:
-        recipe = self._run.recipe
-        rng = np.random.default_rng([recipe.seed, self.step])
-        index = int(rng.integers(len(self._writers)))
-        episode = draw_episode(self._writers, index, rng, round_up=self._cuda)
-        embedding = self._network(**self._tensors(episode.inputs))
-        paths = align_episode(episode, embedding.detach().cpu().numpy(), self._aligner)
-        loss = episode_loss(embedding, **self._tensors(paths))
+        recipe = self.run.recipe
+        loss = self._lesson.loss(np.random.default_rng([recipe.seed, self.step]))
         self._optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
-        torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
-        done = (self.step + 1) / recipe.steps
-        rate = min(done / WARM_UP, 1) * (0.5 + 0.5 * math.cos(math.pi * self.step / recipe.steps))
+        torch.nn.utils.clip_grad_norm_(self._parameters, 1.0)
+        rate = self._lesson.rate(self.step, recipe.steps)
         self._optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate
         self._optimiser.step()
         return loss.item()
 
-    def weights(self) -> Weights:
-        return {name: t.cpu().numpy().copy() for name, t in self._network.state_dict().items()}
-
     def checkpoint(self) -> Checkpoint:
-        optimiser = {
-            f"{index}/{name}": value.cpu().numpy().copy()
-            for index, state in self._optimiser.state_dict()["state"].items()
-            for name, value in state.items()
+        state = self._lesson.heads.state_dict(prefix=_HEADS) | {
+            f"{index}/{name}": value
+            for index, moments in self._optimiser.state_dict()["state"].items()
+            for name, value in moments.items()
         }
-        return Checkpoint(replace(self._run, step=self.step), self.weights(), optimiser)
+        arrays = {name: value.cpu().numpy().copy() for name, value in state.items()}
+        return Checkpoint(replace(self.run, step=self.step), self._lesson.weights(), arrays)
 
     def restore(self, checkpoint: Checkpoint, source: Path) -> None:
-        if (checkpoint.run.recipe, checkpoint.run.seen) != (self._run.recipe, self._run.seen):
-            raise TillsignError(
-                f"{source} holds a run with other settings or writers; choose another folder"
-            )
-        self._load(checkpoint.weights)
-        saved = self._optimiser.state_dict()
-        for key, value in checkpoint.optimiser.items():
-            index, name = key.split("/")
-            saved["state"].setdefault(int(index), {})[name] = torch.tensor(value)
+        _refuse_other(checkpoint.run, self.run, source)
+        self._lesson.load(checkpoint.weights)
+        saved, heads = self._optimiser.state_dict(), {}
+        for key, value in checkpoint.state.items():
+            owner, name = key.split("/")
+            if key.startswith(_HEADS):
+                heads[name] = torch.tensor(value)
+                continue
+            # The fused optimiser needs each moment laid out in memory as its parameter is.
+            like = self._parameters[int(owner)] if value.ndim else torch.zeros(())
+            moment = torch.empty_like(like).copy_(torch.tensor(value))
+            saved["state"].setdefault(int(owner), {})[name] = moment
+        self._lesson.heads.load_state_dict(heads)
         self._optimiser.load_state_dict(saved)
         self.step = checkpoint.run.step
-
-    def _load(self, weights: Weights) -> None:
-        try:
-            self._network.load_state_dict(self._tensors(weights))
-        except RuntimeError as error:
-            raise TillsignError("the weights do not fit this network; check --width") from error
-
-    def _tensors(self, arrays: Weights) -> dict[str, torch.Tensor]:
-        device = "cuda" if self._cuda else "cpu"
-        return {name: torch.as_tensor(array, device=device) for name, array in arrays.items()}

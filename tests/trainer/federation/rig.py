@@ -115,7 +115,7 @@ class Rig(ExitStack):
         for name in names or self.tills:
             till = self.tills[name]
             eventually(lambda till=till: Membership(till.home).memory.release == number)
-            eventually(lambda till=till: till.model.get().release.name == expected)
+            eventually(lambda till=till: till.models.get().release.name == expected)
             assert_works(till)
 
     def assert_fedavg(self, before, after, updates):

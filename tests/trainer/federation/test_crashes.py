@@ -115,7 +115,7 @@ def test_a_kill_loses_nothing(broker, tmp_path, starter, victim, moment):
             {"hit": "accepted", "spared": "accepted"},
         )
         for home in homes:
-            assert installed_path(home).read_bytes() == ledger.release_data(
+            assert installed_path(home, "pen").read_bytes() == ledger.release_data(
                 targets(ledger)[0].number
             )
             with Verifier(home) as till:

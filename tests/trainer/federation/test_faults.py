@@ -21,7 +21,6 @@ from broker.transfer import Upload
 from broker.updates import Update, seal_update
 from edge_agent.federation.membership import Membership
 from edge_agent.model.active import installed_path
-from edge_agent.model.release import Model
 from tests.support import eventually
 from tests.trainer.federation.rig import Prepared, assert_works
 from trainer.federation.switchboard import Switchboard
@@ -162,7 +161,7 @@ def test_a_release_with_a_wrong_signature_is_ignored(rig, monkeypatch, caplog):
 
 def test_a_release_that_fails_its_self_test_leaves_the_old_one(rig, caplog):
     def blind(model, *_):
-        return Model(model.graphs, {n: t * ("bias" in n) for n, t in model.weights.items()})
+        return model.with_weights({n: t * ("bias" in n) for n, t in model.weights.items()})
 
     rig.steward.train = blind
     rig.agent("a", Prepared())
@@ -216,7 +215,7 @@ def test_a_coordinator_restored_from_a_backup_moves_no_till_backwards(rig, caplo
             "restored from a backup" in caplog.text and rig.coordinator.snapshot.tills["troubled"]
         )
     )
-    assert rig.till("a").model.get().release.name == newest
+    assert rig.till("a").models.get().release.name == newest
     assert Membership(rig.till("a").home).memory.release == 3
     hold.set()
     rig.wait_for_release(4)

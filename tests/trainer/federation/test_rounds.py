@@ -16,7 +16,7 @@ from broker.messages import Orders, Status, Want, decode
 from broker.signing import Envelope
 from broker.topics import parse_topic
 from edge_agent.federation.membership import Membership
-from edge_agent.federation.task import PenTask
+from edge_agent.federation.task import CustomerTask
 from edge_agent.model.active import installed_path
 from tests.support import eventually, run, writer
 from tests.trainer.federation.rig import Prepared, running
@@ -112,14 +112,14 @@ def test_renewal_reaches_a_running_fleet(rig):
 
     rig.broker.kill()
     rig.broker.start()
-    installed_path(home).write_bytes(b"damaged meanwhile")
-    eventually(lambda: installed_path(home).read_bytes() == rig.ledger.release_data(2))
+    installed_path(home, "pen").write_bytes(b"damaged meanwhile")
+    eventually(lambda: installed_path(home, "pen").read_bytes() == rig.ledger.release_data(2))
 
 
 def test_a_till_with_too_few_consenting_customers_is_not_invited(rig):
     till = rig.till("a", synthetic_writers(5, genuine=4, forged=0))
     till.set_training_consent("synthetic/synthetic-0-001", False)
-    rig.agent("a", PenTask(till.customers))
+    rig.agent("a", CustomerTask(till.customers))
     rig.coordinate(1)
     rig.wait_for_release(1)
     assert (rig.coordinator.snapshot.tills["ready"], rig.ledger.open_round()) == (0, None)
@@ -130,7 +130,7 @@ def test_a_till_with_too_few_consenting_customers_is_not_invited(rig):
 @pytest.mark.parametrize("withdraws", [False, True])
 def test_an_update_waits_on_disk_unless_a_customer_withdraws(rig, monkeypatch, withdraws):
     till = rig.till("a", [writer(1), writer(2)])
-    task = PenTask(till.customers, min_customers=2)
+    task = CustomerTask(till.customers, min_customers=2)
     with monkeypatch.context() as patch:
         patch.setattr(Collector, "wants", lambda self: ())
         rig.coordinate(1)
@@ -163,7 +163,7 @@ def test_no_stroke_embedding_or_customer_crosses_the_broker(rig):
     with running(record):
         rig.coordinate(2)
         for name, till in tills.items():
-            rig.agent(name, PenTask(till.customers, min_customers=2))
+            rig.agent(name, CustomerTask(till.customers, min_customers=2))
         rig.wait_for_release(2)
 
     everything = b"".join(topic.encode() + payload for topic, payload in traffic)
@@ -178,7 +178,7 @@ def test_no_stroke_embedding_or_customer_crosses_the_broker(rig):
                 secrets += [
                     signature.xy[20:24].astype(t).tobytes() for t in ("f8", "f4", "i4", "i2")
                 ]
-            for embedding in tills[name].model.get().matcher.embed(customer.genuine, "pressure"):
+            for embedding in tills[name].models.get().matcher.embed(customer.genuine, "pressure"):
                 secrets.append(embedding[5].tobytes())
             assert not any(secret in everything for secret in secrets)
 

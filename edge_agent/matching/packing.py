@@ -6,12 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_agent.arrays import Floats
-from edge_agent.pen.features import CHANNELS
-
-STRIDE = 3
-"""Frames for each step of the embedding."""
-GAP = 2
-"""Empty steps between signatures. No layer of the encoder reaches further."""
+from edge_agent.matching.frontend import Frontend
 
 
 @dataclass(frozen=True)
@@ -28,17 +23,24 @@ class Packed:
         return {"frames": self.frames, "mask": self.mask}
 
 
-def pack(sequences: Sequence[Floats], round_up: bool = False) -> Packed:
+def pack(sequences: Sequence[Floats], frontend: Frontend, round_up: bool = False) -> Packed:
     """`round_up` pads to a power of two, for CUDA, which plans anew for every length."""
-    spans, start = [], 0
+    spans, start, stride = [], 0, frontend.STRIDE
     for sequence in sequences:
-        spans.append(slice(start, start + sequence.shape[1] // STRIDE))
-        start = spans[-1].stop + GAP
+        spans.append(slice(start, start + sequence.shape[1] // stride))
+        start = spans[-1].stop + frontend.GAP
     steps = 1 << (spans[-1].stop - 1).bit_length() if round_up else spans[-1].stop
-    frames = np.zeros((CHANNELS, steps * STRIDE), np.float32)
+    frames = np.zeros((frontend.CHANNELS, steps * stride), np.float32)
     mask = np.zeros(steps, np.float32)
     for sequence, span in zip(sequences, spans, strict=True):
         mask[span] = 1
-        length = (span.stop - span.start) * STRIDE
-        frames[:, span.start * STRIDE : span.stop * STRIDE] = sequence[:, :length]
+        length = (span.stop - span.start) * stride
+        frames[:, span.start * stride : span.stop * stride] = sequence[:, :length]
     return Packed(frames, mask, spans)
+
+
+def blank(frontend: Frontend, signatures: int) -> Packed:
+    """Input of the right shape, for a first run."""
+    return pack(
+        [np.zeros((frontend.CHANNELS, 16 * frontend.STRIDE), np.float32)] * signatures, frontend
+    )

@@ -1,4 +1,4 @@
-"""Train the pen network without torch: an ONNX graph gives the gradient, and NumPy steps."""
+"""Train a network without torch: an ONNX graph gives the gradient, and NumPy steps."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,13 +7,13 @@ import numpy as np
 
 from broker.messages import Training
 from edge_agent.arrays import Floats, Weights
-from edge_agent.model.release import Model
+from edge_agent.errors import ReleaseError
+from edge_agent.matching.elastic import Aligner
+from edge_agent.matching.episodes import SIZE, Signer, align_episode, draw_episode
+from edge_agent.matching.frontend import frontend_of
+from edge_agent.matching.packing import blank
 from edge_agent.model.runtime import Device, load_graph
-from edge_agent.pen.episodes import SIZE, Signer, align_episode, draw_episode
-from edge_agent.pen.features import CHANNELS
-from edge_agent.pen.matcher import Aligner
-from edge_agent.pen.packing import pack
-from edge_agent.pen.trace import MIN_FRAMES
+from edge_agent.model.spec import Model
 
 GRADIENT = "grad/"
 MAX_GRADIENT_NORM = 1.0
@@ -37,13 +37,15 @@ class Adam:
         return self._mean / (1 - 0.9**self._steps) / scale
 
 
-class PenTuner:
+class Tuner:
     def __init__(self, model: Model, device: Device = Device.CPU):
-        self._aligner = Aligner(model.graphs["align"])
-        blank = pack([np.zeros((CHANNELS, MIN_FRAMES), np.float32)] * SIZE)
-        inputs = blank.inputs | model.weights
+        if "gradient" not in model.graphs:
+            raise ReleaseError(f"a {model.spec.network} release cannot be fine-tuned or federated")
+        self._spec, self._aligner = model.spec, Aligner(model.graphs["align"])
+        episode = blank(frontend_of(model.spec.modality), SIZE)
+        inputs = episode.inputs | model.weights
         self._encoder = load_graph(model.graphs["encoder"], device, inputs)
-        paths = align_episode(blank, self._encoder.run(inputs)[0], self._aligner)
+        paths = align_episode(episode, self._encoder.run(inputs)[0], self._aligner)
         self._gradient = load_graph(model.graphs["gradient"], device, inputs | paths)
         self.trained = [name.removeprefix(GRADIENT) for name in self._gradient.outputs[1:]]
         """The weights that have a gradient."""
@@ -83,7 +85,9 @@ class PenTuner:
     def _episode(
         self, weights: Weights, signers: Sequence[Signer], index: int, rng: np.random.Generator
     ) -> Floats:
-        episode = draw_episode(signers, index, rng, round_up=self._encoder.device is Device.CUDA)
+        episode = draw_episode(
+            self._spec, signers, index, rng, round_up=self._encoder.device is Device.CUDA
+        )
         inputs = episode.inputs | weights
         paths = align_episode(episode, self._encoder.run(inputs)[0], self._aligner)
         _loss, *gradients = self._gradient.run(inputs | paths)

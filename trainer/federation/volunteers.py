@@ -1,4 +1,4 @@
-"""The coordinator's volunteers: some train the pen network in each round, and some judge it."""
+"""The coordinator's volunteers: some train the network in each round, and some judge it."""
 
 import hashlib
 from collections.abc import Sequence
@@ -7,12 +7,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from broker.messages import Training
-from edge_agent.model.release import Model, Release, parse_release
+from edge_agent.kinds import Kind
+from edge_agent.matching.fine_tune import Tuner
+from edge_agent.matching.loading import load_matcher
+from edge_agent.model.release import Release, parse_release
 from edge_agent.model.runtime import Device
-from edge_agent.pen.fine_tune import PenTuner
-from edge_agent.pen.matcher import PenMatcher
-from edge_agent.pen.signature import Kind
-from trainer.corpus.writers import CorpusError, Writer, by_corpus, hold_out, marks_of
+from edge_agent.model.spec import Model
+from trainer.corpus.writers import CorpusError, Writer, by_corpus, hold_out, in_modality, marks_of
 from trainer.evaluation.calibrate import calibrate, calibration_gaps
 from trainer.evaluation.evaluate import joined
 from trainer.evaluation.metrics import adversaries, equal_error
@@ -23,10 +24,11 @@ VALIDATION_SHARE = 0.25
 GATE_REFERENCES = (1, 3, 5)
 
 
-class PenSteward:
+class Volunteers:
     def __init__(self, start: Release, volunteers: Sequence[Writer], device: Device = Device.AUTO):
+        volunteers = in_modality(volunteers, start.model.spec.modality)
         self.training, self.validation = split_volunteers(start, volunteers)
-        self._device, self._tuner = device, PenTuner(start.model, device)
+        self._device, self._tuner = device, Tuner(start.model, device)
         before = start.manifest.provenance
         provenance = replace(
             before,
@@ -46,12 +48,12 @@ class PenSteward:
         return parse_release(release).model
 
     def train(self, model: Model, training: Training, rng: np.random.Generator) -> Model:
-        return Model(
-            model.graphs, self._tuner.fine_tune(model.weights, self.training, training, rng)
+        return model.with_weights(
+            self._tuner.fine_tune(model.weights, self.training, training, rng)
         )
 
     def appraise(self, model: Model) -> Candidate:
-        gaps = calibration_gaps(PenMatcher(model, self._device), self.validation)
+        gaps = calibration_gaps(load_matcher(model, self._device), self.validation)
         release = Release(model, replace(self._manifest, calibration=calibrate(gaps)))
         return Candidate(release.to_bytes(), release.name, _errors(gaps))
 

@@ -1,0 +1,104 @@
+"""PNG, JPEG, TIFF, BMP and WebP."""
+
+import io
+import re
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from edge_agent.arrays import Pixels
+from edge_agent.errors import CaptureError
+from edge_agent.image.signature import PAPER, ImageSignature
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+NAME = "image"
+MAX_BYTES = 64 * 2**20
+MAX_PIXELS = 36_000_000  # an A4 page at 600 dpi
+MAX_SIDE = 20_000
+WORKING_PIXELS = 4_000_000  # larger pictures are shrunk first
+
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
+_MAGIC = re.compile(rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|BM.{4}\0{4}|RIFF.{4}WEBP", re.DOTALL)
+
+
+def recognise(data: bytes) -> bool:
+    return _MAGIC.match(data) is not None
+
+
+def decode(data: bytes) -> ImageSignature:
+    try:
+        import cv2  # noqa: F401
+        from PIL import Image, UnidentifiedImageError
+    except ModuleNotFoundError as error:
+        raise CaptureError('pictures need the image extra: pip install ".[image]"') from error
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            Image.open(io.BytesIO(data), formats=_FORMATS) as image,
+        ):
+            return ImageSignature(_grey(image), str(image.format).lower())
+    except Image.DecompressionBombError as error:
+        raise CaptureError(f"the picture is over the limit of {MAX_PIXELS:,} pixels") from error
+    except UnidentifiedImageError as error:
+        raise CaptureError(
+            f"the picture is damaged or cut short, or not one of {', '.join(_FORMATS)}"
+        ) from error
+    except (OSError, EOFError, SyntaxError, TypeError, ValueError) as error:
+        raise CaptureError(f"the picture is damaged or cut short: {error}") from error
+
+
+def encode(signature: ImageSignature) -> bytes:
+    """The ink on a white margin, as a PNG."""
+    from PIL import Image
+
+    pixels, file = signature.ink.pixels(), io.BytesIO()
+    Image.fromarray(np.pad(pixels, max(pixels.shape) // 16, constant_values=PAPER)).save(
+        file, "PNG"
+    )
+    return file.getvalue()
+
+
+def _grey(image: "Image") -> Pixels:
+    from PIL import ImageOps
+
+    if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
+        raise CaptureError(
+            f"the picture is {image.width} by {image.height}; the limit is {MAX_PIXELS:,} pixels, "
+            f"and {MAX_SIDE:,} on a side"
+        )
+    if image.format == "TIFF" and getattr(image, "is_animated", False):
+        raise CaptureError("the file has several pages; save the one with the signature by itself")
+    image.draft("L", tuple(side // _shrinking(image) for side in image.size))  # type: ignore[arg-type]
+    image.load()
+    ImageOps.exif_transpose(image, in_place=True)
+    factor = _shrinking(image)
+    # In bands, so that a large picture is never held a second time.
+    band = factor * max(WORKING_PIXELS // (4 * factor * image.width), 1)
+    tops = range(0, image.height, band)
+    white = _white(image)
+    parts = (image.crop((0, top, image.width, min(top + band, image.height))) for top in tops)
+    return np.concatenate([np.asarray(_on_paper(part, white).reduce(factor)) for part in parts])
+
+
+def _shrinking(image: "Image") -> int:
+    return int(np.ceil(np.sqrt(image.width * image.height / WORKING_PIXELS)))
+
+
+def _white(image: "Image") -> float | None:
+    """For modes deeper than 8 bits, which Pillow would clip: the value of the lightest pixel."""
+    return float(np.asarray(image).max()) if image.mode[0] in "IF" else None
+
+
+def _on_paper(image: "Image", white: float | None) -> "Image":
+    from PIL import Image
+
+    if white is not None:
+        levels = np.nan_to_num(np.asarray(image, np.float32) * (255 / max(white, 1e-9)))
+        return Image.fromarray(levels.clip(0, 255).round().astype(np.uint8))
+    if not image.has_transparency_data:
+        return image.convert("L")
+    grey, alpha = image.convert("RGBA").convert("LA").split()
+    return Image.composite(grey, Image.new("L", image.size, 255), alpha)

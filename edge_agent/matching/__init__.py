@@ -1,0 +1,1 @@
+"""What pen and image models share: embedding, matching, episodes and fine-tuning."""

@@ -1,0 +1,88 @@
+"""The default verifier: embed a signature step by step, and pair its steps with a reference's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_agent.arrays import Floats, Ints
+from edge_agent.errors import ReleaseError
+from edge_agent.kinds import Kind
+from edge_agent.matching.frontend import frontend_of
+from edge_agent.matching.matcher import Matcher, Template
+from edge_agent.matching.packing import blank, pack
+from edge_agent.model.runtime import Device, Graph, load_graph
+from edge_agent.model.spec import Model
+from edge_agent.signature import Signature
+
+BATCH = 16  # signatures in one run of the encoder, which bounds its memory
+
+
+class Aligner:
+    """Time warping for a pen, nearest neighbours for a picture. It always runs on the CPU."""
+
+    def __init__(self, onnx: bytes):
+        self._graph = Graph(onnx)
+
+    def align(self, first: Floats, second: Floats) -> tuple[float, Ints]:
+        """The gap, which is the mean cost of the paired steps, and the (2, length) pairs."""
+        gap, path = self._graph.run({"first": first, "second": second})
+        return float(gap), path
+
+
+class ElasticMatcher(Matcher):
+    DUPLICATES = 3  # each costs every query an alignment
+
+    def __init__(self, model: Model, device: Device = Device.CPU):
+        super().__init__(model)
+        self._frontend = frontend_of(model.spec.modality)
+        warm_up = blank(self._frontend, 1).inputs
+        self._encoder = load_graph(model.graphs["encoder"], device, warm_up, model.weights)
+        self._aligner = Aligner(model.graphs["align"])
+        self.device = self._encoder.device
+
+    def embed(self, signatures: Sequence[Signature], kind: Kind) -> list[Floats]:
+        embeddings = []
+        for start in range(0, len(signatures), BATCH):
+            sequences = [
+                self._frontend.features(s, kind) for s in signatures[start : start + BATCH]
+            ]
+            packed = pack(sequences, self._frontend, round_up=self.device is Device.CUDA)
+            (steps,) = self._encoder.run(packed.inputs)
+            if not np.isfinite(steps).all():
+                raise ReleaseError("the model gave an embedding that is not finite")
+            embeddings += [steps[span] for span in packed.spans]
+        return embeddings
+
+    def gaps(self, references: Sequence[Floats], query: Floats) -> Floats:
+        return np.array([self._aligner.align(reference, query)[0] for reference in references])
+
+    def fit(self, references: Sequence[Sequence[Floats]]) -> Template:
+        room = spread(self.mutual_gaps([group[0] for group in references]))
+        return Template(
+            [e for group in references for e in group], np.array([len(references), room])
+        )
+
+    def distances(self, template: Template, queries: Sequence[Floats]) -> Floats:
+        count, room = template.fit.tolist()
+        gaps = np.array([self.gaps(template.embeddings, query) for query in queries])
+        # A reference is as near as the nearest of its duplicates.
+        variants = len(template.embeddings) // int(count)
+        return distance(gaps.reshape(len(queries), int(count), variants).min(axis=2).T, room)
+
+    def is_pairwise(self, references: int) -> bool:
+        return not self.duplicates_for(references)
+
+
+def spread(mutual_gaps: Floats) -> float:
+    """The mean gap between two references. One reference has none, and counts as 1."""
+    count = len(mutual_gaps)
+    return float(mutual_gaps.sum() / (count * (count - 1))) if count > 1 else 1.0
+
+
+def distance(gaps: Floats, spread: float) -> Floats:
+    """The nearest plus the mean of (references, ...) gaps, as a logarithm.
+
+    A writer whose references differ is given room, but only by the root of their spread.
+    """
+    result: Floats = np.log((gaps.min(axis=0) + gaps.sum(axis=0) / len(gaps)) / (2 * spread**0.5))
+    return result

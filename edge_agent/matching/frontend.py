@@ -1,0 +1,53 @@
+"""The one interface behind which pen and image differ. Each is a module that provides it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from edge_agent.arrays import Floats
+from edge_agent.errors import ReleaseError
+from edge_agent.kinds import Kind, Modality
+
+
+class Frontend(Protocol):
+    PREPROCESSING: int
+    """A release runs only on the version that it was trained with. Raise it with any change."""
+    CHANNELS: int
+    STRIDE: int
+    """Frames for each step of the embedding."""
+    GAP: int
+    """Empty steps between packed signatures. No layer of the encoder reaches further."""
+    IMITATIONS: int
+    """Synthetic forgeries in an episode that has real ones too."""
+    KIND_SHARES: dict[Kind, float]
+    """How often training uses each kind."""
+
+    def features(self, signature: Any, kind: Kind) -> Floats:
+        """(CHANNELS, frames) float32."""
+
+    def imitations(
+        self, signatures: Sequence[Any], alone: bool, rng: np.random.Generator
+    ) -> list[Any]:
+        """Stand-ins for forgeries. They are `alone` where the writer has no real ones."""
+
+    def episode_features(
+        self,
+        signatures: Sequence[Any],
+        kind: Kind,
+        rng: np.random.Generator,
+        duplicate: Callable[[Any], Any] | None,
+    ) -> list[Floats]:
+        """Augmented features. `duplicate` is a tuned augmenter, in place of the built-in jitter."""
+
+
+def frontend_of(modality: Modality) -> Frontend:
+    if modality is Modality.PEN:
+        from edge_agent.pen import frontend as pen
+
+        return pen
+    try:
+        from edge_agent.image import frontend as image
+    except ModuleNotFoundError as error:
+        raise ReleaseError('image models need the image extra: pip install ".[image]"') from error
+    return image

@@ -1,0 +1,51 @@
+"""Pen captures, as the shared matching and training code sees them."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from edge_agent.arrays import Floats
+from edge_agent.errors import CaptureError
+from edge_agent.kinds import Kind, shared_kind
+from edge_agent.pen import augment
+from edge_agent.pen import features as kinematics
+from edge_agent.pen.signature import PenSignature
+
+PREPROCESSING = 1
+CHANNELS = kinematics.CHANNELS
+STRIDE = 3
+GAP = 2
+IMITATIONS = 1  # a pen corpus has few forgers, and they are soon learned
+KIND_SHARES = {Kind.SHAPE: 0.2, Kind.TIME: 0.2, Kind.PRESSURE: 0.6}
+OTHER_PAD_SHARE = 0.2
+
+features = kinematics.features
+
+
+def imitations(
+    signatures: Sequence[PenSignature], alone: bool, rng: np.random.Generator
+) -> list[PenSignature]:
+    """Alone, they must also teach the pace that real forgeries would have shown."""
+    made = [augment.imitation(signature, rng) for signature in signatures]
+    return [augment.evenly_paced(signature, rng) for signature in made] if alone else made
+
+
+def episode_features(
+    signatures: Sequence[PenSignature],
+    kind: Kind,
+    rng: np.random.Generator,
+    duplicate: Callable[[PenSignature], PenSignature] | None,
+) -> list[Floats]:
+    """One change makes a new writer of them all, and each gets a small one of its own."""
+    change = augment.another_writer(rng)
+    sequences = []
+    for signature in signatures:
+        changed = change(signature)
+        changed = duplicate(changed) if duplicate else augment.another_day(changed, rng)
+        if rng.random() < OTHER_PAD_SHARE:
+            changed = augment.another_pad(changed, rng)
+        try:
+            sequences.append(features(changed, kind))
+        except CaptureError:  # a barely usable signature, which the changes tipped over
+            sequences.append(features(signature, shared_kind([kind, signature.kind])))
+    return sequences

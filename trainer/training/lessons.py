@@ -1,0 +1,140 @@
+"""What differs between networks in training: the batches, the loss and the schedule."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from broker.errors import TillsignError
+from edge_agent.arrays import Pixels, Weights
+from edge_agent.augmenters.choice import training_duplicate
+from edge_agent.image.canvas import crop, two_level
+from edge_agent.image.svm import NEGATIVES
+from edge_agent.matching.elastic import Aligner
+from edge_agent.matching.episodes import align_episode, draw_episode
+from edge_agent.model.spec import Spec
+from trainer.corpus.writers import Writer
+from trainer.export.aligners import align_graph
+from trainer.training.loss import episode_loss
+from trainer.training.networks import SigNet, new_encoder, tensors_of
+
+
+class Lesson(ABC):
+    def __init__(self, spec: Spec, width: int, writers: Sequence[Writer], device: str):
+        self._spec, self._writers, self._device = spec, writers, device
+        self.encoder = new_encoder(spec.network, width).to(device)
+        self.heads = nn.ModuleDict()
+        """Layers that only training needs."""
+
+    @abstractmethod
+    def loss(self, rng: np.random.Generator) -> Tensor: ...
+
+    @abstractmethod
+    def rate(self, step: int, steps: int) -> float:
+        """As a share of the peak learning rate."""
+
+    def weights(self) -> Weights:
+        return {name: t.cpu().numpy().copy() for name, t in tensors_of(self.encoder).items()}
+
+    def load(self, weights: Weights) -> None:
+        try:
+            self.encoder.load_state_dict(
+                self._tensors({n: w for n, w in weights.items() if n != NEGATIVES})
+            )
+        except RuntimeError as error:
+            raise TillsignError(
+                "the weights do not fit this network; check --network and --width"
+            ) from error
+
+    def _tensors(self, arrays: Weights) -> dict[str, Tensor]:
+        return {name: torch.as_tensor(array, device=self._device) for name, array in arrays.items()}
+
+
+class Episodes(Lesson):
+    """One writer's episode in each step, differentiated along its alignments."""
+
+    WARM_UP = 0.1
+
+    def __init__(self, spec: Spec, width: int, writers: Sequence[Writer], device: str):
+        super().__init__(spec, width, writers, device)
+        self._aligner = Aligner(align_graph(spec.network))
+        torch.set_num_threads(1)  # an episode is too small to share out
+
+    def loss(self, rng: np.random.Generator) -> Tensor:
+        index = int(rng.integers(len(self._writers)))
+        episode = draw_episode(self._spec, self._writers, index, rng, self._device == "cuda")
+        embedding = self.encoder(**self._tensors(episode.inputs))
+        paths = align_episode(episode, embedding.detach().cpu().numpy(), self._aligner)
+        return episode_loss(embedding, **self._tensors(paths))
+
+    def rate(self, step: int, steps: int) -> float:
+        warm = min((step + 1) / steps / self.WARM_UP, 1)
+        return warm * (0.5 + 0.5 * math.cos(math.pi * step / steps))
+
+
+class SigNetF(Lesson):
+    """Tell writers apart, and genuine signatures from forgeries, on random crops."""
+
+    BATCH = 32
+    FORGERY_SHARE = 0.95
+    MOST_NEGATIVES = 1000
+
+    def __init__(self, spec: Spec, width: int, writers: Sequence[Writer], device: str):
+        super().__init__(spec, width, writers, device)
+        assert isinstance(self.encoder, SigNet)
+        self.encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.heads["writer"] = nn.Linear(self.encoder.size, len(writers), device=device)
+        self.heads["forgery"] = nn.Linear(self.encoder.size, 1, device=device)
+        self._samples: list[tuple[Any, int, bool]] = [
+            (signature, number, forged)
+            for number, writer in enumerate(writers)
+            for forged, signatures in ((False, writer.genuine), (True, writer.forged))
+            for signature in signatures
+        ]
+        self._pictures: dict[object, Pixels] = {}
+
+    def loss(self, rng: np.random.Generator) -> Tensor:
+        batch = [self._samples[i] for i in rng.integers(len(self._samples), size=self.BATCH)]
+        signatures, writers, flags = zip(*batch, strict=True)
+        duplicate = training_duplicate(self._spec, rng)
+        pictures = [
+            two_level(duplicate(s)) if duplicate and rng.random() < 0.5 else self._picture(s)
+            for s in signatures
+        ]
+        features = self._embed(pictures, rng)
+        who, forged = (torch.tensor(labels, device=self._device) for labels in (writers, flags))
+        naming = functional.cross_entropy(self.heads["writer"](features), who, reduction="none")
+        spotting = functional.binary_cross_entropy_with_logits(
+            self.heads["forgery"](features)[:, 0], forged.float()
+        )
+        on_genuine = naming[~forged].sum() / (~forged).sum().clamp(min=1)
+        return (1 - self.FORGERY_SHARE) * on_genuine + self.FORGERY_SHARE * spotting
+
+    def rate(self, step: int, steps: int) -> float:
+        return 0.1 ** (3 * step // steps)
+
+    def weights(self) -> Weights:
+        """With the features of an even sample of genuine signatures, as every SVM's negatives."""
+        genuine = [signature for signature, _, forged in self._samples if not forged]
+        pictures = [self._picture(s) for s in genuine[:: -(-len(genuine) // self.MOST_NEGATIVES)]]
+        self.encoder.eval()
+        with torch.no_grad():
+            starts = range(0, len(pictures), self.BATCH)
+            negatives = torch.cat([self._embed(pictures[i : i + self.BATCH]) for i in starts])
+        self.encoder.train()
+        return super().weights() | {NEGATIVES: negatives.cpu().numpy()}
+
+    def _embed(self, pictures: Sequence[Pixels], rng: np.random.Generator | None = None) -> Tensor:
+        crops = np.stack([crop(picture, rng) for picture in pictures])
+        features: Tensor = self.encoder(torch.as_tensor(crops, device=self._device))
+        return features
+
+    def _picture(self, signature: Any) -> Pixels:
+        if signature not in self._pictures:
+            self._pictures[signature] = two_level(signature)
+        return self._pictures[signature]

@@ -1,0 +1,1 @@
+"""Tune an augmenter with a particle swarm."""

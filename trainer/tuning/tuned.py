@@ -1,0 +1,48 @@
+"""What `tune` hands to `train` and `export`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from broker.errors import TillsignError
+from edge_agent.augmenters.choice import augmenter_of
+from edge_agent.model.spec import Augmentation, AugmenterName, Network, Ranges, new_spec
+from trainer.corpus.writers import Writer
+
+
+class Tuned(Struct, frozen=True):
+    augmenter: AugmenterName
+    ranges: Ranges
+    seen: list[str] = msgspec.field(default_factory=list)
+    """The marks of the writers that it was tuned on."""
+
+    def __post_init__(self) -> None:
+        augmenter = augmenter_of(self.augmenter)
+        if set(self.ranges) != set(augmenter.LIMITS):
+            raise ValueError(f"it must give ranges for {', '.join(augmenter.LIMITS)}")
+        for name, (low, high) in self.ranges.items():
+            least = min(augmenter.LIMITS[name][0], augmenter.DEFAULTS[name][0])
+            if not least <= low <= high <= augmenter.LIMITS[name][1]:
+                raise ValueError(
+                    f"{name} must rise from {least} to at most {augmenter.LIMITS[name][1]}"
+                )
+
+    @property
+    def on_features(self) -> bool:
+        return augmenter_of(self.augmenter).ON_FEATURES
+
+    def check(self, network: Network, validation: Sequence[Writer]) -> None:
+        new_spec(network, Augmentation(self.augmenter, self.ranges))
+        if not validation:
+            raise TillsignError(
+                "an augmenter is used only where it helps validation writers, and there are none"
+            )
+
+
+def load_tuned(path: Path) -> Tuned:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Tuned)
+    except msgspec.DecodeError as error:
+        raise TillsignError(f"{path} is not what tune writes: {error}") from error
