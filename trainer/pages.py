@@ -1,11 +1,15 @@
 """One-file HTML pages. Text is escaped here, so callers pass it as it is."""
 
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from html import escape
 
 import numpy as np
 
+from edge_agent.capture import picture
+from edge_agent.image.signature import ImageSignature
 from edge_agent.pen.signature import PenSignature
+from edge_agent.signature import Signature
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; max-width: 72rem; margin: 2rem auto;
@@ -15,7 +19,7 @@ th, td { padding: .3rem .7rem; border-bottom: 1px solid #d8dde6; text-align: lef
 svg { max-width: 100%; height: auto }
 figure { display: inline-block; width: 15rem; margin: .4rem; padding: .8rem;
   border: 1px solid #d8dde6; border-radius: .5rem; vertical-align: top }
-figure svg { width: 100%; height: 7rem }
+figure svg, figure img { width: 100%; height: 7rem; object-fit: contain }
 .accept { border: 2px solid #17803d } .review { border: 2px solid #b7791f }
 .reject { border: 2px solid #c0262d }
 """
@@ -37,22 +41,32 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
 
 
-def figure(signature: PenSignature, caption: str, style: str = "") -> str:
+def figure(signature: Signature, caption: str, style: str = "") -> str:
+    drawing = _picture(signature) if isinstance(signature, ImageSignature) else _strokes(signature)
+    return f'<figure class="{escape(style)}">{drawing}{tag("figcaption", caption)}</figure>'
+
+
+def _picture(signature: ImageSignature) -> str:
+    return (
+        f'<img alt="" src="data:image/png;base64,{b64encode(picture.encode(signature)).decode()}">'
+    )
+
+
+def _strokes(signature: PenSignature) -> str:
     strokes = [stroke * [1, -1 if signature.y_up else 1] for stroke in signature.strokes]
     points = np.concatenate(strokes)
     margin = 0.03 * np.ptp(points, axis=0).max()
     box = *(points.min(axis=0) - margin), *(np.ptp(points, axis=0) + 2 * margin)
     path = "".join("M" + " ".join(f"{x:g},{y:g}" for x, y in stroke) for stroke in strokes)
     return (
-        f'<figure class="{escape(style)}"><svg viewBox="{" ".join(f"{v:g}" for v in box)}">'
+        f'<svg viewBox="{" ".join(f"{v:g}" for v in box)}">'
         f'<path d="{path}" fill="none" stroke="#16306b" stroke-width="1.5" '
         'stroke-linejoin="round" vector-effect="non-scaling-stroke"/></svg>'
-        f"{tag('figcaption', caption)}</figure>"
     )
 
 
-def chart(series: Mapping[str, Sequence[float]], x_label: str) -> str:
-    """Fractions against 0, 1, 2..., as percentages. It needs no plotting library."""
+def chart(series: Mapping[str, Sequence[float]], x_label: str, y_format: str = ".1%") -> str:
+    """Values from 0 up, against 0, 1, 2... It needs no plotting library."""
     top = max(max(max(values) for values in series.values()) * 1.15, 0.01)
     last = max(max(map(len, series.values())) - 1, 1)
 
@@ -67,7 +81,7 @@ def chart(series: Mapping[str, Sequence[float]], x_label: str) -> str:
         height = place(0, level)[1]
         parts += [
             f'<path d="M60,{height}H600" stroke="#d8dde6"/>',
-            text(28, height + 4, f"{level:.1%}"),
+            text(28, height + 4, format(level, y_format)),
         ]
     parts += [text(place(x, 0)[0], 280, str(x)) for x in range(0, last + 1, -(-last // 10))]
     for row, (name, values) in enumerate(series.items()):

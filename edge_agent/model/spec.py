@@ -55,7 +55,8 @@ class Spec(Struct, frozen=True):
     def __post_init__(self) -> None:
         if self.augmentation and not (augmenter := self.augmentation.augmenter).suits(self.network):
             raise ReleaseError(
-                f"the {augmenter} augmenter does not suit the {self.network} network"
+                f"the {augmenter} augmenter does not suit the {self.network} network; it takes "
+                + " or ".join(network for network in Network if augmenter.suits(network))
             )
 
     @property

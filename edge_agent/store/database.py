@@ -21,7 +21,8 @@ _OWNED = "enrolment INTEGER NOT NULL REFERENCES enrolments ON DELETE CASCADE"
 _SCHEMA = (
     "CREATE TABLE key_check (value BLOB NOT NULL)",
     """CREATE TABLE enrolments (id INTEGER PRIMARY KEY AUTOINCREMENT,
-        owner BLOB NOT NULL, modality TEXT NOT NULL, record BLOB NOT NULL, UNIQUE (owner, modality))""",
+        owner BLOB NOT NULL, modality TEXT NOT NULL, record BLOB NOT NULL,
+        UNIQUE (owner, modality))""",
     f"CREATE TABLE consents ({_OWNED} PRIMARY KEY)",
     f"CREATE TABLE captures (id INTEGER PRIMARY KEY, {_OWNED}, role TEXT NOT NULL, sealed BLOB)",
     "CREATE INDEX captures_of ON captures (enrolment, role)",

@@ -143,7 +143,7 @@ def test_the_commands_from_nothing_to_a_running_broker(tmp_path):
             assert "told to reload" in command("tillsign-broker", "renew").stdout
             status = json.loads(command("tillsign-broker", "status", "--json").stdout)
             assert (status["running"], status["warnings"]) == (True, [])
-            with Link(tmp_path / "home/fleet/device.credentials", "#") as link:
+            with Link(tmp_path / "home/fleet/pen/device.credentials", "#") as link:
                 eventually(lambda: link.connection)
         finally:
             process.terminate()

@@ -134,7 +134,7 @@ def test_a_new_release_is_used_at_once_and_nobody_enrols_again(till, starter):
     before = till.score("c-17", OWN.genuine[7])
     weights = {name: np.float32(1.02) * t for name, t in starter.model.weights.items()}
     newer = Release(starter.model.with_weights(weights), starter.manifest)
-    newer.save(installed_path(till.home))
+    newer.save(installed_path(till.home, "pen"))
     after = till.score("c-17", OWN.genuine[7])
     assert (after.model, after.decision) == (newer.name, "accept")
     assert after.score != before.score
@@ -144,10 +144,12 @@ def test_a_new_release_is_used_at_once_and_nobody_enrols_again(till, starter):
 
 def test_a_broken_model_never_accepts(till, starter):
     weights = {name: np.full_like(t, 3e38) for name, t in starter.model.weights.items()}
-    Release(starter.model.with_weights(weights), starter.manifest).save(installed_path(till.home))
+    Release(starter.model.with_weights(weights), starter.manifest).save(
+        installed_path(till.home, "pen")
+    )
     with pytest.raises(ReleaseError, match="not finite"):
         till.verify("c-17", OWN.genuine[7])
-    installed_path(till.home).write_bytes(b"PK")
+    installed_path(till.home, "pen").write_bytes(b"PK")
     with pytest.raises(ReleaseError, match="damaged"):
         till.verify("c-17", OWN.genuine[7])
 

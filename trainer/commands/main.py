@@ -1,12 +1,13 @@
 """The entry point of `tillsign-trainer`."""
 
 from broker import console
-from trainer.commands import corpus, demo, federation, models, releases
+from trainer.commands import corpus, demo, federation, models, releases, tune
 
 app = console.new_app("Train, evaluate and federate tillsign's models.")
 for command in (
     demo.demo,
     models.train,
+    tune.tune,
     models.export,
     models.evaluate,
     federation.coordinate,

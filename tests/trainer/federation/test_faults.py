@@ -154,7 +154,7 @@ def test_a_release_with_a_wrong_signature_is_ignored(rig, monkeypatch, caplog):
         rig.coordinate(1)
         eventually(lambda: "not signed by this fleet's signing key" in caplog.text)
         time.sleep(1)
-        assert (installed_path(rig.till("a").home).exists(), task.made) == (False, [])
+        assert (installed_path(rig.till("a").home, "pen").exists(), task.made) == (False, [])
         assert_works(rig.till("a"))
     rig.wait_for_release(2)
 
