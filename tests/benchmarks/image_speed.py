@@ -1,0 +1,89 @@
+"""Time an image till beside full-width SigNet: python -m tests.benchmarks.image_speed"""
+
+import os
+import tempfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from broker.console import print_table
+from edge_agent import EnrolmentError, Verifier
+from edge_agent.capture.read import decode_signature
+from edge_agent.image.canvas import crop, normalise
+from tests.benchmarks.pictures import cedar
+from tests.benchmarks.speed import process, seconds
+from tests.pictures import saved
+from tests.support import program
+from trainer.training.networks import SigNet
+
+WRITERS = range(1, 56, 2)
+
+
+def resized(data, pixels):
+    grey = decode_signature(data).picture
+    factor = (pixels / grey.size) ** 0.5
+    return saved(cv2.resize(grey, None, fx=factor, fy=factor), "JPEG", quality=90)
+
+
+def side_by_side(till, signet, references, pixels=None):
+    """The peer only decodes, prepares and embeds: it is spared its SVM."""
+
+    def theirs(data):
+        grey = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE)
+        with torch.inference_mode():
+            signet(torch.from_numpy(crop(normalise(grey))[None]))
+
+    def ours(data):
+        till.score("c", decode_signature(data))
+
+    def enrol(files):
+        till.enrol("c", [decode_signature(data) for data in files], replace=True)
+
+    enrolments, times = [], []
+    for writer in WRITERS:
+        try:
+            enrolments.append(seconds(enrol, cedar(writer, "original", range(1, references + 1))))
+        except EnrolmentError:
+            continue
+        count = 1 if pixels else 6
+        for kind in ("original", "forgeries"):
+            for data in cedar(writer, kind, range(13, 13 + count)):
+                data = resized(data, pixels) if pixels else data
+                times.append([seconds(ours, data), seconds(theirs, data)])
+    mine, peer = 1000 * np.median(times, axis=0)
+    return [f"{mine:.1f}", f"{peer:.1f}", f"{peer / mine:.1f}", f"{1000 * max(enrolments):.0f}"]
+
+
+def main():
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    signet = SigNet(96).eval()
+    with tempfile.TemporaryDirectory() as folder, Verifier(folder, device="cpu") as till:
+        rows = [[f"CEDAR, {n} references", *side_by_side(till, signet, n)] for n in (1, 3, 12, 5)]
+        for pixels in (30_000, 12_000_000):
+            rows.append(
+                [f"{pixels:,} pixels, 5 references", *side_by_side(till, signet, 5, pixels)]
+            )
+        print_table(["decode and score", "ms", "SigNet, ms", "times as fast", "enrol, ms"], rows)
+
+        files = cedar(1, "original", range(1, 14))
+        files.append(resized(files[-1], 12_000_000))
+        paths = [Path(folder, f"{number}.jpg") for number in range(len(files))]
+        for path, data in zip(paths, files, strict=True):
+            path.write_bytes(data)
+        commands = {
+            "tillsign enrol, 3 scans": ("enrol", "--replace", "c", *paths[:3]),
+            "tillsign enrol, 12 scans": ("enrol", "--replace", "c", *paths[:12]),
+            "tillsign verify, 1 scan": ("verify", "c", paths[12]),
+            "tillsign verify, 12 megapixels": ("verify", "c", paths[13]),
+        }
+        timed = {n: process(program("tillsign"), *c, "--home", folder) for n, c in commands.items()}
+        rows = [[name, f"{s:.2f}", f"{peak:.0f}"] for name, (s, peak) in timed.items()]
+        print_table(["process", "s", "peak MB"], rows)
+
+
+if __name__ == "__main__":
+    main()
