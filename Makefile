@@ -2,11 +2,13 @@ PYTHON ?= python3
 CORPORA ?= data
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
-PEN := $(foreach name,svc2004-task1 svc2004-task2 sigcomp2011-dutch,--corpus $(CORPORA)/$(name).zip)
+pen := svc2004-task1 svc2004-task2 sigcomp2011-dutch
+image := cedar bhsig260-bengali bhsig260-hindi $(pen)
+corpora = $(foreach name,$($*),--corpus $(CORPORA)/$(name).zip)
 
 export TILLSIGN_CORPORA := $(CORPORA)
 
-.PHONY: demo test lint starter bench
+.PHONY: demo test lint starter-pen starter-image bench
 
 demo: .venv/till
 	$(BIN)/tillsign-trainer demo
@@ -20,16 +22,18 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The starter trains on every writer. Its figures and thresholds come from the same recipe on folds.
-starter: .venv/dev
-	$(BIN)/tillsign-trainer evaluate --cross-validate $(PEN) --out runs/starter-folds
-	$(BIN)/tillsign-trainer train $(PEN) --validation-share 0 --out runs/starter
-	$(BIN)/tillsign-trainer export runs/starter --calibration runs/starter-folds/calibration.json \
-		--out edge_agent/model/starter-pen.tillsign
+# A starter trains on every writer. Its figures and thresholds come from the same recipe on folds.
+starter-pen starter-image: starter-%: .venv/dev
+	$(BIN)/tillsign-trainer evaluate --cross-validate $(corpora) --out runs/$@-folds
+	$(BIN)/tillsign-trainer train $(corpora) --validation-share 0 --out runs/$@
+	$(BIN)/tillsign-trainer export runs/$@ --calibration runs/$@-folds/calibration.json \
+		--out edge_agent/model/$@.tillsign
 
 bench: .venv/dev
 	$(BIN)/python -m tests.benchmarks.speed
+	$(BIN)/python -m tests.benchmarks.image_speed
 	$(BIN)/python -m tests.benchmarks.agent_load
+	$(BIN)/python -m tests.benchmarks.pictures
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -59,14 +60,19 @@ class Episodes(Lesson):
     """One writer's episode in each step, differentiated along its alignments."""
 
     WARM_UP = 0.1
+    FULL_POPULATION = 30  # writers: a smaller one gets a smaller share, or it is learned by heart
 
     def __init__(self, spec: Spec, width: int, writers: Sequence[Writer], device: str):
         super().__init__(spec, width, writers, device)
         self._aligner = Aligner(align_graph(spec.network))
+        # Each population brings its own pad, script and forgers, so each counts the same.
+        sizes = Counter(writer.population for writer in writers)
+        odds = np.array([1 / max(sizes[w.population], self.FULL_POPULATION) for w in writers])
+        self._odds = odds / odds.sum()
         torch.set_num_threads(1)  # an episode is too small to share out
 
     def loss(self, rng: np.random.Generator) -> Tensor:
-        index = int(rng.integers(len(self._writers)))
+        index = int(rng.choice(len(self._writers), p=self._odds))
         episode = draw_episode(self._spec, self._writers, index, rng, self._device == "cuda")
         embedding = self.encoder(**self._tensors(episode.inputs))
         paths = align_episode(episode, embedding.detach().cpu().numpy(), self._aligner)
