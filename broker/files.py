@@ -6,17 +6,24 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from broker.errors import TillsignError
 
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
+    with writing_atomically(path, private=private) as file:
+        file.write(data)
+
+
+@contextmanager
+def writing_atomically(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
     """Replace `path`, and sync it to disk. Only its owner can read a private file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with os.fdopen(handle, "wb") as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         if not private:

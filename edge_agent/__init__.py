@@ -3,6 +3,7 @@
 from edge_agent.capture.read import decode_signature, read_signature
 from edge_agent.errors import (
     CaptureError,
+    ConflictError,
     DeviceError,
     EnrolmentError,
     NotEnrolledError,
@@ -20,6 +21,7 @@ from edge_agent.verifier import Verifier
 
 __all__ = [
     "CaptureError",
+    "ConflictError",
     "Decision",
     "DeviceError",
     "EnrolmentError",

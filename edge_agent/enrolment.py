@@ -8,9 +8,12 @@ import numpy as np
 from edge_agent.arrays import Floats
 from edge_agent.errors import EnrolmentError
 from edge_agent.model.calibration import KindCalibration
+from edge_agent.signature import Signature
 
 MAX_REFERENCES = 12
 ADVISED_REFERENCES = 5
+ATTESTED = "attested by the operator"
+MAX_CONSENT = 200
 
 
 def check_count(count: int) -> None:
@@ -19,6 +22,14 @@ def check_count(count: int) -> None:
             f"enrolment takes 1 to {MAX_REFERENCES} references, not {count}; "
             f"{ADVISED_REFERENCES} are advised"
         )
+
+
+def check_request(references: Sequence[Signature], consent: str) -> None:
+    check_count(len(references))
+    if len({reference.kind.modality for reference in references}) > 1:
+        raise EnrolmentError("enrol pen captures and pictures separately; a customer may have both")
+    if not (consent.strip() and consent.isprintable() and len(consent) <= MAX_CONSENT):
+        raise EnrolmentError(f"say how the customer consented, in up to {MAX_CONSENT} characters")
 
 
 def check_references(gaps: Floats, names: Sequence[str], limits: KindCalibration) -> None:

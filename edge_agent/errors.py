@@ -4,6 +4,7 @@ from broker.errors import TillsignError
 
 __all__ = [
     "CaptureError",
+    "ConflictError",
     "DeviceError",
     "EnrolmentError",
     "NotEnrolledError",
@@ -19,6 +20,10 @@ class CaptureError(TillsignError):
 
 class EnrolmentError(TillsignError):
     """The references cannot be enrolled. Nothing was stored."""
+
+
+class ConflictError(EnrolmentError):
+    """The customer is enrolled already, or an idempotency key was used for something else."""
 
 
 class NotEnrolledError(TillsignError):

@@ -1,17 +1,12 @@
 """The answer to a query, and why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from edge_agent.kinds import Kind
+from edge_agent.matching.matcher import Match
 from edge_agent.model.calibration import Decision, Policy
 from edge_agent.model.release import Release
 from edge_agent.store.customers import Customer
-
-_REASONS = {
-    Decision.ACCEPT: "it matches the references",
-    Decision.REVIEW: "it resembles the references, but not closely enough to accept",
-    Decision.REJECT: "it differs from the references",
-}
 
 
 @dataclass(frozen=True)
@@ -19,23 +14,39 @@ class Verdict:
     customer: str
     decision: Decision
     score: float
-    """From 0 to 1; higher is more likely genuine."""
+    """From 0 to 1; higher is more likely genuine. It comes from the match alone."""
     reasons: list[str]
     model: str
+    id: int | None = field(default=None, compare=False)
+    """Of a recorded verdict, for feedback."""
 
 
 def decide(
-    distance: float, kind: Kind, customer: Customer, release: Release, policy: Policy
+    match: Match, kind: Kind, customer: Customer, release: Release, policy: Policy
 ) -> Verdict:
     """The verdict for a query that was compared on `kind`."""
     calibration = release.manifest.calibration
     missing = calibration.usable(customer.kind).ladder[len(kind.ladder) :]
-    curves = calibration.kinds[kind].curves(customer.references)
-    decision = curves.thresholds(policy, len(missing)).decide(distance)
-    reasons = [_REASONS[decision]]
+    curves = calibration.kinds[kind].curves(customer.references + customer.learned)
+    decision = curves.thresholds(policy, len(missing)).decide(match.distance)
+    if decision is Decision.ACCEPT:
+        reasons = ["it matches the references"]
+    else:
+        how = "a little " * (decision is Decision.REVIEW)
+        reasons = [f"it differs {how}from the references in {', '.join(match.differences())}"]
     if missing:
         reasons.append(
             f"it lacks the {' and '.join(missing)} that the references have, "
             "so a stricter threshold applies"
         )
-    return Verdict(customer.customer, decision, curves.score(distance), reasons, release.name)
+    return Verdict(customer.customer, decision, curves.score(match.distance), reasons, release.name)
+
+
+def guarded(verdict: Verdict, replayed: bool, tries_spent: bool) -> Verdict:
+    if replayed:
+        why = "it is a replay: a copy of a reference or of an earlier signature"
+        return replace(verdict, decision=Decision.REJECT, reasons=[why])
+    if tries_spent and verdict.decision is Decision.ACCEPT:
+        why = "it follows failed tries, so a person must check it"
+        return replace(verdict, decision=Decision.REVIEW, reasons=[why, *verdict.reasons])
+    return verdict

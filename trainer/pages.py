@@ -1,14 +1,11 @@
 """One-file HTML pages. Text is escaped here, so callers pass it as it is."""
 
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from html import escape
 
 import numpy as np
 
-from edge_agent.capture import picture
-from edge_agent.image.signature import ImageSignature
-from edge_agent.pen.signature import PenSignature
+from edge_agent.drawing import svg
 from edge_agent.signature import Signature
 
 _STYLE = """
@@ -19,7 +16,7 @@ th, td { padding: .3rem .7rem; border-bottom: 1px solid #d8dde6; text-align: lef
 svg { max-width: 100%; height: auto }
 figure { display: inline-block; width: 15rem; margin: .4rem; padding: .8rem;
   border: 1px solid #d8dde6; border-radius: .5rem; vertical-align: top }
-figure svg, figure img { width: 100%; height: 7rem; object-fit: contain }
+figure svg { width: 100%; height: 7rem }
 .accept { border: 2px solid #17803d } .review { border: 2px solid #b7791f }
 .reject { border: 2px solid #c0262d }
 """
@@ -42,27 +39,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def figure(signature: Signature, caption: str, style: str = "") -> str:
-    drawing = _picture(signature) if isinstance(signature, ImageSignature) else _strokes(signature)
-    return f'<figure class="{escape(style)}">{drawing}{tag("figcaption", caption)}</figure>'
-
-
-def _picture(signature: ImageSignature) -> str:
-    return (
-        f'<img alt="" src="data:image/png;base64,{b64encode(picture.encode(signature)).decode()}">'
-    )
-
-
-def _strokes(signature: PenSignature) -> str:
-    strokes = [stroke * [1, -1 if signature.y_up else 1] for stroke in signature.strokes]
-    points = np.concatenate(strokes)
-    margin = 0.03 * np.ptp(points, axis=0).max()
-    box = *(points.min(axis=0) - margin), *(np.ptp(points, axis=0) + 2 * margin)
-    path = "".join("M" + " ".join(f"{x:g},{y:g}" for x, y in stroke) for stroke in strokes)
-    return (
-        f'<svg viewBox="{" ".join(f"{v:g}" for v in box)}">'
-        f'<path d="{path}" fill="none" stroke="#16306b" stroke-width="1.5" '
-        'stroke-linejoin="round" vector-effect="non-scaling-stroke"/></svg>'
-    )
+    return f'<figure class="{escape(style)}">{svg(signature)}{tag("figcaption", caption)}</figure>'
 
 
 def chart(series: Mapping[str, Sequence[float]], x_label: str, y_format: str = ".1%") -> str:

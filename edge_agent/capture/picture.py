@@ -50,12 +50,12 @@ def decode(data: bytes) -> ImageSignature:
         raise CaptureError(f"the picture is damaged or cut short: {error}") from error
 
 
-def encode(signature: ImageSignature) -> bytes:
-    """The ink on a white margin, as a PNG."""
+def encode(signature: ImageSignature, margin: bool = True) -> bytes:
+    """The ink as a PNG."""
     from PIL import Image
 
     pixels, file = signature.ink.pixels(), io.BytesIO()
-    Image.fromarray(np.pad(pixels, max(pixels.shape) // 16, constant_values=PAPER)).save(
+    Image.fromarray(np.pad(pixels, margin * max(pixels.shape) // 16, constant_values=PAPER)).save(
         file, "PNG"
     )
     return file.getvalue()

@@ -8,7 +8,7 @@ import numpy as np
 from edge_agent.arrays import Bools, Floats
 from edge_agent.capture import table
 from edge_agent.errors import CaptureError
-from edge_agent.pen.signature import PenSignature
+from edge_agent.pen.signature import PenSignature, milliseconds
 
 NAME = "csv"
 MAX_TITLE_LINES = 50
@@ -17,7 +17,6 @@ LIFT_MS = 60.0  # with no stroke column, a gap this long and well above the usua
 _COLUMNS = {"x": "x", "y": "y", "pressure": "pressure", "stroke": "stroke"}
 _COLUMNS |= dict.fromkeys(("t", "time", "timestamp"), "t")
 _HEADING = re.compile(r"([a-z]+)(?:[ _]*[(\[]([^)\]]*)[)\]]|[ _](ms|s|us|ns|px|mm|id))?")
-_MILLISECONDS = {"ms": 1.0, "s": 1e3, "us": 1e-3, "µs": 1e-3, "ns": 1e-6}
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _SMALL = re.compile(r"-?\d{1,3}")
 
@@ -40,7 +39,7 @@ def decode(data: bytes) -> PenSignature:
     if not rows:
         raise CaptureError("the capture is empty: it has a header and no points")
     _refuse_extra_cells(rows, len(header))
-    index, time_scale = _columns(header)
+    index, tick = _columns(header)
     for names in (("x", "y"), ("t",), ("pressure",)):
         _refuse_grouped_digits(rows, {n: index[n] for n in names if n in index}, separator)
 
@@ -49,7 +48,7 @@ def decode(data: bytes) -> PenSignature:
         for name, at in index.items()
         if name != "stroke" and (name in "xy" or any(table.column(rows, at, name)))
     }
-    time = values["t"] * time_scale if "t" in values else None
+    time = values["t"] * (tick or 1) if "t" in values else None
     pressure = values.get("pressure")
     keep, starts = _strokes(rows, index, time, pressure)
     return PenSignature(
@@ -57,6 +56,7 @@ def decode(data: bytes) -> PenSignature:
         starts[keep],
         None if time is None else time[keep],
         None if pressure is None else pressure[keep],
+        tick=tick,
     )
 
 
@@ -64,7 +64,7 @@ def encode(signature: PenSignature) -> bytes:
     """The file that `decode` reads back as the same strokes, with y downwards."""
     columns = {
         "x": signature.xy[:, 0],
-        "y": -signature.xy[:, 1] if signature.y_up else signature.xy[:, 1],
+        "y": signature.upright[:, 1],
         "t": signature.time,
         "pressure": signature.pressure,
         "stroke": signature.starts.cumsum() - 1,
@@ -90,10 +90,10 @@ def _find_header(lines: Sequence[str]) -> tuple[int, str, list[str]] | None:
     return None
 
 
-def _columns(header: Sequence[str]) -> tuple[dict[str, int], float]:
-    """Where each known column is, and how many milliseconds a unit of time has."""
+def _columns(header: Sequence[str]) -> tuple[dict[str, int], float | None]:
+    """Where each known column is, and how many milliseconds a unit of time has, if it says."""
     index: dict[str, int] = {}
-    time_scale = 1.0
+    tick = None
     for at, (name, unit) in enumerate(map(_heading, header)):
         if name is None:
             continue
@@ -101,10 +101,8 @@ def _columns(header: Sequence[str]) -> tuple[dict[str, int], float]:
             raise CaptureError(f"two columns give {name}: {header[index[name]]!r}, {header[at]!r}")
         index[name] = at
         if name == "t" and unit:
-            if unit not in _MILLISECONDS:
-                raise CaptureError(f"the unit of {header[at]!r} is not one of ms, s, us and ns")
-            time_scale = _MILLISECONDS[unit]
-    return index, time_scale
+            tick = milliseconds(unit)
+    return index, tick
 
 
 def _refuse_extra_cells(rows: Sequence[table.Row], width: int) -> None:
@@ -148,5 +146,7 @@ def _strokes(
     if pressure is not None and pressure.max() > 0:
         keep, starts = table.touching(pressure)
     if time is not None and (steps := np.diff(time)).max(initial=0) > 0:
-        starts[1:] |= steps > max(LIFT_MS, 3 * float(np.median(steps[steps > 0])))
+        # In usual steps, so that the strokes are right whatever the unit turns out to be.
+        usual = float(np.median(steps[steps > 0]))
+        starts[1:] |= steps > usual * (max(LIFT_MS / usual, 3) if 1 <= usual < 500 else 4)
     return keep, starts

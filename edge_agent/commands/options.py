@@ -30,6 +30,12 @@ YUp = Annotated[
     bool | None,
     typer.Option("--y-up/--y-down", help="Which way y grows.", show_default="by format"),
 ]
+TimeUnit = Annotated[
+    str | None, typer.Option(metavar="UNIT", help="ms, s, us or ns.", show_default="by format")
+]
+Aspect = Annotated[
+    float | None, typer.Option(help="A step in y, in steps of x.", show_default="by format")
+]
 ComputeDevice = Annotated[Device, typer.Option(help="auto takes CUDA where it works.")]
 
 

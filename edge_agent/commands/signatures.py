@@ -33,12 +33,14 @@ def enrol(
     model: o.ModelFile = None,
     format: o.Format = None,
     y_up: o.YUp = None,
+    time_unit: o.TimeUnit = None,
+    aspect: o.Aspect = None,
     device: o.ComputeDevice = Device.AUTO,
     json: Json = False,
 ) -> None:
     """Store a customer's reference signatures: 1 to 12, and 5 are advised."""
     check_count(len(files))
-    references = [usable(read_signature(file, format, y_up)) for file in files]
+    references = [usable(read_signature(file, format, y_up, time_unit, aspect)) for file in files]
     with Verifier(home, model, device) as verifier:
         record = verifier.enrol(
             customer, references, replace=replace, allow_training=allow_training
@@ -58,6 +60,8 @@ def verify(
     model: o.ModelFile = None,
     format: o.Format = None,
     y_up: o.YUp = None,
+    time_unit: o.TimeUnit = None,
+    aspect: o.Aspect = None,
     device: o.ComputeDevice = Device.AUTO,
     forgeries_accepted: o.ForgeriesAccepted = None,
     strangers_accepted: o.StrangersAccepted = None,
@@ -70,7 +74,7 @@ def verify(
         verifier.customers.find_all(customer)
         for file in files:
             try:
-                query = read_signature(file, format, y_up)
+                query = read_signature(file, format, y_up, time_unit, aspect)
                 policy = verifier.models.get(query.kind.modality).release.manifest.policy
                 rates = forgeries_accepted, strangers_accepted, genuine_rejected
                 verifier.policy = o.with_rates(policy, *rates)
@@ -94,10 +98,12 @@ def inspect(
     file: Annotated[str, typer.Argument(help="A captured signature.")],
     format: o.Format = None,
     y_up: o.YUp = None,
+    time_unit: o.TimeUnit = None,
+    aspect: o.Aspect = None,
     json: Json = False,
 ) -> None:
     """Show what a file decodes to, before any normalisation."""
-    signature = read_signature(file, format, y_up)
+    signature = read_signature(file, format, y_up, time_unit, aspect)
     try:
         usable(signature)
         problem = None
@@ -123,5 +129,6 @@ def _decoded(signature: Signature) -> dict[str, object]:
         "has_pressure": signature.has_pressure,
         "duration_ms": None if time is None else float(time.max() - time.min()),
         "y_up": signature.y_up,
+        "aspect": signature.aspect,
         "strokes": [stroke.tolist() for stroke in signature.strokes],
     }

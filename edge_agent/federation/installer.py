@@ -61,7 +61,7 @@ class Installer:
         log.info("switched to release %d, %s", grant.number, release.name)
 
     def re_embed(self, cancelled: Callable[[], bool]) -> None:
-        for _ in self._verifier.refresh_templates(self._membership.modality):
+        for _ in self._verifier.templates.refresh(self._membership.modality):
             if cancelled():
                 return
 

@@ -61,7 +61,10 @@ class CustomerTask:
         for enrolment in self._customers.sample_consenting(
             self._modality, max(MAX_CUSTOMERS, self._least)
         ):
-            references, later, forged = (self._customers.captures(enrolment, r) for r in Role)
+            references, later, forged = (
+                self._customers.captures(enrolment, role)
+                for role in (Role.REFERENCE, Role.GENUINE, Role.FORGED)
+            )
             if len(references + later) >= 2:
                 signers[enrolment.number] = Signer(references + later, forged)
         if len(signers) < self._least:

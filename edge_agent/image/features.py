@@ -27,7 +27,7 @@ def features(outline: Complexes) -> Floats:
     """(CHANNELS, points) float32, from the two-level ink alone: no grey level reaches it."""
     places, spans, tilt = _straightened(outline.astype(np.complex128))
     lengths = np.abs(spans)
-    corner = complex(places.real.min(), places.imag.min()) - _BORDER * CELL * (1 + 1j)
+    corner = _corner(places)
     maps = _orientation_maps((places - corner) / CELL, spans)
     points = _points(places - corner, lengths)
 
@@ -46,6 +46,18 @@ def features(outline: Complexes) -> Floats:
     angles = np.column_stack([0.8 * x, 1.6 * x, 0.5 * y])
     columns += [np.tile(whole, (len(points), 1)), np.cos(angles), np.sin(angles)]
     return np.hstack(columns, dtype=np.float32).T
+
+
+def point_places(outline: Complexes) -> Complexes:
+    """For each point of `features`, the nearest place on the outline."""
+    places, spans, _ = _straightened(outline.astype(np.complex128))
+    points = _points(places - _corner(places), np.abs(spans)) + _corner(places)
+    nearest: Complexes = outline[0, np.abs(points[:, None] - places).argmin(axis=1)]
+    return nearest
+
+
+def _corner(places: Complexes) -> complex:
+    return complex(places.real.min(), places.imag.min()) - _BORDER * CELL * (1 + 1j)
 
 
 def _straightened(outline: Complexes) -> tuple[Complexes, Complexes, float]:

@@ -1,11 +1,13 @@
 """Pictures, as the shared matching and training code sees them."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from edge_agent.arrays import Complexes, Floats
+from edge_agent.arrays import Complexes, Floats, Ints
 from edge_agent.image import features as described
+from edge_agent.image.outline import DIAGONAL
 from edge_agent.image.signature import ImageSignature
 from edge_agent.kinds import Kind
 from edge_agent.matching.distortion import distortion
@@ -20,6 +22,19 @@ KIND_SHARES = {Kind.IMAGE: 1.0}
 
 def features(signature: ImageSignature, kind: Kind) -> Floats:
     return described.features(signature.ink.outline)
+
+
+def places(signature: ImageSignature, kind: Kind) -> Complexes:
+    ink = signature.ink
+    return described.point_places(ink.outline) * (math.hypot(ink.height, ink.width) / DIAGONAL)
+
+
+def profile(signature: ImageSignature, kind: Kind) -> Floats:
+    return np.empty((0, 4), np.float32)
+
+
+def differences(profile: Floats, features: Floats, path: Ints) -> list[str]:
+    return ["shape"]  # a picture holds nothing else
 
 
 def imitations(

@@ -12,7 +12,7 @@ _FRACTION_BITS = 4
 
 
 def render(signature: PenSignature) -> ImageSignature:
-    xy = signature.xy * [1, -1 if signature.y_up else 1]
+    xy = signature.upright
     xy = (xy - xy.min(axis=0)) * (DIAGONAL / max(np.hypot(*np.ptp(xy, axis=0)), 1e-9)) + PEN_WIDTH
     width, height = np.ceil(xy.max(axis=0)).astype(int) + PEN_WIDTH + 1
     pixels = np.full((height, width), PAPER, np.uint8)

@@ -1,6 +1,7 @@
 """The default verifier: embed a signature step by step, and pair its steps with a reference's."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,13 +9,14 @@ from edge_agent.arrays import Floats, Ints
 from edge_agent.errors import ReleaseError
 from edge_agent.kinds import Kind
 from edge_agent.matching.frontend import frontend_of
-from edge_agent.matching.matcher import Matcher, Template
+from edge_agent.matching.matcher import Match, Matcher, Template
 from edge_agent.matching.packing import blank, pack
 from edge_agent.model.runtime import Device, Graph, load_graph
 from edge_agent.model.spec import Model
 from edge_agent.signature import Signature
 
 BATCH = 16  # signatures in one run of the encoder, which bounds its memory
+MARKED_SHARE = 0.12
 
 
 class Aligner:
@@ -46,12 +48,15 @@ class ElasticMatcher(Matcher):
             sequences = [
                 self._frontend.features(s, kind) for s in signatures[start : start + BATCH]
             ]
-            packed = pack(sequences, self._frontend, round_up=self.device is Device.CUDA)
-            (steps,) = self._encoder.run(packed.inputs)
-            if not np.isfinite(steps).all():
-                raise ReleaseError("the model gave an embedding that is not finite")
-            embeddings += [steps[span] for span in packed.spans]
+            embeddings += self._encode(sequences)
         return embeddings
+
+    def _encode(self, sequences: Sequence[Floats]) -> list[Floats]:
+        packed = pack(sequences, self._frontend, round_up=self.device is Device.CUDA)
+        (steps,) = self._encoder.run(packed.inputs)
+        if not np.isfinite(steps).all():
+            raise ReleaseError("the model gave an embedding that is not finite")
+        return [steps[span] for span in packed.spans]
 
     def gaps(self, references: Sequence[Floats], query: Floats) -> Floats:
         return np.array([self._aligner.align(reference, query)[0] for reference in references])
@@ -62,15 +67,50 @@ class ElasticMatcher(Matcher):
             [e for group in references for e in group], np.array([len(references), room])
         )
 
+    def template(self, references: Sequence[Signature], kind: Kind) -> Template:
+        profiles = [self._frontend.profile(reference, kind) for reference in references]
+        return replace(super().template(references, kind), profiles=profiles)
+
     def distances(self, template: Template, queries: Sequence[Floats]) -> Floats:
-        count, room = template.fit.tolist()
-        gaps = np.array([self.gaps(template.embeddings, query) for query in queries])
-        # A reference is as near as the nearest of its duplicates.
-        variants = len(template.embeddings) // int(count)
-        return distance(gaps.reshape(len(queries), int(count), variants).min(axis=2).T, room)
+        gaps = [self.gaps(template.embeddings, query) for query in queries]
+        return _distances(template, np.reshape(gaps, (len(queries), len(template.embeddings))))
+
+    def compare(self, template: Template, query: Signature, kind: Kind) -> Match:
+        features = self._frontend.features(query, kind)
+        (embedding,) = self._encode([features])
+        aligned = [self._aligner.align(reference, embedding) for reference in template.embeddings]
+
+        def differences() -> list[str]:
+            originals = aligned[:: len(aligned) // len(template.profiles)]
+            pairs = zip(originals, template.profiles, strict=True)
+            (_, path), profile = min(pairs, key=lambda pair: pair[0][0])
+            return self._frontend.differences(profile, features, path)
+
+        gaps = np.array([[gap for gap, _ in aligned]])
+        return Match(float(_distances(template, gaps)[0]), differences)
+
+    def worst_places(
+        self, reference: Signature, query: Signature, kind: Kind
+    ) -> tuple[list[complex], list[complex]]:
+        first, second = self.embed([reference, query], kind)
+        _, path = self._aligner.align(first, second)
+        costs = np.linalg.norm(first[path[0]] - second[path[1]], axis=1)
+        worst = path[:, costs >= np.quantile(costs, 1 - MARKED_SHARE)]
+        on_reference, on_query = (
+            self._frontend.places(signature, kind)[np.unique(steps)].tolist()
+            for signature, steps in zip((reference, query), worst, strict=True)
+        )
+        return on_reference, on_query
 
     def is_pairwise(self, references: int) -> bool:
         return not self.duplicates_for(references)
+
+
+def _distances(template: Template, gaps: Floats) -> Floats:
+    """From (queries, embeddings) gaps. A reference is as near as the nearest of its duplicates."""
+    count, room = template.fit.tolist()
+    variants = len(template.embeddings) // int(count)
+    return distance(gaps.reshape(len(gaps), int(count), variants).min(axis=2).T, room)
 
 
 def spread(mutual_gaps: Floats) -> float:

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from edge_agent.arrays import Floats
+from edge_agent.arrays import Complexes, Floats, Ints
 from edge_agent.errors import ReleaseError
 from edge_agent.kinds import Kind, Modality
 
@@ -25,6 +25,15 @@ class Frontend(Protocol):
 
     def features(self, signature: Any, kind: Kind) -> Floats:
         """(CHANNELS, frames) float32."""
+
+    def places(self, signature: Any, kind: Kind) -> Complexes:
+        """Where each step lies, as `drawing.svg` takes it."""
+
+    def profile(self, signature: Any, kind: Kind) -> Floats:
+        """(rows, 4): what `differences` needs of a reference."""
+
+    def differences(self, profile: Floats, features: Floats, path: Ints) -> list[str]:
+        """In words, from a query's features and its alignment with the reference."""
 
     def imitations(
         self, signatures: Sequence[Any], alone: bool, rng: np.random.Generator

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,14 @@ class Template:
     embeddings: list[Floats]
     fit: Floats
     """What the matcher worked out from them."""
+    profiles: list[Floats] = field(default_factory=list)
+    """For each reference, what it takes to say how a query differs."""
+
+
+@dataclass(frozen=True)
+class Match:
+    distance: float
+    differences: Callable[[], list[str]] = lambda: ["shape"]
 
 
 def mutual_gaps(
@@ -110,5 +118,11 @@ class Matcher(ABC):
         pairs = zip(references, self.embed(references, kind), strict=True)
         return self.fit([self.with_duplicates(*pair, kind, count) for pair in pairs])
 
-    def distance(self, template: Template, query: Signature, kind: Kind) -> float:
-        return float(self.distances(template, self.embed([query], kind))[0])
+    def compare(self, template: Template, query: Signature, kind: Kind) -> Match:
+        return Match(float(self.distances(template, self.embed([query], kind))[0]))
+
+    def worst_places(
+        self, reference: Signature, query: Signature, kind: Kind
+    ) -> tuple[list[complex], list[complex]]:
+        """On each of the two, where they differ most. Not every model can tell."""
+        return [], []

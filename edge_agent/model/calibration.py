@@ -34,6 +34,14 @@ class Policy(Struct, frozen=True):
                     f"{RATES[0]} to {RATES[-1]}, not {getattr(self, name)}"
                 )
 
+    def tightened(self, other: "Policy") -> "Policy":
+        """It accepts only what both accept."""
+        return Policy(
+            min(self.forgeries_accepted, other.forgeries_accepted),
+            min(self.strangers_accepted, other.strangers_accepted),
+            self.genuine_rejected,
+        )
+
 
 class Thresholds(Struct, frozen=True):
     """Distances up to `accept` are accepted, and those above `reject` are rejected."""

@@ -22,7 +22,9 @@ def self_test(release: Release, device: Device) -> None:
     for kind, calibration in release.manifest.calibration.kinds.items():
         template = matcher.template(references, kind)
         thresholds = calibration.curves(len(references)).thresholds(release.manifest.policy)
-        own, foreign = (matcher.distance(template, q, kind) for q in (references[0], stranger))
+        own, foreign = (
+            matcher.compare(template, q, kind).distance for q in (references[0], stranger)
+        )
         if thresholds.decide(own) is Decision.REJECT or not own < foreign:
             raise ReleaseError(f"the self-test failed: it rejects a reference's own {kind}")
         if thresholds.decide(foreign) is Decision.ACCEPT:

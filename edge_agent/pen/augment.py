@@ -28,8 +28,7 @@ def another_writer(rng: np.random.Generator) -> Change:
     amplitudes = np.eye(4).repeat(3, axis=0) * rng.normal(0, [0.25, 0.25, 0.15, 0.075], (12, 4))
 
     def change(signature: PenSignature) -> PenSignature:
-        xy = (signature.xy - signature.xy.mean(axis=0)) * [1, -1 if signature.y_up else 1]
-        xy = xy @ matrix.T
+        xy = (signature.upright - signature.upright.mean(axis=0)) @ matrix.T
         xy /= xy.std()
         fields = np.sin(xy @ frequencies + phases) @ amplitudes
         time, pressure = signature.time, signature.pressure

@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from edge_agent.arrays import Floats
+from edge_agent.arrays import Complexes, Floats, Ints
 from edge_agent.errors import CaptureError
 from edge_agent.kinds import Kind, shared_kind
 from edge_agent.pen import augment
+from edge_agent.pen import differences as explaining
 from edge_agent.pen import features as kinematics
 from edge_agent.pen.signature import PenSignature
+from edge_agent.pen.trace import OVERSAMPLING, resample
 
 PREPROCESSING = 1
 CHANNELS = kinematics.CHANNELS
@@ -20,6 +22,19 @@ KIND_SHARES = {Kind.SHAPE: 0.2, Kind.TIME: 0.2, Kind.PRESSURE: 0.6}
 OTHER_PAD_SHARE = 0.2
 
 features = kinematics.features
+
+
+def places(signature: PenSignature, kind: Kind) -> Complexes:
+    trace, step = resample(signature, kind), STRIDE * OVERSAMPLING
+    return trace.centre + trace.radius * trace.position[step // 2 :: step]
+
+
+def profile(signature: PenSignature, kind: Kind) -> Floats:
+    return explaining.profile(features(signature, kind), STRIDE)
+
+
+def differences(profile: Floats, features: Floats, path: Ints) -> list[str]:
+    return explaining.differences(profile, features, path, STRIDE)
 
 
 def imitations(

@@ -13,12 +13,20 @@ from edge_agent.kinds import Kind
 MAX_POINTS = 100_000
 MAX_MAGNITUDE = 1e19  # admits epoch nanoseconds, and keeps every square finite
 
+_MILLISECONDS = {"ms": 1.0, "s": 1e3, "us": 1e-3, "µs": 1e-3, "ns": 1e-6}
+
+
+def milliseconds(unit: str) -> float:
+    if unit.lower() not in _MILLISECONDS:
+        raise CaptureError(f"the unit of time {unit[:20]!r} is not one of ms, s, us and ns")
+    return _MILLISECONDS[unit.lower()]
+
 
 @dataclass(frozen=True, eq=False)
 class PenSignature:
     """The n points at which the pen touched the pad, in order.
 
-    `xy` is (n, 2) in any one unit, `starts` marks the first point of each stroke,
+    `xy` is (n, 2) in any unit, `starts` marks the first point of each stroke,
     `time` is in milliseconds from any origin, and `pressure` is in any unit.
     """
 
@@ -30,6 +38,10 @@ class PenSignature:
     format: str = "memory"
     name: str = ""
     """Where it came from, for error messages. It is never stored."""
+    aspect: float = 1.0
+    """The length of a step in y, in steps of x."""
+    tick: float | None = 1.0
+    """The milliseconds in a unit of the file's clock, or None if it did not say."""
 
     def __post_init__(self) -> None:
         count = len(self.xy)
@@ -37,6 +49,8 @@ class PenSignature:
             raise self.refusal("the capture is empty: it holds no points")
         if count > MAX_POINTS:
             raise self.refusal(f"the capture has {count:,} points; the limit is {MAX_POINTS:,}")
+        if not 0.01 <= self.aspect <= 100:
+            raise self.refusal(f"the aspect must be from 0.01 to 100, not {self.aspect}")
         self._adopt("xy", np.float64, (count, 2))
         self._adopt("starts", np.bool_, (count,))
         for channel in ("time", "pressure"):
@@ -72,6 +86,11 @@ class PenSignature:
         if not self.has_time:
             return Kind.SHAPE
         return Kind.PRESSURE if self.has_pressure else Kind.TIME
+
+    @property
+    def upright(self) -> Floats:
+        """`xy` as on a screen: y grows downwards, in the same unit as x."""
+        return self.xy * (1, -self.aspect if self.y_up else self.aspect)
 
     @property
     def strokes(self) -> list[Floats]:

@@ -33,6 +33,8 @@ class Trace:
     pressure: Floats | None
     stretch: float
     """How many usual frames one frame spans: above 1 where `MAX_FRAMES` applies."""
+    centre: complex
+    radius: float
 
 
 def resample(signature: PenSignature, kind: Kind) -> Trace:
@@ -42,8 +44,7 @@ def resample(signature: PenSignature, kind: Kind) -> Trace:
             f"too few points to verify: {len(signature.xy)}, like a dot or a single line; "
             f"a signature has at least {MIN_POINTS}"
         )
-    points = signature.xy.view(np.complex128)[:, 0]
-    points = points.conj() if signature.y_up else points
+    points = signature.upright.view(np.complex128)[:, 0]
     lifts = signature.starts[1:]
     lengths = np.abs(points[1:] - points[:-1])
     centre, radius = _extent(signature, points, np.where(lifts, 0.0, lengths))
@@ -67,6 +68,8 @@ def resample(signature: PenSignature, kind: Kind) -> Trace:
         down=1.0 - signature.starts[knots.searchsorted(grid)],
         pressure=pressure,
         stretch=knots[-1] / frames,
+        centre=centre,
+        radius=radius,
     )
 
 
@@ -102,10 +105,22 @@ def _intervals(signature: PenSignature, moved: np.ndarray) -> Floats:
             f"most points are over {MAX_INTERVAL_MS:.0f} ms apart: time must be in "
             "milliseconds, and this looks like a smaller unit"
         )
+    if signature.tick is None:
+        _refuse_odd_clock(signature, steps[advancing])
     steps = np.minimum(steps, MAX_PAUSE_MS)
     if not advancing.all():
         steps = _spread_repeats(steps, advancing, signature.starts)
     return steps if moved.all() else _shorten_rests(steps, moved)
+
+
+def _refuse_odd_clock(signature: PenSignature, steps: Floats) -> None:
+    """A sample counter, hundredths of a second or tenths of a millisecond, in a bare column."""
+    usual, total = float(np.median(steps)), steps.sum()
+    if (usual <= 2 and total < 1000) or (steps == 1).all() or (usual >= 45 and total >= 8000):
+        raise signature.refusal(
+            f"its points are {usual:g} apart in time, {total:g} in all, which is unlike "
+            "milliseconds; if it is, say so in the heading, as t (ms), or give the time unit"
+        )
 
 
 def _spread_repeats(steps: Floats, advancing: np.ndarray, starts: np.ndarray) -> Floats:

@@ -43,17 +43,21 @@ class Cipher:
 def find_key(path: Path, *, may_create: bool) -> bytes:
     """The operator's key from the environment, or else the one in `path`."""
     if supplied := os.environ.get(KEY_VARIABLE):
-        return _from_hex(supplied, KEY_VARIABLE)
+        return from_hex(supplied, KEY_VARIABLE)
     if not path.exists():
         if not may_create:
             raise StoreError(
                 f"the store's key {path} is missing: put it back, or set {KEY_VARIABLE}"
             )
         write_atomically(path, os.urandom(KEY_BYTES).hex().encode() + b"\n", private=True)
-    return _from_hex(path.read_text("ascii", "replace"), str(path))
+    return read_key(path)
 
 
-def _from_hex(text: str, source: str) -> bytes:
+def read_key(path: Path) -> bytes:
+    return from_hex(path.read_text("ascii", "replace"), str(path))
+
+
+def from_hex(text: str, source: str) -> bytes:
     try:
         return bytes.fromhex(text)
     except ValueError:

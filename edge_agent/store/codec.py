@@ -17,6 +17,7 @@ class _Capture(Struct, tag="pen"):
     time: bytes | None
     pressure: bytes | None
     y_up: bool
+    aspect: float
     format: str
 
 
@@ -32,6 +33,7 @@ class _Template(Struct):
     embeddings: list[memoryview]
     width: int
     fit: bytes
+    profiles: list[memoryview]
 
 
 _CAPTURES: msgspec.msgpack.Decoder[_Capture | _Ink] = msgspec.msgpack.Decoder(_Capture | _Ink)
@@ -50,7 +52,9 @@ def dump_capture(signature: Signature) -> bytes:
 
     xy = signature.xy.astype("<f8").tobytes()
     channels = signature.starts.tobytes(), dump(signature.time), dump(signature.pressure)
-    return msgspec.msgpack.encode(_Capture(xy, *channels, signature.y_up, signature.format))
+    return msgspec.msgpack.encode(
+        _Capture(xy, *channels, signature.y_up, signature.aspect, signature.format)
+    )
 
 
 def load_capture(data: bytes) -> Signature:
@@ -61,18 +65,24 @@ def load_capture(data: bytes) -> Signature:
     if isinstance(held, _Ink):
         return ImageSignature(Ink(held.height, held.width, held.bits, held.greys), held.format)
     xy, starts = np.frombuffer(held.xy, "<f8").reshape(-1, 2), np.frombuffer(held.starts, bool)
-    return PenSignature(xy, starts, load(held.time), load(held.pressure), held.y_up, held.format)
+    return PenSignature(
+        xy, starts, load(held.time), load(held.pressure), held.y_up, held.format, aspect=held.aspect
+    )
 
 
 def dump_template(template: Template) -> bytes:
-    embeddings = [memoryview(e.astype("<f4").tobytes()) for e in template.embeddings]
+    embeddings, profiles = (
+        [memoryview(array.astype("<f4").tobytes()) for array in arrays]
+        for arrays in (template.embeddings, template.profiles)
+    )
     width = template.embeddings[0].shape[1]
     return msgspec.msgpack.encode(
-        _Template(embeddings, width, template.fit.astype("<f8").tobytes())
+        _Template(embeddings, width, template.fit.astype("<f8").tobytes(), profiles)
     )
 
 
 def load_template(data: bytes) -> Template:
     held = _TEMPLATES.decode(data)
     embeddings = [np.frombuffer(e, "<f4").reshape(-1, held.width) for e in held.embeddings]
-    return Template(embeddings, np.frombuffer(held.fit, "<f8"))
+    profiles = [np.frombuffer(profile, "<f4").reshape(-1, 4) for profile in held.profiles]
+    return Template(embeddings, np.frombuffer(held.fit, "<f8"), profiles)

@@ -1,31 +1,39 @@
 """What a till keeps about each customer."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from edge_agent.errors import EnrolmentError, NotEnrolledError, TillsignError
+from edge_agent.enrolment import MAX_REFERENCES
+from edge_agent.errors import ConflictError, EnrolmentError, NotEnrolledError, TillsignError
+from edge_agent.guards.tries import Tries
 from edge_agent.kinds import Kind, Modality
 from edge_agent.matching.matcher import Template
 from edge_agent.signature import Signature
 from edge_agent.store import codec
+from edge_agent.store.cipher import Cipher
 from edge_agent.store.database import Database
 
 MAX_ID_LENGTH = 200
-MAX_SAMPLES = 20
-"""The newest training samples of each role that are kept for a customer."""
-MAX_VERDICTS = 100
 _PAGE = 500
 
 
 class Role(StrEnum):
     REFERENCE = "reference"
+    LEARNED = "learned"
+    """Confidently accepted, and now a reference too."""
     GENUINE = "genuine"
     FORGED = "forged"
+    PENDING = "pending"
+    """A query that waits for staff to review it."""
+
+
+KEPT = {Role.REFERENCE: MAX_REFERENCES, Role.LEARNED: 4, Role.GENUINE: 20, Role.FORGED: 20}
+KEPT[Role.PENDING] = 3
 
 
 class Customer(Struct, frozen=True):
@@ -34,6 +42,13 @@ class Customer(Struct, frozen=True):
     references: int
     enrolled_at: float
     """Seconds since the epoch."""
+    consent: str
+    """How they agreed to verification."""
+    handle: str
+    """Stands for them in the audit log."""
+    warnings: list[str]
+    learned: int = 0
+    learned_at: float | None = None
 
 
 @dataclass(frozen=True)
@@ -44,18 +59,28 @@ class Enrolment:
     owner: bytes
     record: Customer
     allows_training: bool
+    used_at: float
+    """When they enrolled, or were last accepted or confirmed."""
+    tries: Tries
+
+    def label(self, model: str) -> str:
+        """Tells a current template from one of another release, or of other references."""
+        return f"{model}/{self.record.learned}/{self.record.learned_at}"
 
 
 _RECORDS = msgspec.msgpack.Decoder(Customer)
 _CONSENTING = "FROM consents JOIN enrolments ON id = enrolment WHERE modality = ?"
-_SELECT = """SELECT id, owner, record, consents.enrolment IS NOT NULL
+_SELECT = """SELECT id, owner, record, consents.enrolment IS NOT NULL, used_at, failures, failed_at
     FROM enrolments LEFT JOIN consents ON consents.enrolment = id"""
 
 
 class Customers:
     def __init__(self, database: Database):
         self._db = database
-        self._cipher = database.cipher
+
+    @property
+    def _cipher(self) -> Cipher:
+        return self._db.cipher
 
     def find(self, customer: str, modality: Modality = Modality.PEN) -> Enrolment:
         enrolments = self.find_all(customer)
@@ -68,17 +93,24 @@ class Customers:
         )
 
     def find_all(self, customer: str) -> list[Enrolment]:
+        if not (enrolments := self.of(customer)):
+            raise NotEnrolledError(f"customer {customer!r} is not enrolled")
+        return enrolments
+
+    def of(self, customer: str) -> list[Enrolment]:
         """A customer may have one enrolment for each modality."""
         rows = self._db.query(f"{_SELECT} WHERE owner = ?", (self._owner(customer),))
-        if not rows:
-            raise NotEnrolledError(f"customer {customer!r} is not enrolled")
+        return [self._enrolment(*row) for row in rows]
+
+    def page(self, after: int, size: int) -> list[Enrolment]:
+        rows = self._db.query(f"{_SELECT} WHERE id > ? ORDER BY id LIMIT ?", (after, size))
         return [self._enrolment(*row) for row in rows]
 
     def __iter__(self) -> Iterator[Enrolment]:
         last = 0
-        while rows := self._db.query(f"{_SELECT} WHERE id > ? ORDER BY id LIMIT ?", (last, _PAGE)):
-            yield from (self._enrolment(*row) for row in rows)
-            last = rows[-1][0]
+        while page := self.page(last, _PAGE):
+            yield from page
+            last = page[-1].number
 
     def __len__(self) -> int:
         return int(self._db.query("SELECT count(DISTINCT owner) FROM enrolments")[0][0])
@@ -91,14 +123,12 @@ class Customers:
         rows = self._db.query(f"{_SELECT} WHERE id IN ({chosen}) ORDER BY id", (modality, most))
         return [self._enrolment(*row) for row in rows]
 
-    def add(
-        self,
-        record: Customer,
-        references: Sequence[Signature],
-        *,
-        replace: bool,
-        allow_training: bool,
-    ) -> Enrolment:
+    def unused_since(self, when: float) -> list[str]:
+        owners = "SELECT min(id) FROM enrolments GROUP BY owner HAVING max(used_at) < ?"
+        rows = self._db.query(f"{_SELECT} WHERE id IN ({owners})", (when,))
+        return [self._enrolment(*row).record.customer for row in rows]
+
+    def add(self, record: Customer, *, replace: bool, allow_training: bool) -> Enrolment:
         """Call this and the other writers inside a transaction."""
         owner, modality = self._owner(record.customer), record.kind.modality
         replaced = self._db.query(
@@ -106,18 +136,37 @@ class Customers:
             (owner, modality),
         )
         if replaced and not replace:
-            raise EnrolmentError(
-                f"customer {record.customer!r} is already enrolled; --replace enrols them anew"
+            raise ConflictError(
+                f"customer {record.customer!r} is already enrolled; ask to replace the enrolment"
             )
-        sealed = self._cipher.seal(msgspec.msgpack.encode(record), owner, "record")
         ((number,),) = self._db.query(
-            "INSERT INTO enrolments VALUES (NULL, ?, ?, ?) RETURNING id", (owner, modality, sealed)
+            "INSERT INTO enrolments (owner, modality, record, used_at) VALUES (?, ?, ?, ?) RETURNING id",
+            (owner, modality, self._sealed(record, owner), record.enrolled_at),
         )
-        enrolment = Enrolment(number, owner, record, allow_training)
+        enrolment = Enrolment(number, owner, record, allow_training, record.enrolled_at, Tries())
         self.set_consent(enrolment, allow_training)
-        for reference in references:
-            self._add_capture(enrolment, Role.REFERENCE, reference)
         return enrolment
+
+    def set_tries(self, enrolment: Enrolment, tries: Tries, used_at: float) -> None:
+        """For both modalities, or a forger would get two tries at each."""
+        self._db.query(
+            "UPDATE enrolments SET failures = ?, failed_at = ?, used_at = max(used_at, ?) WHERE owner = ?",
+            (tries.failures, tries.failed_at, used_at, enrolment.owner),
+        )
+
+    def learn(self, enrolment: Enrolment, signature: Signature | None, now: float) -> None:
+        """Add a reference beside the originals or, with None, drop all that were added."""
+        if signature:
+            self.add_capture(enrolment, Role.LEARNED, signature)
+        else:
+            self._db.keep_newest("captures", enrolment.number, Role.LEARNED, 0)
+        count = min(enrolment.record.learned + 1, KEPT[Role.LEARNED]) if signature else 0
+        record = msgspec.structs.replace(enrolment.record, learned=count, learned_at=now)
+        self._db.query(
+            "UPDATE enrolments SET record = ? WHERE id = ?",
+            (self._sealed(record, enrolment.owner), enrolment.number),
+        )
+        self._db.query("DELETE FROM templates WHERE enrolment = ?", (enrolment.number,))
 
     def remove(self, enrolment: Enrolment) -> None:
         self._db.query("DELETE FROM enrolments WHERE id = ?", (enrolment.number,))
@@ -136,66 +185,60 @@ class Customers:
             self._db.query("INSERT OR IGNORE INTO consents VALUES (?)", (number,))
         else:
             self._db.query("DELETE FROM consents WHERE enrolment = ?", (number,))
-            self._db.query(
-                "DELETE FROM captures WHERE enrolment = ? AND role != ?", (number, Role.REFERENCE)
-            )
+            for role in (Role.GENUINE, Role.FORGED):
+                self._db.keep_newest("captures", number, role, 0)
 
-    def captures(self, enrolment: Enrolment, role: Role) -> list[Signature]:
-        """Oldest first."""
+    def captures(
+        self, enrolment: Enrolment, role: Role, verdict: int | None = None
+    ) -> list[Signature]:
+        """Oldest first: all in that role, or only the query of a verdict."""
         rows = self._db.query(
-            "SELECT sealed FROM captures WHERE enrolment = ? AND role = ? ORDER BY id",
-            (enrolment.number, role),
+            """SELECT sealed FROM captures WHERE enrolment = ? AND role = ?
+            AND (? IS NULL OR verdict = ?) ORDER BY id""",
+            (enrolment.number, role, verdict, verdict),
         )
         return [codec.load_capture(self._cipher.open(r[0], enrolment.owner, role)) for r in rows]
 
-    def add_sample(self, enrolment: Enrolment, role: Role, signature: Signature) -> None:
-        self._add_capture(enrolment, role, signature)
+    def add_capture(
+        self, enrolment: Enrolment, role: Role, signature: Signature, verdict: int | None = None
+    ) -> None:
+        sealed = self._cipher.seal(codec.dump_capture(signature), enrolment.owner, role)
         self._db.query(
-            """DELETE FROM captures WHERE id IN (SELECT id FROM captures
-            WHERE enrolment = ? AND role = ? ORDER BY id DESC LIMIT -1 OFFSET ?)""",
-            (enrolment.number, role, MAX_SAMPLES),
+            "INSERT INTO captures (enrolment, role, verdict, sealed) VALUES (?, ?, ?, ?)",
+            (enrolment.number, role, verdict, sealed),
         )
+        self._db.keep_newest("captures", enrolment.number, role, KEPT[role])
+
+    def take_query(self, enrolment: Enrolment, verdict: int) -> Signature | None:
+        """Remove a verdict's query, in whichever role it was kept."""
+        rows = self._db.query(
+            "DELETE FROM captures WHERE enrolment = ? AND verdict = ? RETURNING sealed, role",
+            (enrolment.number, verdict),
+        )
+        for sealed, role in rows:
+            return codec.load_capture(self._cipher.open(sealed, enrolment.owner, role))
+        return None
 
     def template(self, enrolment: Enrolment, kind: Kind, model: str) -> Template | None:
+        label = enrolment.label(model)
         rows = self._db.query(
             "SELECT sealed FROM templates WHERE enrolment = ? AND kind = ? AND model = ?",
-            (enrolment.number, kind, model),
+            (enrolment.number, kind, label),
         )
         if not rows:
             return None
-        return codec.load_template(self._cipher.open(rows[0][0], enrolment.owner, kind + model))
+        return codec.load_template(self._cipher.open(rows[0][0], enrolment.owner, kind + label))
 
     def set_template(self, enrolment: Enrolment, kind: Kind, model: str, value: Template) -> None:
-        sealed = self._cipher.seal(codec.dump_template(value), enrolment.owner, kind + model)
+        label = enrolment.label(model)
+        sealed = self._cipher.seal(codec.dump_template(value), enrolment.owner, kind + label)
         self._db.query(
             "INSERT OR REPLACE INTO templates SELECT id, ?, ?, ? FROM enrolments WHERE id = ?",
-            (kind, model, sealed, enrolment.number),
+            (kind, label, sealed, enrolment.number),
         )
 
-    def add_verdict(self, enrolment: Enrolment, decision: str, model: str) -> None:
-        self._db.query(
-            "INSERT INTO verdicts (enrolment, at, decision, model) VALUES (?, ?, ?, ?)",
-            (enrolment.number, time.time(), decision, model),
-        )
-        self._db.query(
-            """DELETE FROM verdicts WHERE id IN (SELECT id FROM verdicts
-            WHERE enrolment = ? ORDER BY id DESC LIMIT -1 OFFSET ?)""",
-            (enrolment.number, MAX_VERDICTS),
-        )
-
-    def decisions(self, enrolment: Enrolment) -> list[str]:
-        """The customer's recent decisions, oldest first."""
-        rows = self._db.query(
-            "SELECT decision FROM verdicts WHERE enrolment = ? ORDER BY id", (enrolment.number,)
-        )
-        return [row[0] for row in rows]
-
-    def _add_capture(self, enrolment: Enrolment, role: Role, signature: Signature) -> None:
-        sealed = self._cipher.seal(codec.dump_capture(signature), enrolment.owner, role)
-        self._db.query(
-            "INSERT INTO captures (enrolment, role, sealed) VALUES (?, ?, ?)",
-            (enrolment.number, role, sealed),
-        )
+    def _sealed(self, record: Customer, owner: bytes) -> bytes:
+        return self._cipher.seal(msgspec.msgpack.encode(record), owner, "record")
 
     def _owner(self, customer: str) -> bytes:
         if not (customer.strip() and customer.isprintable() and len(customer) <= MAX_ID_LENGTH):
@@ -205,6 +248,7 @@ class Customers:
             )
         return self._cipher.pseudonym(customer)
 
-    def _enrolment(self, number: int, owner: bytes, sealed: bytes, consents: int) -> Enrolment:
+    def _enrolment(self, number: int, owner: bytes, sealed: bytes, *rest: Any) -> Enrolment:
+        consents, used_at, *tries = rest
         record = _RECORDS.decode(self._cipher.open(sealed, owner, "record"))
-        return Enrolment(number, owner, record, bool(consents))
+        return Enrolment(number, owner, record, bool(consents), used_at, Tries(*tries))

@@ -1,16 +1,17 @@
 """Open the SQLite file, and never put an empty one in the place of a lost one."""
 
 import sqlite3
+import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 from broker.files import write_atomically
 from edge_agent.errors import StoreError
-from edge_agent.store.cipher import Cipher, find_key
+from edge_agent.store.cipher import Cipher, find_key, read_key
 
 VERSION = 1
 BUSY_SECONDS = 30
@@ -18,18 +19,21 @@ BUSY_SECONDS = 30
 # Enrolment numbers are never reused, so work begun for a replaced enrolment cannot land on its
 # successor. Every table hangs from one, so deleting it leaves nothing of the customer.
 _OWNED = "enrolment INTEGER NOT NULL REFERENCES enrolments ON DELETE CASCADE"
+_ROW = f"id INTEGER PRIMARY KEY AUTOINCREMENT, {_OWNED}, role TEXT NOT NULL"
 _SCHEMA = (
     "CREATE TABLE key_check (value BLOB NOT NULL)",
+    "CREATE TABLE facts (name TEXT PRIMARY KEY, sealed BLOB NOT NULL)",
+    "CREATE TABLE audit (id INTEGER PRIMARY KEY, entry BLOB NOT NULL)",
     """CREATE TABLE enrolments (id INTEGER PRIMARY KEY AUTOINCREMENT,
-        owner BLOB NOT NULL, modality TEXT NOT NULL, record BLOB NOT NULL,
-        UNIQUE (owner, modality))""",
+        owner BLOB NOT NULL, modality TEXT NOT NULL, record BLOB NOT NULL, used_at REAL NOT NULL,
+        failures INTEGER DEFAULT 0, failed_at REAL DEFAULT 0, UNIQUE (owner, modality))""",
     f"CREATE TABLE consents ({_OWNED} PRIMARY KEY)",
-    f"CREATE TABLE captures (id INTEGER PRIMARY KEY, {_OWNED}, role TEXT NOT NULL, sealed BLOB)",
-    "CREATE INDEX captures_of ON captures (enrolment, role)",
+    f"CREATE TABLE captures ({_ROW}, verdict INTEGER, sealed BLOB)",
+    f"CREATE TABLE traces ({_ROW}, sealed BLOB)",
+    f"CREATE TABLE verdicts ({_ROW}, decision TEXT, request BLOB, sealed BLOB)",
+    *(f"CREATE INDEX {t}_of ON {t} (enrolment, role)" for t in ("captures", "traces", "verdicts")),
     f"""CREATE TABLE templates ({_OWNED}, kind TEXT, model TEXT, sealed BLOB,
         UNIQUE (enrolment, kind))""",
-    f"CREATE TABLE verdicts (id INTEGER PRIMARY KEY, {_OWNED}, at REAL, decision TEXT, model TEXT)",
-    "CREATE INDEX verdicts_of ON verdicts (enrolment)",
     "CREATE TABLE outbox (round TEXT PRIMARY KEY, modality TEXT NOT NULL, payload BLOB NOT NULL)",
     """CREATE TABLE outbox_sources (round TEXT REFERENCES outbox ON DELETE CASCADE,
         enrolment INTEGER PRIMARY KEY REFERENCES consents ON DELETE CASCADE)""",
@@ -43,6 +47,7 @@ class Database:
 
     def __init__(self, home: Path, key: bytes | None = None):
         self.path = home / "store.sqlite"
+        self.key_file, self.next_key_file = home / "store.key", home / "store.key.next"
         self._lock = threading.RLock()
         marker = home / "store.created"
         try:
@@ -50,8 +55,8 @@ class Database:
             existed = marker.exists()
             if existed and not (self.path.exists() and self.path.stat().st_size):
                 raise StoreError(
-                    f"the store {self.path} is missing or empty: restore it, "
-                    f"or delete {marker} to start with no customers"
+                    f"the store {self.path} is missing or empty: put it back, restore a backup "
+                    f"with --set-aside, or delete {marker} to start with no customers"
                 )
             if not self.path.exists():
                 self.path.touch(mode=0o600)
@@ -60,7 +65,7 @@ class Database:
                     self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
                 )
             try:
-                self.cipher = self._prepare(home / "store.key", key, may_create=not existed)
+                self.cipher = self._prepare(key, may_create=not existed)
             except BaseException:
                 self.close()
                 raise
@@ -69,23 +74,29 @@ class Database:
         except OSError as error:
             raise StoreError(f"{error.filename or home}: {error.strerror}") from error
 
-    def _prepare(self, key_file: Path, key: bytes | None, may_create: bool) -> Cipher:
+    def _prepare(self, key: bytes | None, may_create: bool) -> Cipher:
         for setting in ("foreign_keys=ON", "secure_delete=ON", "synchronous=FULL"):
             self.query(f"PRAGMA {setting}")
         if may_create:
             self._use_write_ahead_log()
             with self.transaction():
                 if not self.query("SELECT 1 FROM sqlite_master"):
-                    check = Cipher(key or find_key(key_file, may_create=True)).check
+                    self.cipher = Cipher(key or find_key(self.key_file, may_create=True))
                     for statement in (*_SCHEMA, f"PRAGMA user_version={VERSION}"):
                         self.query(statement)
-                    self.query("INSERT INTO key_check VALUES (?)", (check,))
+                    self.query("INSERT INTO key_check VALUES (?)", (self.cipher.check,))
+                    self.set_fact("audit head", b"")
         if (version := self.query("PRAGMA user_version")[0][0]) != VERSION:
             raise StoreError(
                 f"{self.path} has store version {version}; this tillsign reads {VERSION}"
             )
-        cipher = Cipher(key or find_key(key_file, may_create=False))
-        if self.query("SELECT value FROM key_check") != [(cipher.check,)]:
+        checks = self.query("SELECT value FROM key_check")
+        if self.next_key_file.exists() and checks == [
+            (Cipher(read_key(self.next_key_file)).check,)
+        ]:
+            self.next_key_file.replace(self.key_file)  # a rotation was cut off after its commit
+        cipher = Cipher(key or find_key(self.key_file, may_create=False))
+        if checks != [(cipher.check,)]:
             raise StoreError(f"the key is not the one that {self.path} was encrypted with")
         return cipher
 
@@ -106,11 +117,46 @@ class Database:
         with self._lock, self._translated():
             return self._connection.execute(sql, values).fetchall()
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def fact(self, name: str) -> bytes | None:
+        rows = self.query("SELECT sealed FROM facts WHERE name = ?", (name,))
+        return self.cipher.open(rows[0][0], b"", name) if rows else None
+
+    def set_fact(self, name: str, value: bytes) -> None:
+        self.query(
+            "INSERT INTO facts VALUES (?, ?) ON CONFLICT DO UPDATE SET sealed = excluded.sealed",
+            (name, self.cipher.seal(value, b"", name)),
+        )
+
+    def keep_newest(self, table: str, enrolment: int, role: str, count: int) -> None:
+        self.query(
+            f"""DELETE FROM {table} WHERE id IN (SELECT id FROM {table}
+            WHERE enrolment = ? AND role = ? ORDER BY id DESC LIMIT -1 OFFSET ?)""",
+            (enrolment, role, count),
+        )
+
+    def transaction(self) -> AbstractContextManager[None]:
         """All of the block's writes are on disk when it ends, or none of them."""
+        return self._begun("IMMEDIATE")
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """The block reads the store as of one moment, while other processes write."""
+        return self._begun("DEFERRED")
+
+    def claim(self) -> None:
+        """Keep all other connections out until this one closes."""
+        self.query("PRAGMA busy_timeout=1000")
+        self.query("PRAGMA locking_mode=EXCLUSIVE")
+        try:
+            with self._begun("EXCLUSIVE"):
+                pass
+        except StoreError as error:
+            self.query("PRAGMA locking_mode=NORMAL")
+            raise StoreError(f"{self.path} is in use; stop the service and the agent") from error
+
+    @contextmanager
+    def _begun(self, how: str) -> Iterator[None]:
         with self._lock:
-            self.query("BEGIN IMMEDIATE")
+            self.query(f"BEGIN {how}")
             try:
                 yield
                 self.query("COMMIT")
@@ -120,7 +166,11 @@ class Database:
 
     def flush_deletions(self) -> None:
         """Empty the write-ahead log, which still holds the pages that were overwritten."""
-        self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        if self.query("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            raise StoreError(
+                "it is done, but a long read such as a backup keeps the old data in "
+                f"{self.path}-wal; the next erase, or closing the store, removes it"
+            )
 
     def close(self) -> None:
         with self._lock:
@@ -132,3 +182,11 @@ class Database:
             yield
         except sqlite3.Error as error:
             raise StoreError(f"the store {self.path} cannot be used: {error}") from error
+
+
+def set_aside(home: Path) -> Path:
+    """Move a store that cannot be opened, and its key, out of the way of a restore."""
+    folder = Path(tempfile.mkdtemp(prefix="set-aside-", dir=home))
+    for path in home.glob("store.*"):
+        path.rename(folder / path.name)
+    return folder

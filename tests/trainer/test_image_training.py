@@ -84,7 +84,7 @@ def test_a_tuned_filter_is_used_only_if_validation_gains(
 
 def test_training_keeps_a_tuned_duplicator_that_validates_better(tmp_path, corpus, monkeypatch):
     trainer("tune", *corpus, *QUICK, "--out", tmp_path)
-    assert (tmp_path / "tuning.html").read_text().count("<img") == 2 * 4
+    assert (tmp_path / "tuning.html").read_text().count("<image") == 2 * 4
     monkeypatch.setattr(
         training, "headline_eer", lambda m, _: 0.1 if m.model.spec.augmentation.training else 0.2
     )

@@ -1,0 +1,33 @@
+"""Build a signature from what most terminal formats decode to: points, and where strokes start."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_agent.arrays import Bools, Floats, Ints
+from edge_agent.errors import CaptureError
+from edge_agent.pen.signature import MAX_POINTS, PenSignature
+
+PEN_UP = 65535
+
+
+def refuse_over_limit(points: int) -> None:
+    """Readers call this with a quick count, before the work of decoding."""
+    if points > MAX_POINTS:
+        raise CaptureError(f"the capture is over the limit of {MAX_POINTS:,} points")
+
+
+def starts_of(lengths: Sequence[int]) -> Bools:
+    return np.diff(np.repeat(np.arange(len(lengths)), lengths), prepend=-1) > 0
+
+
+def from_strokes(strokes: Sequence[Floats | Ints]) -> PenSignature:
+    """Each stroke is (points, 2)."""
+    xy = np.concatenate([np.empty((0, 2)), *strokes])
+    return PenSignature(xy, starts_of([len(stroke) for stroke in strokes]))
+
+
+def between_lifts(points: Floats | Ints, lifted: Bools) -> PenSignature:
+    """For formats in which a special point lifts the pen."""
+    starts = np.append(True, lifted)[:-1]
+    return PenSignature(points[~lifted].astype(float), starts[~lifted])

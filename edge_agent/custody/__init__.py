@@ -1,0 +1,1 @@
+"""Looking after customer data: backups, transfers, retention, and exporting the audit log."""

@@ -1,0 +1,1 @@
+"""Defences that the match alone does not give."""
