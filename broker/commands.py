@@ -55,10 +55,13 @@ def add_device(
     replace: Annotated[
         bool, typer.Option("--replace", help="Revoke the device's present credentials.")
     ] = False,
+    host: Annotated[
+        list[str] | None, typer.Option(help="A name by which checkouts call the till. Repeatable.")
+    ] = None,
 ) -> None:
     """Admit a till, and write the one file that it needs."""
     out = out or Path(f"{name}.credentials")
-    authority.add_device(Folder(fleet), name, out, replace=replace)
+    authority.add_device(Folder(fleet), name, out, replace=replace, hosts=host or [])
     print(f"Wrote {out}. On the till: tillsign join {out.name}")
 
 

@@ -86,6 +86,14 @@ def name_of(certificate: x509.Certificate) -> str:
     return str(certificate.subject.get_attributes_for_oid(NameOID.COMMON_NAME)[0].value)
 
 
+def hosts_of(certificate: x509.Certificate) -> list[str]:
+    """The names and addresses that it may serve."""
+    lists = (
+        e.value for e in certificate.extensions if isinstance(e.value, x509.SubjectAlternativeName)
+    )
+    return [str(name.value) for names in lists for name in names]
+
+
 def to_pem(certificate: x509.Certificate) -> bytes:
     return certificate.public_bytes(serialization.Encoding.PEM)
 

@@ -26,7 +26,8 @@ def svg(signature: Signature, marks: Sequence[complex] = ()) -> str:
     )
     if isinstance(signature, ImageSignature):
         data = b64encode(picture.encode(signature, margin=False)).decode()
-        ink = f'<image width="{width:.0f}" height="{height:.0f}" href="data:image/png;base64,{data}"/>'
+        box = f'width="{width:.0f}" height="{height:.0f}"'
+        ink = f'<image {box} href="data:image/png;base64,{data}"/>'
     else:
         strokes = np.split((signature.upright - low) * scale, np.flatnonzero(signature.starts)[1:])
         path = "".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in s) + "h0" for s in strokes)
@@ -35,6 +36,7 @@ def svg(signature: Signature, marks: Sequence[complex] = ()) -> str:
             'stroke-linecap="round" stroke-linejoin="round" vector-effect="non-scaling-stroke"/>'
         )
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="-30 -30 {width + 60:.0f} {height + 60:.0f}">'
+        f'<svg xmlns="http://www.w3.org/2000/svg" '
+        f'viewBox="-30 -30 {width + 60:.0f} {height + 60:.0f}">'
         f'{ink}<g fill="#e5484d" opacity=".3">{spots}</g></svg>'
     )

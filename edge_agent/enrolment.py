@@ -37,7 +37,7 @@ def check_references(gaps: Floats, names: Sequence[str], limits: KindCalibration
     for i, j in combinations(range(len(gaps)), 2):
         if gaps[i, j] < limits.copy_gap:
             raise EnrolmentError(
-                f"{names[j]} repeats {names[i]}: each reference must be signed anew"
+                f"{names[j]} repeats {names[i]}: each reference must be signed anew", [j]
             )
     # Chains of similar references, so that two by a stranger cannot vouch for each other.
     linked = np.linalg.matrix_power(gaps <= limits.stranger_gap, len(gaps))
@@ -46,5 +46,6 @@ def check_references(gaps: Floats, names: Sequence[str], limits: KindCalibration
         odd = ", ".join(name for name, kept in zip(names, majority, strict=True) if not kept)
         raise EnrolmentError(
             f"{odd} looks like someone else's signature beside {names[majority.argmax()]}; "
-            "check the files, or have the customer sign again"
+            "check the files, or have the customer sign again",
+            np.flatnonzero(~majority).tolist(),
         )

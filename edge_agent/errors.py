@@ -21,6 +21,11 @@ class CaptureError(TillsignError):
 class EnrolmentError(TillsignError):
     """The references cannot be enrolled. Nothing was stored."""
 
+    def __init__(self, message: str, culprits: list[int] | None = None):
+        super().__init__(message)
+        self.culprits = culprits
+        """The positions of the references that must be signed again."""
+
 
 class ConflictError(EnrolmentError):
     """The customer is enrolled already, or an idempotency key was used for something else."""

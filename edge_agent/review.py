@@ -10,17 +10,20 @@ from edge_agent.verifier import Verifier
 
 @dataclass(frozen=True)
 class Comparison:
-    """Each is an SVG document."""
+    """The two signatures are SVG documents."""
 
     query: str
     reference: str
+    score: float
+    reasons: list[str]
 
 
 def comparison(till: Verifier, customer: str, verdict: int) -> Comparison:
-    with till.database.snapshot():
-        enrolment = till.verdicts.enrolment_of(till.customers.find_all(customer), verdict)
+    with till.database.transaction():
+        enrolment, found = till.verdicts.find(till.customers.find_all(customer), verdict)
         queries = till.customers.captures(enrolment, Role.PENDING, verdict)
         references = till.templates.references(enrolment)
+        till.audit.record("view review", enrolment.record.handle, str(verdict))
     if not queries:
         raise NotEnrolledError(f"verdict {verdict} is not waiting for a review")
     (query,) = queries
@@ -29,4 +32,4 @@ def comparison(till: Verifier, customer: str, verdict: int) -> Comparison:
     *embeddings, asked = loaded.matcher.embed([*references, query], kind)
     nearest = references[int(loaded.matcher.gaps(embeddings, asked).argmin())]
     on_reference, on_query = loaded.matcher.worst_places(nearest, query, kind)
-    return Comparison(svg(query, on_query), svg(nearest, on_reference))
+    return Comparison(svg(query, on_query), svg(nearest, on_reference), found.score, found.reasons)

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
+from msgspec.structs import asdict
+
 from edge_agent.enrolment import ATTESTED, check_references, check_request
 from edge_agent.errors import DeviceError, EnrolmentError
 from edge_agent.guards.replay import trace_of
@@ -53,7 +55,8 @@ class Verifier:
         if device not in list(Device):
             raise DeviceError(f"the device must be one of {', '.join(Device)}, not {device!r}")
         self.home = find_home(home)
-        self.policy = policy
+        self.rates: dict[str, float] = asdict(policy) if policy else {}
+        """Those of a release's policy that this till overrides."""
         self.models = ActiveModels(self.home, Path(model) if model else None, Device(device))
         if device == Device.CUDA:
             self.models.get()  # what the caller asked for by name fails now, not at a checkout
@@ -129,7 +132,7 @@ class Verifier:
     ) -> Verdict:
         """Match, apply the guards, and record the verdict.
 
-        `stricter` can only lower the accept rates. A retry with the same key gets the first verdict.
+        `stricter` can only lower the accept rates. A retry with its key gets the first verdict.
         """
         found, now = self.customers.find(customer, query.kind.modality), time.time()
         matched, trace = self._match(found, query, True, stricter), trace_of(query)
@@ -165,7 +168,7 @@ class Verifier:
         A genuine one clears the failed tries. A forgery undoes all that the template has learned.
         """
         with self.database.transaction():
-            enrolment = self.verdicts.enrolment_of(self.customers.find_all(customer), verdict)
+            enrolment, _ = self.verdicts.find(self.customers.find_all(customer), verdict)
             query, now = self.customers.take_query(enrolment, verdict), time.time()
             if query and enrolment.allows_training:
                 role = Role.GENUINE if genuine else Role.FORGED
@@ -219,9 +222,7 @@ class Verifier:
         manifest = loaded.release.manifest
         kind = manifest.calibration.usable(enrolment.record.kind, query.kind)
         template = self.templates.get(enrolment, kind, loaded, keep)
-        match, policy = (
-            loaded.matcher.compare(template, query, kind),
-            self.policy or manifest.policy,
-        )
+        match = loaded.matcher.compare(template, query, kind)
+        policy = Policy(**asdict(manifest.policy) | self.rates) if self.rates else manifest.policy
         policy = policy.tightened(stricter) if stricter else policy
         return decide(match, kind, enrolment.record, loaded.release, policy)

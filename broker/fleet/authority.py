@@ -8,12 +8,12 @@ from datetime import datetime
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 
 from broker.credentials import (
     Endpoint,
     Identity,
     check_name,
+    hosts_of,
     load_endpoint,
     load_identity,
     save_credentials,
@@ -44,9 +44,7 @@ def create_fleet(
     folder = Folder(root)
     if root.exists() and any(root.iterdir()):
         raise FleetError(f"{root} is not empty; a new authority would lock out every device")
-    for host in hosts:
-        if not re.fullmatch(r"[A-Za-z0-9.:_-]{1,253}", host):
-            raise FleetError(f"{host!r} is not a host name or an address")
+    _check_hosts(hosts)
     mosquitto.check_path(folder)
     authority = x.new_authority(check_name(name))
     foreign = to_pem(load_certificate(broker_authority)).decode() if broker_authority else None
@@ -68,9 +66,19 @@ def create_fleet(
 
 
 def add_device(
-    folder: Folder, name: str, out: Path, *, replace: bool = False, days: int = x.DAYS
+    folder: Folder,
+    name: str,
+    out: Path,
+    *,
+    replace: bool = False,
+    days: int = x.DAYS,
+    hosts: Sequence[str] = (),
 ) -> None:
-    """Write the device's credentials to `out`. Its key is kept nowhere else."""
+    """Write the device's credentials to `out`. Its key is kept nowhere else.
+
+    With `hosts`, the certificate also lets it serve its checkouts under those names.
+    """
+    _check_hosts(hosts)
     if check_name(name) == COORDINATOR:
         raise FleetError(f"{name!r} is taken by the coordinator")
     if out.exists():
@@ -80,8 +88,11 @@ def add_device(
             raise FleetError(
                 f"{name} exists; --replace revokes its credentials and issues new ones"
             )
+        brokers = hosts_of(load_certificate(folder.broker_identity))
+        if taken := {x.canonical(host) for host in hosts} & set(map(x.canonical, brokers)):
+            raise FleetError(f"{taken.pop()} is the broker's name, and the till could pose as it")
         key = x.new_key()
-        certificate = x.issue(authority, x.subject(name), key.public_key(), x.CLIENT, days)
+        certificate = x.issue(authority, x.subject(name), key.public_key(), x.CLIENT, days, hosts)
         save_credentials(out, load_endpoint(folder.credentials), Identity(key, certificate))
         _revoke(folder, name)
         _admit(folder, name, certificate)
@@ -100,15 +111,13 @@ def renew(folder: Folder) -> None:
     A device keeps its key, so the coordinator can hand it the certificate over MQTT.
     """
     with _changing(folder) as authority:
-        names = load_certificate(folder.broker_identity).extensions
-        hosts = [
-            str(n.value) for n in names.get_extension_for_class(x509.SubjectAlternativeName).value
-        ]
+        hosts = hosts_of(load_certificate(folder.broker_identity))
         generation = generation_of(load_certificate(folder.signer))
         _issue_servers(folder, authority, load_endpoint(folder.credentials), hosts, generation)
         for name in folder.device_names():
-            key: CertificatePublicKeyTypes = load_certificate(folder.device(name)).public_key()
-            _admit(folder, name, x.issue(authority, x.subject(name), key, x.CLIENT))
+            old = load_certificate(folder.device(name))
+            new = x.issue(authority, old.subject, old.public_key(), x.CLIENT, hosts=hosts_of(old))
+            _admit(folder, name, new)
 
 
 def expiries(folder: Folder) -> dict[str, datetime]:
@@ -121,6 +130,12 @@ def expiries(folder: Folder) -> dict[str, datetime]:
     }
     ends = {what: load_certificate(path).not_valid_after_utc for what, path in paths.items()}
     return {COORDINATOR: load_identity(folder.credentials).certificate.not_valid_after_utc, **ends}
+
+
+def _check_hosts(hosts: Sequence[str]) -> None:
+    for host in hosts:
+        if not re.fullmatch(r"[A-Za-z0-9.:_-]{1,253}", host):
+            raise FleetError(f"{host!r} is not a host name or an address")
 
 
 @contextmanager

@@ -49,7 +49,8 @@ def issue(
     hosts: Sequence[str] = (),
 ) -> x509.Certificate:
     builder = _builder(name, authority.certificate.subject, key, authority.key, days, False)
-    builder = builder.add_extension(x509.ExtendedKeyUsage([usage]), critical=False)
+    usages = [usage, SERVER] if hosts and usage == CLIENT else [usage]
+    builder = builder.add_extension(x509.ExtendedKeyUsage(usages), critical=False)
     if hosts:
         builder = builder.add_extension(x509.SubjectAlternativeName(map(_host, hosts)), False)
     return builder.sign(authority.key, hashes.SHA256())
@@ -64,6 +65,10 @@ def revocation_list(authority: Identity, revoked: Iterable[x509.Certificate]) ->
         entry = x509.RevokedCertificateBuilder(certificate.serial_number, _BEGINNING)
         builder = builder.add_revoked_certificate(entry.build())
     return builder.sign(authority.key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+
+
+def canonical(host: str) -> str:
+    return str(_host(host).value).lower().rstrip(".")
 
 
 def _host(host: str) -> x509.GeneralName:

@@ -1,4 +1,4 @@
-"""The browser library signature_pad's `toData()`, versions 2 to 5. The signing page sends it too."""
+"""The browser library signature_pad's `toData()`, versions 2 to 5."""
 
 import re
 

@@ -3,6 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Thread
 from typing import Annotated
 
 import typer
@@ -24,7 +25,7 @@ def join(
 
     joined = membership.join(find_home(home), file, replace)
     print(f"Joined {joined.endpoint.fleet} as {joined.identity.name}.")
-    print(f"Delete {file}, which holds the till's key, and run: tillsign agent")
+    print(f"Delete {file}, which holds the till's key, and run: tillsign serve")
 
 
 def agent(
@@ -36,6 +37,7 @@ def agent(
     ] = None,
     heartbeat: Annotated[float, typer.Option(min=0.05, max=3600, help="Seconds.")] = 30.0,
     seed: Annotated[int | None, typer.Option(min=0, help="For simulations.")] = None,
+    child: Annotated[bool, typer.Option("--child", hidden=True)] = False,
 ) -> None:
     """Fetch releases and take part in rounds, until stopped."""
     from edge_agent.federation.agent import Agent
@@ -50,6 +52,8 @@ def agent(
             task = CustomerTask(verifier.customers, device, least, seed, modality)
             agents.append(Agent(verifier, task, device, heartbeat, modality))
         stop = stop_on_signals()
+        if child:  # of the service, which holds the other end of our input for as long as it lives
+            Thread(target=lambda: os.read(0, 1) or stop.set(), daemon=True).start()
         with ThreadPoolExecutor(len(agents)) as threads:
             for running in [threads.submit(agent.run, stop) for agent in agents]:
                 running.result()

@@ -1,7 +1,7 @@
 """The entry point of `tillsign`."""
 
 from broker import console
-from edge_agent.commands import fleet, signatures, till
+from edge_agent.commands import custody, fleet, service, signatures, till
 
 app = console.new_app("Verify handwritten signatures on this till.")
 for command in (
@@ -12,6 +12,14 @@ for command in (
     till.consent,
     till.erase,
     till.status,
+    service.serve,
+    service.token,
+    custody.backup,
+    custody.restore,
+    custody.transfer,
+    custody.retention,
+    custody.rotate_key,
+    custody.audit,
     fleet.join,
     fleet.agent,
 ):

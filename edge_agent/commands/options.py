@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 
 from edge_agent.capture.read import FORMATS
+from edge_agent.errors import TillsignError
 from edge_agent.model.calibration import Policy
 from edge_agent.model.runtime import Device
-from edge_agent.verifier import HOME_VARIABLE
+from edge_agent.verifier import HOME_VARIABLE, find_home
 
 CustomerId = Annotated[str, typer.Argument(metavar="CUSTOMER", help="The customer's id.")]
 Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Captured signatures.")]
@@ -55,7 +55,15 @@ GenuineRejected = Annotated[
 ]
 
 
-def with_rates(policy: Policy, *rates: float | None) -> Policy:
-    """`policy` with the rates that were given, in the order of its fields."""
+def given_rates(*rates: float | None) -> dict[str, float]:
+    """By name. They come in the order of `Policy`'s fields, which checks them."""
     given = zip(Policy.__struct_fields__, rates, strict=True)
-    return replace(policy, **{name: rate for name, rate in given if rate is not None})
+    Policy(**(named := {name: rate for name, rate in given if rate is not None}))
+    return named
+
+
+def existing(home: Path | None) -> Path:
+    """For commands that must not mistake a mistyped home for an empty till."""
+    if not any((found := find_home(home)).glob("store.*")):
+        raise TillsignError(f"{found} is not a till's home: it has no store")
+    return found

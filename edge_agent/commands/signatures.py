@@ -1,6 +1,5 @@
 """enrol, verify and inspect."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import msgspec
@@ -10,7 +9,7 @@ import typer
 from broker.console import FAILURE, Json, complain, plain, print_json
 from edge_agent.capture.read import read_signature
 from edge_agent.commands import options as o
-from edge_agent.enrolment import ADVISED_REFERENCES, check_count
+from edge_agent.enrolment import ADVISED_REFERENCES, ATTESTED, check_count
 from edge_agent.errors import CaptureError, NotEnrolledError
 from edge_agent.image.signature import ImageSignature
 from edge_agent.model.calibration import Decision
@@ -29,6 +28,9 @@ def enrol(
     allow_training: Annotated[
         bool, typer.Option("--allow-training", help="The customer agreed to training.")
     ] = False,
+    consent: Annotated[
+        str, typer.Option(help="How they agreed to verification, such as a form's number.")
+    ] = ATTESTED,
     home: o.Home = None,
     model: o.ModelFile = None,
     format: o.Format = None,
@@ -43,12 +45,14 @@ def enrol(
     references = [usable(read_signature(file, format, y_up, time_unit, aspect)) for file in files]
     with Verifier(home, model, device) as verifier:
         record = verifier.enrol(
-            customer, references, replace=replace, allow_training=allow_training
+            customer, references, replace=replace, allow_training=allow_training, consent=consent
         )
     if json:
         print_json(msgspec.to_builtins(record))
         return
     print(f"Enrolled {customer}. References: {record.references}, compared on {record.kind}.")
+    for warning in record.warnings:
+        print(f"warning: {warning}")
     if record.references < ADVISED_REFERENCES:
         print(f"With {ADVISED_REFERENCES} references, fewer genuine signatures need a review.")
 
@@ -71,13 +75,11 @@ def verify(
     """Check signatures. Exit status: 0 accept, 1 reject, 2 failure, 3 review, 4 not enrolled."""
     statuses = []
     with Verifier(home, model, device) as verifier:
+        verifier.rates = o.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected)
         verifier.customers.find_all(customer)
         for file in files:
             try:
                 query = read_signature(file, format, y_up, time_unit, aspect)
-                policy = verifier.models.get(query.kind.modality).release.manifest.policy
-                rates = forgeries_accepted, strangers_accepted, genuine_rejected
-                verifier.policy = o.with_rates(policy, *rates)
                 verdict = verifier.verify(customer, query)
             except (CaptureError, NotEnrolledError) as error:
                 complain(str(error))
@@ -86,7 +88,7 @@ def verify(
                 statuses.append(error.exit_status)
                 continue
             if json:
-                print_json({"file": file, **asdict(verdict)})
+                print_json({"file": file} | {k: v for k, v in vars(verdict).items() if k != "id"})
             else:
                 why = "; ".join(verdict.reasons)
                 print(f"{plain(file)}: {verdict.decision} (score {verdict.score:.3f}): {why}")

@@ -12,6 +12,7 @@ import typer
 
 from broker.console import Json, plain, print_json, print_table
 from edge_agent.commands import options as o
+from edge_agent.custody.retention import retention_days
 from edge_agent.errors import TillsignError
 from edge_agent.kinds import Modality
 from edge_agent.model.calibration import Decision
@@ -26,7 +27,7 @@ def customers(home: o.Home = None, json: Json = False) -> None:
     with Verifier(home) as verifier:
         for enrolment in verifier.customers:
             record = enrolment.record
-            counts = Counter(verifier.customers.decisions(enrolment))
+            counts = Counter(verifier.verdicts.decisions(enrolment))
             verdicts = {decision: counts[decision] for decision in Decision}
             if json:
                 facts = {"allow_training": enrolment.allows_training, "verdicts": verdicts}
@@ -58,11 +59,11 @@ def erase(
 ) -> None:
     """Forget a customer."""
     with Verifier(home) as verifier:
-        verifier.customers.find_all(customer)
+        handle = verifier.customers.find_all(customer)[0].record.handle
         if not yes:
             raise TillsignError(f"erasing {customer!r} cannot be undone; confirm with --yes")
         verifier.erase(customer)
-    print(f"Erased {customer}.")
+    print(f"Erased {customer}, who was {handle} in the audit log.")
 
 
 def status(
@@ -77,6 +78,7 @@ def status(
             "version": version("tillsign"),
             "home": str(verifier.home),
             "customers": len(verifier.customers),
+            "retention_days": retention_days(verifier),
             "device": verifier.models.get().matcher.device,
             "model": verifier.models.get().release.name,
         }

@@ -140,7 +140,8 @@ class Customers:
                 f"customer {record.customer!r} is already enrolled; ask to replace the enrolment"
             )
         ((number,),) = self._db.query(
-            "INSERT INTO enrolments (owner, modality, record, used_at) VALUES (?, ?, ?, ?) RETURNING id",
+            """INSERT INTO enrolments (owner, modality, record, used_at)
+            VALUES (?, ?, ?, ?) RETURNING id""",
             (owner, modality, self._sealed(record, owner), record.enrolled_at),
         )
         enrolment = Enrolment(number, owner, record, allow_training, record.enrolled_at, Tries())
@@ -150,7 +151,8 @@ class Customers:
     def set_tries(self, enrolment: Enrolment, tries: Tries, used_at: float) -> None:
         """For both modalities, or a forger would get two tries at each."""
         self._db.query(
-            "UPDATE enrolments SET failures = ?, failed_at = ?, used_at = max(used_at, ?) WHERE owner = ?",
+            """UPDATE enrolments SET failures = ?, failed_at = ?, used_at = max(used_at, ?)
+            WHERE owner = ?""",
             (tries.failures, tries.failed_at, used_at, enrolment.owner),
         )
 

@@ -5,7 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -186,6 +186,13 @@ class Database:
 
 def set_aside(home: Path) -> Path:
     """Move a store that cannot be opened, and its key, out of the way of a restore."""
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(home / "store.sqlite", 1)) as db:
+        db.execute("PRAGMA locking_mode=EXCLUSIVE")
+        try:
+            db.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                raise StoreError("the store is in use; stop the service and the agent") from error
     folder = Path(tempfile.mkdtemp(prefix="set-aside-", dir=home))
     for path in home.glob("store.*"):
         path.rename(folder / path.name)

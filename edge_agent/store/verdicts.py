@@ -45,18 +45,18 @@ class Verdicts:
             "SELECT id, sealed FROM verdicts WHERE enrolment = ? AND request = ?",
             (enrolment.number, _digest(key)),
         ):
-            data = self._db.cipher.open(sealed, enrolment.owner, "verdict")
-            kept = msgspec.msgpack.decode(data, type=_Kept)
+            kept = self._open(enrolment, sealed)
             if kept.asked != asked:
                 raise ConflictError("this idempotency key was used for another request")
             return replace(kept.verdict, id=number)
         return None
 
-    def enrolment_of(self, enrolments: list[Enrolment], number: int) -> Enrolment:
-        rows = self._db.query("SELECT enrolment FROM verdicts WHERE id = ?", (min(number, 2**62),))
-        for enrolment in enrolments:
-            if (enrolment.number,) in rows:
-                return enrolment
+    def find(self, enrolments: list[Enrolment], number: int) -> tuple[Enrolment, Verdict]:
+        """Among one customer's enrolments."""
+        sql = "SELECT sealed FROM verdicts WHERE id = ? AND enrolment = ?"
+        for enrolment in enrolments if 0 < number < 2**63 else []:
+            for (sealed,) in self._db.query(sql, (number, enrolment.number)):
+                return enrolment, self._open(enrolment, sealed).verdict
         raise NotEnrolledError(f"the customer has no recent verdict {number}")
 
     def decisions(self, enrolment: Enrolment) -> list[str]:
@@ -65,6 +65,10 @@ class Verdicts:
             "SELECT decision FROM verdicts WHERE enrolment = ? ORDER BY id", (enrolment.number,)
         )
         return [row[0] for row in rows]
+
+    def _open(self, enrolment: Enrolment, sealed: bytes) -> _Kept:
+        data = self._db.cipher.open(sealed, enrolment.owner, "verdict")
+        return msgspec.msgpack.decode(data, type=_Kept)
 
 
 def _digest(key: str) -> bytes:

@@ -76,7 +76,7 @@ def export(
     """Calibrate a trained encoder, check it against torch, and write a release."""
     from trainer.export.release import export_release
 
-    policy = till.with_rates(Policy(), forgeries_accepted, strangers_accepted, genuine_rejected)
+    policy = Policy(**till.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected))
     checkpoint = load_checkpoint(run)
     tuned = load_tuned(augmentation) if augmentation else None
     recipe = checkpoint.run.recipe

@@ -1,0 +1,44 @@
+"""Collect volunteers' signatures and imitations as a plain corpus, to train a model of one's own."""
+
+import time
+from pathlib import Path
+
+import anyio.to_thread
+from fastapi import APIRouter, Request
+
+from broker.credentials import check_name
+from broker.files import write_atomically
+from edge_agent.capture.read import decode_signature, read_signature
+from edge_agent.drawing import svg
+from edge_agent.errors import NotEnrolledError
+from edge_agent.service.routes import CAPTURE
+from edge_agent.signature import usable
+
+
+def volunteer_routes(corpus: Path) -> APIRouter:
+    api = APIRouter()
+
+    def files(writer: str, role: str) -> list[Path]:
+        return sorted((corpus / check_name(writer) / role).glob("[!.]*"))
+
+    @api.get("/volunteers")
+    def example(writer: str) -> str:
+        """The volunteer's latest signature as SVG, for someone else to imitate."""
+        if not (genuine := files(writer, "genuine")):
+            raise NotEnrolledError(f"{writer} has not signed yet")
+        return svg(read_signature(genuine[-1]))
+
+    def keep(writer: str, forged: bool, data: bytes) -> dict[str, int]:
+        format = usable(decode_signature(data)).format
+        if forged:
+            example(writer)
+        folder = corpus / check_name(writer) / ("forged" if forged else "genuine")
+        write_atomically(folder / f"{time.time_ns()}.{format}", data, private=True)
+        return {role: len(files(writer, role)) for role in ("genuine", "forged")}
+
+    @api.post("/volunteers", openapi_extra=CAPTURE, status_code=201)
+    async def collect(request: Request, writer: str, forged: bool = False) -> dict[str, int]:
+        """Keep a signature by the volunteer, or an imitation of theirs. Gives the counts so far."""
+        return await anyio.to_thread.run_sync(keep, writer, forged, await request.body())
+
+    return api
