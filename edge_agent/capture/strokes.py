@@ -23,7 +23,7 @@ def starts_of(lengths: Sequence[int]) -> Bools:
 
 def from_strokes(strokes: Sequence[Floats | Ints]) -> PenSignature:
     """Each stroke is (points, 2)."""
-    xy = np.concatenate([np.empty((0, 2)), *strokes])
+    xy = np.concatenate([np.empty((0, 2)), *strokes]).astype(float)
     return PenSignature(xy, starts_of([len(stroke) for stroke in strokes]))
 
 

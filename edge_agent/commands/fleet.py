@@ -1,9 +1,9 @@
 """join and agent. What they need is imported late, so that `verify` starts quickly."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Event, ThreadPoolExecutor
 from pathlib import Path
-from threading import Thread
+from threading import Event, Thread
 from typing import Annotated
 
 import typer
@@ -26,6 +26,11 @@ def join(
     joined = membership.join(find_home(home), file, replace)
     print(f"Joined {joined.endpoint.fleet} as {joined.identity.name}.")
     print(f"Delete {file}, which holds the till's key, and run: tillsign serve")
+
+
+def _stop_with_input(stop: Event) -> None:
+    os.read(0, 1)
+    stop.set()
 
 
 def agent(
@@ -53,7 +58,7 @@ def agent(
             agents.append(Agent(verifier, task, device, heartbeat, modality))
         stop = stop_on_signals()
         if child:  # of the service, which holds the other end of our input for as long as it lives
-            Thread(target=lambda: os.read(0, 1) or stop.set(), daemon=True).start()
+            Thread(target=_stop_with_input, args=[stop], daemon=True).start()
         with ThreadPoolExecutor(len(agents)) as threads:
             for running in [threads.submit(agent.run, stop) for agent in agents]:
                 running.result()

@@ -15,6 +15,7 @@ def serve(
         str, typer.Option(help="An address. Beyond loopback it needs TLS.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8470,
+    tls: Annotated[bool, typer.Option("--tls", help="On loopback too.")] = False,
     rate: Annotated[
         int | None, typer.Option(min=1, show_default="1000", help="Requests a second for a token.")
     ] = None,
@@ -34,7 +35,7 @@ def serve(
 
     with Verifier(home, model, device) as till:
         till.rates = o.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected)
-        serve(till, host, port, rate=rate or RATE, collect=collect, device=device)
+        serve(till, host, port, tls=tls, rate=rate or RATE, collect=collect, device=device)
 
 
 def token(

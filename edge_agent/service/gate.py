@@ -45,6 +45,8 @@ class Gate:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
 
+        received, headers = 0, Headers(scope=scope)
+
         async def sending(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *_HEADERS]
@@ -53,10 +55,10 @@ class Gate:
         async def receiving() -> Message:
             nonlocal received
             message = await receive()
-            _check_size(received := received + len(message.get("body", b"")), limit)
+            received += len(message.get("body", b""))
+            _check_size(received, limit)
             return message
 
-        received, headers = 0, Headers(scope=scope)
         try:
             caller = self._admit(scope, headers)
             limit = MAX_BODY[caller.rank] if caller else 0

@@ -84,7 +84,7 @@ class Page:
 
 
 def _listed(record: Customer, allow_training: bool) -> Listed:
-    facts = msgspec.structs.asdict(record) | {"allow_training": allow_training}
+    facts: dict[str, Any] = msgspec.structs.asdict(record) | {"allow_training": allow_training}
     return Listed(**{name: facts[name] for name in Listed.__annotations__})
 
 
@@ -110,9 +110,10 @@ def routes(till: Verifier) -> APIRouter:
                 idempotency_key=idempotency_key,
             )
         )
-        if request.scope["caller"].rank is Rank.MANAGER:
-            return Answer(**vars(verdict))
-        return Answer(**vars(verdict) | {"score": None, "reasons": None})
+        answer = Answer(**vars(verdict))
+        if request.scope["caller"].rank is not Rank.MANAGER:
+            answer.score = answer.reasons = None
+        return answer
 
     @api.post("/enrol", status_code=201)
     def enrol(asked: Annotated[Enrolling, Form(media_type="multipart/form-data")]) -> Listed:

@@ -32,7 +32,7 @@ HOUR = 3600
 
 
 def serve(
-    till: Verifier, host: str, port: int, *, rate: int, collect: Path | None, device: str
+    till: Verifier, host: str, port: int, *, tls: bool, rate: int, collect: Path | None, device: str
 ) -> None:
     """Until a signal stops it."""
     host = "127.0.0.1" if host == "localhost" else host
@@ -40,7 +40,7 @@ def serve(
         address = ipaddress.ip_address(host)
     except ValueError:
         raise TillsignError(f"{host!r} is not an address to listen on, such as 0.0.0.0") from None
-    certificate = None if address.is_loopback else _certificate(till.home, host)
+    certificate = _certificate(till.home, host) if tls or not address.is_loopback else None
     till.models.get()
     if not (tokens := Tokens(till.home)).folder.exists():
         for rank in Rank:
@@ -88,7 +88,7 @@ def _certificate(home: Path, host: str) -> Path:
         if hosts_of(load_identity(path).certificate):
             return path
     raise TillsignError(
-        f"{host} is not a loopback address, so it needs TLS: join with credentials from "
+        f"serving on {host} needs TLS: join with credentials from "
         "tillsign-broker add-device NAME --host THIS-TILL'S-NAME"
     )
 

@@ -1,4 +1,4 @@
-"""Collect volunteers' signatures and imitations as a plain corpus, to train a model of one's own."""
+"""Collect volunteers' signatures and imitations as a plain corpus, for a model of one's own."""
 
 import time
 from pathlib import Path

@@ -21,6 +21,7 @@ from edge_agent.model.release import load_release, starter_path
 from edge_agent.model.self_test import self_test
 from edge_agent.signature import usable
 from tests.pictures import OTHER_SCAN, SAME_INK, page, saved
+from tests.replays import PICTURE
 from tests.support import run, writer
 
 PAGES = [page(signature) for signature in writer(1).genuine[:7]]
@@ -122,6 +123,13 @@ def test_the_commands_take_pictures(tmp_path):
     assert [json.loads(line)["decision"] for line in lines.splitlines()] == ["accept", "reject"]
     shown = json.loads(run("tillsign", "inspect", paths[0], "--json").stdout)
     assert (shown["kind"], shown["format"], shown["height"]) == ("image", "png", len(PAGES[0]))
+
+
+@pytest.mark.parametrize("name", PICTURE)
+def test_a_replayed_picture_is_refused(scans, name):
+    copy = PICTURE[name](ImageSignature(PAGES[2]), np.random.default_rng(0))
+    assert scans.score("c", copy).decision == "accept"
+    assert "replay" in scans.verify("c", copy).reasons[0]
 
 
 def test_the_papers_preprocessing_centres_inverts_and_crops():

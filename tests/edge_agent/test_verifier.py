@@ -11,15 +11,15 @@ from edge_agent import (
     Decision,
     DeviceError,
     EnrolmentError,
+    Modality,
     NotEnrolledError,
-    Policy,
     ReleaseError,
     TillsignError,
     Verifier,
 )
 from edge_agent.model.active import installed_path
 from edge_agent.model.release import Release
-from edge_agent.store.customers import MAX_SAMPLES, Role
+from edge_agent.store.customers import KEPT, Role
 from tests.support import writer
 
 OWN, OTHER = writer(1), writer(2)
@@ -49,7 +49,7 @@ def test_score_gives_the_same_verdict_and_writes_nothing(till):
     scored = till.score("c-17", query)
     assert till.database.query("SELECT total_changes()") == changes
     assert till.verify("c-17", query) == scored == till.score("c-17", query)
-    assert till.customers.decisions(till.customers.find("c-17")) == [scored.decision]
+    assert till.verdicts.decisions(till.customers.find("c-17")) == [scored.decision]
 
 
 def test_dropping_channels_is_no_easier_way_to_accept(till):
@@ -106,7 +106,7 @@ def test_a_stricter_policy_accepts_less(till):
         return sum(till.score("c-17", q).decision == "accept" for q in OWN.genuine + OWN.forged)
 
     usual = accepted()
-    till.policy = Policy(forgeries_accepted=0.0001)
+    till.rates = {"forgeries_accepted": 0.0001}
     assert accepted() < usual
 
 
@@ -119,15 +119,15 @@ def test_samples_are_kept_only_with_consent_and_go_when_it_is_withdrawn(till):
         till.add_training_sample("c-17", OWN.genuine[8], genuine=True)
     assert samples() == []
     till.set_training_consent("c-17", True)
-    till.verify("c-17", OWN.genuine[7])
+    till.verify("c-17", OWN.genuine[6])
     till.verify("c-17", OTHER.genuine[0])
-    assert [s.fingerprint for s in samples()] == [OWN.genuine[7].fingerprint]
+    assert [s.fingerprint for s in samples()] == [OWN.genuine[6].fingerprint]
     for signature in OWN.genuine + OWN.genuine:
         till.add_training_sample("c-17", signature, genuine=True)
-    assert len(samples()) == MAX_SAMPLES
+    assert len(samples()) == KEPT[Role.GENUINE]
     till.set_training_consent("c-17", False)
     assert samples() == []
-    assert till.verify("c-17", OWN.genuine[7]).decision is Decision.ACCEPT
+    assert till.verify("c-17", OWN.genuine[5]).decision is Decision.ACCEPT
 
 
 def test_a_new_release_is_used_at_once_and_nobody_enrols_again(till, starter):
@@ -138,7 +138,7 @@ def test_a_new_release_is_used_at_once_and_nobody_enrols_again(till, starter):
     after = till.score("c-17", OWN.genuine[7])
     assert (after.model, after.decision) == (newer.name, "accept")
     assert after.score != before.score
-    assert list(till.refresh_templates()) == ["c-17"]
+    assert list(till.templates.refresh(Modality.PEN)) == ["c-17"]
     assert till.score("c-17", OWN.genuine[7]) == after
 
 
@@ -169,7 +169,7 @@ def test_a_release_uses_only_the_kinds_that_it_was_calibrated_for(tmp_path, till
 def test_threads_share_a_verifier(till):
     with ThreadPoolExecutor(4) as pool:
         verdicts = list(pool.map(lambda q: till.verify("c-17", q), OWN.forged))
-    assert verdicts == [till.score("c-17", query) for query in OWN.forged]
+    assert [v.score for v in verdicts] == [till.score("c-17", q).score for q in OWN.forged]
 
 
 def test_cuda_runs_or_fails_loudly(till):

@@ -129,5 +129,5 @@ class Rig(ExitStack):
 
 def assert_works(till):
     till.enrol("probe", writer(40).genuine[:5], replace=True)
-    assert till.verify("probe", writer(40).genuine[6]).decision != "reject"
-    assert till.verify("probe", writer(41).genuine[6]).decision != "accept"
+    assert till.score("probe", writer(40).genuine[6]).decision != "reject"
+    assert till.score("probe", writer(41).genuine[6]).decision != "accept"
