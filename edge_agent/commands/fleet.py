@@ -1,7 +1,7 @@
 """join and agent. What they need is imported late, so that `verify` starts quickly."""
 
 import os
-from concurrent.futures import Event, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event, Thread
 from typing import Annotated

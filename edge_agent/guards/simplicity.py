@@ -9,7 +9,7 @@ from edge_agent.kinds import Kind
 from edge_agent.pen.trace import resample
 from edge_agent.signature import Signature
 
-LEAST_INK = 7.0  # in radii: a circle has 6.3, and a usual signature over 10
+LEAST_INK = 13.0  # a circle has 9, a cross 10, and a usual signature over 20
 WARNING = "the signature is too simple to protect anyone; ask for the full name"
 
 
@@ -18,10 +18,12 @@ def warnings_for(references: Sequence[Signature]) -> list[str]:
 
 
 def _ink(signature: Signature) -> float:
+    """The line's length, once the signature is stretched to a deviation of 1 along both axes."""
     if isinstance(signature, ImageSignature):
         places, spans = signature.ink.outline
-        lengths = np.abs(spans)
-        offsets = places - np.average(places, weights=lengths)
-        return float(lengths.sum() / np.average(np.abs(offsets) ** 2, weights=lengths) ** 0.5)
-    trace = resample(signature, Kind.SHAPE)
-    return float(np.abs(np.diff(trace.position)) @ trace.down[1:])
+    else:
+        trace = resample(signature, Kind.SHAPE)
+        places, spans = trace.position[1:], np.diff(trace.position) * trace.down[1:]
+    spread = np.cov(places.real, places.imag, aweights=np.abs(spans))
+    stretched = np.linalg.solve(np.linalg.cholesky(spread), [spans.real, spans.imag])
+    return float(np.hypot(*stretched).sum())

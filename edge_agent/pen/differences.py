@@ -5,7 +5,7 @@ import numpy as np
 from edge_agent.arrays import Floats, Ints
 
 # Nine in ten of SVC2004's later-day genuine signatures differ less from their nearest reference.
-USUAL = {"shape": 0.5, "rhythm": 0.5, "pressure": 0.5, "duration": 0.2}
+USUAL = {"shape": 0.42, "rhythm": 0.55, "pressure": 0.57, "duration": 0.15}
 
 _X, _Y, _SPEED, _STRETCH, _TIMED, _PRESSED, _PRESSURE = 0, 1, 6, 11, 13, 15, 16
 

@@ -126,7 +126,7 @@ def test_size_and_rate_are_limited(tmp_path):
 
 
 def test_beyond_loopback_it_needs_tls(tmp_path):
-    result = run("tillsign", "serve", "--host", "0.0.0.0", "--home", tmp_path)
+    result = run("tillsign", "serve", "--host", "192.0.2.1", "--home", tmp_path)
     assert (result.returncode, "needs TLS" in result.stderr) == (2, True)
 
 
