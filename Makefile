@@ -8,7 +8,7 @@ corpora = $(foreach name,$($*),--corpus $(CORPORA)/$(name).zip)
 
 export TILLSIGN_CORPORA := $(CORPORA)
 
-.PHONY: demo test lint starter-pen starter-image bench
+.PHONY: demo test lint starter-pen starter-image bench wheelhouse
 
 demo: .venv/till
 	$(BIN)/tillsign-trainer demo
@@ -33,7 +33,13 @@ bench: .venv/dev
 	$(BIN)/python -m tests.benchmarks.speed
 	$(BIN)/python -m tests.benchmarks.image_speed
 	$(BIN)/python -m tests.benchmarks.agent_load
+	$(BIN)/python -m tests.benchmarks.service
 	$(BIN)/python -m tests.benchmarks.pictures
+
+# For the Python and the processor of this machine.
+wheelhouse: | $(BIN)/pip
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist/wheelhouse --requirement deploy/slim.txt .
+	cp deploy/install-slim dist/wheelhouse/
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

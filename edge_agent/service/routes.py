@@ -138,11 +138,14 @@ def routes(till: Verifier) -> APIRouter:
     def customers(
         after: Annotated[int, Query(ge=0, le=2**62)] = 0,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+        customer: str | None = None,
     ) -> Page:
-        """List enrolments. Pass `next` as `after` for the following page."""
-        page = till.customers.page(after, limit)
+        """List enrolments: all, or one customer's. Pass `next` as `after` for the following page."""
+        page = (
+            till.customers.page(after, limit) if customer is None else till.customers.of(customer)
+        )
         listed = [_listed(enrolment.record, enrolment.allows_training) for enrolment in page]
-        return Page(listed, page[-1].number if len(page) == limit else None)
+        return Page(listed, page[-1].number if len(page) == limit and not customer else None)
 
     @api.post("/erase", status_code=204)
     def erase(customer: str) -> None:

@@ -8,6 +8,10 @@ export function enrol() {
   form.onsubmit = action(async () => {
     const customer = form.customer.value.trim();
     const fields = { customer, allow_training: form.training.checked, replace: form.replace.checked };
+    const { customers } = await call("GET", "customers", { customer });
+    if (!fields.replace && customers.some(({ kind }) => kind !== "image")) {
+      throw new Error(`${customer} is already enrolled. Tick “Replace” to enrol them anew.`);
+    }
     collect({ ...fields, consent: "ticked on the signing page" }, []);
   });
 }

@@ -1,0 +1,101 @@
+"""Replays, repeated tries and drift: python -m tests.benchmarks.guards FOLDS
+
+FOLDS is the output of `make starter-pen`'s cross-validation, so that every writer is unseen.
+"""
+
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+from broker.console import print_table
+from edge_agent import EnrolmentError, Verifier, decode_signature
+from edge_agent.guards.replay import trace_of
+from edge_agent.guards.simplicity import warnings_for
+from tests.benchmarks.federation import corpus
+from tests.benchmarks.pictures import cedar
+from tests.replays import PEN, PICTURE
+from trainer.evaluation.metrics import pooled_rate
+
+PAYMENTS = 5
+TRIES = 5
+
+
+def replays(name, writers, disguises):
+    """Five references are replayed. Each genuine signature meets all the writer's others."""
+    rng, missed, mistaken = np.random.default_rng(1), defaultdict(list), []
+    for genuine in writers:
+        traces = list(map(trace_of, genuine))
+        data = [trace.data for trace in traces]
+        mistaken += [trace.repeats(data[:at] + data[at + 1 :]) for at, trace in enumerate(traces)]
+        for how, disguise in disguises.items():
+            missed[how] += [not trace_of(disguise(s, rng)).repeats(data) for s in genuine[:5]]
+    print(f"{name}: {sum(mistaken)} of {len(mistaken)} genuine taken for replays; missed:")
+    print("  " + ", ".join(f"{how} {sum(m)} of {len(m)}" for how, m in missed.items()))
+    print(f"  too simple: {sum(bool(warnings_for(g[:5])) for g in writers)} of {len(writers)}")
+
+
+def outcomes(till, writer, clock):
+    """For one writer, whether each query or payment was accepted, by condition."""
+    found, rng = defaultdict(list), np.random.default_rng(writer.number)
+
+    def start():
+        till.enrol("c", writer.genuine[:5], replace=True)
+
+    def scores(stage):
+        for who, queries in (("genuine", writer.genuine[15:]), ("forged", writer.forged[10:])):
+            found[f"{who}, {stage}"] = [till.score("c", q).decision == "accept" for q in queries]
+
+    for _ in range(PAYMENTS):
+        start()
+        tries = [writer.forged[at] for at in rng.permutation(len(writer.forged))[:TRIES]]
+        found["forged, one try"] += [till.score("c", q).decision == "accept" for q in tries]
+        found[f"forged, {TRIES} tries, no guard"].append(any(found["forged, one try"][-TRIES:]))
+        found["forged, per payment"].append(
+            any(till.verify("c", q).decision == "accept" for q in tries)
+        )
+    start()
+    scores("as enrolled")
+    for stage, visits in (
+        ("5 visits", writer.genuine[10:15]),
+        ("10 forger's visits", writer.forged[:10]),
+    ):
+        start()
+        for query in visits:
+            clock.return_value += 86400
+            verdict = till.verify("c", query)
+            # The worst case: the customer's own payments clear the forger's failed tries.
+            till.feedback("c", verdict.id, genuine=True)
+        found[f"templates that learned, {stage}"] = [till.customers.find("c").record.learned > 0]
+        scores(f"after {stage}")
+    return found
+
+
+def main():
+    svc = corpus("svc2004-task1", "svc2004-task2")
+    rates = defaultdict(list)
+    with (
+        tempfile.TemporaryDirectory() as home,
+        mock.patch("time.time", return_value=time.time()) as clock,
+    ):
+        for fold in range(4):
+            with Verifier(home, Path(sys.argv[1], f"fold-{fold}/pen.tillsign"), "cpu") as till:
+                for writer in (writer for writer in svc if writer.fold == fold):
+                    with suppress(EnrolmentError):
+                        for name, accepted in outcomes(till, writer, clock).items():
+                            rates[name].append(np.array(accepted))
+    rows = [[name, str(pooled_rate(parts)), str(len(parts))] for name, parts in rates.items()]
+    print_table(["SVC2004, 5 references", "accepted, %", "writers"], rows)
+    replays("SVC2004", [writer.genuine for writer in svc], PEN)
+    replays("SigComp2011", [writer.genuine for writer in corpus("sigcomp2011-dutch")], PEN)
+    scans = [list(map(decode_signature, cedar(n, "original", range(1, 25)))) for n in range(1, 56)]
+    replays("CEDAR", scans, PICTURE)
+
+
+if __name__ == "__main__":
+    main()

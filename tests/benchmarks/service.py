@@ -1,0 +1,131 @@
+"""The service under load, with few and many customers: python -m tests.benchmarks.service"""
+
+import argparse
+import http.client
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from broker.console import print_table
+from edge_agent import Modality, Verifier
+from edge_agent.capture import plain_csv
+from edge_agent.model.active import installed_path
+from edge_agent.model.release import Release
+from edge_agent.store.customers import Role
+from tests.benchmarks.speed import process
+from tests.kills import lost_after_kills
+from tests.service import serving
+from tests.support import CORPORA, program, save
+from trainer.corpus.read import read_corpora
+
+REFRESH = """
+import os, sys
+from edge_agent import Modality, Verifier
+os.nice(19)
+for _ in Verifier(sys.argv[1]).templates.refresh(Modality.PEN): pass
+"""
+
+
+def fill(home, writers, count):
+    """Customer n is writer n modulo their number. Copying rows is quicker than enrolling."""
+    with Verifier(home, device="cpu") as till:
+        model, originals = till.models.get().release.name, []
+        for number, writer in enumerate(writers):
+            record = till.enrol(str(number), writer.genuine[:5])
+            held = till.customers.find(str(number))
+            template = till.customers.template(held, record.kind, model)
+            originals.append((record, writer.genuine[:5], template, till.traces.of(held)))
+        for start in range(len(writers), count, 1000):
+            with till.database.transaction():
+                for number in range(start, min(start + 1000, count)):
+                    record, references, template, traces = originals[number % len(writers)]
+                    record = replace(record, customer=str(number))
+                    enrolment = till.customers.add(record, replace=False, allow_training=False)
+                    till.customers.set_template(enrolment, record.kind, model, template)
+                    for reference, trace in zip(references, traces, strict=True):
+                        till.customers.add_capture(enrolment, Role.REFERENCE, reference)
+                        till.traces.add(enrolment, *trace)
+
+
+def load(service, queries, customers, clients, requests):
+    """Requests a second, and the median, p99 and longest in ms. No query is sent twice."""
+    headers = {"Authorization": f"Bearer {service.token('checkout')}"}
+    work = [(customers[n % len(customers)], n // len(customers)) for n in range(requests)]
+
+    def client(share):
+        connection, times = http.client.HTTPConnection(service.url.removeprefix("http://")), []
+        for customer, turn in share:
+            body = queries[customer % len(queries)][(turn + customer // len(queries)) % 30]
+            start = time.perf_counter()
+            connection.request("POST", f"/v1/verify?customer={customer}", body, headers)
+            assert "decision" in json.load(connection.getresponse())
+            times.append(time.perf_counter() - start)
+        return times
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor(clients) as pool:
+        times = np.concatenate(list(pool.map(client, (work[n::clients] for n in range(clients)))))
+    rate = requests / (time.perf_counter() - start)
+    status = Path(f"/proc/{service.process.pid}/status").read_text()
+    peak = int(status.split("VmHWM:")[1].split()[0]) / 1024
+    spread = (f"{ms:.1f}" for ms in 1000 * np.percentile(times, [50, 99, 100]))
+    return [f"{rate:.0f}", *spread, f"{peak:.0f}"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--customers", type=int, nargs="*", default=[100, 100_000])
+    parser.add_argument("--kills", type=int, default=200)
+    options = parser.parse_args()
+    writers = read_corpora([CORPORA / "svc2004-task2.zip"]).writers
+    mixed = [
+        [s for pair in zip(w.genuine[5:], w.forged, strict=False) for s in pair] for w in writers
+    ]
+    queries, rows = [list(map(plain_csv.encode, own)) for own in mixed], []
+    for count in options.customers:
+        with tempfile.TemporaryDirectory() as folder:
+            fill(home := Path(folder), writers, count)
+            order = np.random.default_rng(0).permutation(count).tolist()
+            with serving(home) as service:
+                rows.append([f"{count:,}, 1 client", *load(service, queries, order[:50], 1, 500)])
+                rows.append([f"{count:,}, 8 clients", *load(service, queries, order[50:], 8, 1500)])
+            (query,) = save(home, writers[0].genuine[12:13])
+            seconds, peak = process(program("tillsign"), "verify", "0", query, "--home", home)
+            size = (home / "store.sqlite").stat().st_size / count / 1000
+            print(f"{count:,}: tillsign verify {seconds:.3f} s, {peak:.0f} MB; {size:.0f} kB each")
+            if count > 10_000:
+                rows.append([f"{count:,}, switching", *switching(home, queries, order[2000:])])
+    print_table(["customers", "a second", "p50 ms", "p99 ms", "longest", "peak MB"], rows)
+    if options.kills:
+        with tempfile.TemporaryDirectory() as folder:
+            acknowledged, lost = lost_after_kills(Path(folder), options.kills)
+        print(f"{options.kills} kills: {len(lost)} of {acknowledged} acknowledged enrolments lost")
+
+
+def switching(home, queries, customers):
+    """One client, while a release arrives and another process embeds everyone, as an agent does."""
+    with Verifier(home) as till:
+        old = till.models.get().release
+    weights = {name: np.float32(1.01) * tensor for name, tensor in old.model.weights.items()}
+    with serving(home) as service, ThreadPoolExecutor(1) as pool:
+        running = pool.submit(load, service, queries, customers, 1, 2000)
+        time.sleep(1)
+        Release(old.model.with_weights(weights), old.manifest).save(
+            installed_path(home, Modality.PEN)
+        )
+        with subprocess.Popen([sys.executable, "-c", REFRESH, home]) as refresher:
+            try:
+                return running.result()
+            finally:
+                refresher.kill()
+
+
+if __name__ == "__main__":
+    main()
