@@ -11,7 +11,7 @@ from edge_agent.signature import Signature
 from edge_agent.store.customers import Customers, Enrolment, Role
 
 LEARNING_INTERVAL = 20 * 3600  # seconds: at most one a day
-LEARNING_POLICY = Policy(forgeries_accepted=0.02)
+LEARNING_POLICY = Policy(forgeries_accepted=0.01)
 
 
 class Templates:

@@ -47,7 +47,7 @@ class PenTrace:
     def repeats(self, earlier: Sequence[bytes]) -> bool:
         flat = np.frombuffer(b"".join(earlier), "<i2") / np.float32(_UNIT)
         curves = flat.view(np.complex64).reshape(-1, CURVE_POINTS)
-        probes, along, coarse = self._probes[::4], self._along[::4], curves[:, ::3]
+        probes, along, coarse = self._probes[::2], self._along[::2], curves[:, ::2]
         nudged = _nudged(probes, _offsets(probes, along, coarse))
         closest = np.abs(_offsets(nudged, along, coarse)).mean(axis=1).argsort()[:3]
         return bool((self._distances(curves[closest]) < PEN_LIMIT).any())
@@ -59,7 +59,7 @@ class PenTrace:
         error = np.inf
         for _ in range(12):
             before, error = error, np.abs(offsets).mean(axis=1)
-            if (error > 0.93 * before).all():
+            if (error > 0.97 * before).all():
                 break
             probes = _nudged(probes, offsets)
             offsets = _offsets(probes, self._along, curves)

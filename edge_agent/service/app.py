@@ -57,6 +57,7 @@ def create_app(
         version=version("tillsign"),
         docs_url=None,  # these two pages load scripts from the internet
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         lifespan=lifespan,
         responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
         generate_unique_id_function=lambda route: route.name,

@@ -140,7 +140,7 @@ def routes(till: Verifier) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
         customer: str | None = None,
     ) -> Page:
-        """List enrolments: all, or one customer's. Pass `next` as `after` for the following page."""
+        """List all enrolments, or one customer's. Pass `next` as `after` for the next page."""
         page = (
             till.customers.page(after, limit) if customer is None else till.customers.of(customer)
         )
