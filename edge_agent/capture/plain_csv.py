@@ -17,6 +17,7 @@ LIFT_MS = 60.0  # with no stroke column, a gap this long and well above the usua
 _COLUMNS = {"x": "x", "y": "y", "pressure": "pressure", "stroke": "stroke"}
 _COLUMNS |= dict.fromkeys(("t", "time", "timestamp"), "t")
 _HEADING = re.compile(r"([a-z]+)(?:[ _]*[(\[]([^)\]]*)[)\]]|[ _](ms|s|us|ns|px|mm|id))?")
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A|##)")  # not a spreadsheet's error
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _SMALL = re.compile(r"-?\d{1,3}")
 
@@ -34,7 +35,7 @@ def decode(data: bytes) -> PenSignature:
     rows = [
         row
         for row in table.split(lines[line:], separator, line + 1)
-        if row[1] != header and not row[1][0].startswith("#")
+        if row[1] != header and not _COMMENT.match(row[1][0])
     ]
     if not rows:
         raise CaptureError("the capture is empty: it has a header and no points")

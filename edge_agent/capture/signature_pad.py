@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from edge_agent.arrays import Floats
-from edge_agent.capture.strokes import starts_of
+from edge_agent.capture.strokes import refuse_over_limit, starts_of
 from edge_agent.errors import CaptureError
 from edge_agent.pen.signature import PenSignature
 
@@ -31,6 +31,7 @@ def recognise(data: bytes) -> bool:
 
 
 def decode(data: bytes) -> PenSignature:
+    refuse_over_limit(max(data.count(b"[") - 1, data.count(b'"x"')))
     try:
         groups = msgspec.json.decode(data, type=list[_Stroke | list[_Point]])
     except (ValueError, RecursionError) as error:

@@ -17,15 +17,20 @@ _WHOLE = re.compile(rb"p*+(?:" + _STROKE + rb"p*+)++")
 
 def recognise(data: bytes) -> bool:
     """The alphabet has no line break, so a table never passes."""
-    body = data.rstrip(b"\r\n")
+    body = _body(data)
     return bool(_WHOLE.fullmatch(body) or re.fullmatch(rb"p?`[ -p]{3,}+", body))
 
 
 def decode(data: bytes) -> PenSignature:
     refuse_over_limit(len(data) // 5)
-    if not _WHOLE.fullmatch(data.rstrip(b"\r\n")):
+    if not _WHOLE.fullmatch(_body(data)):
         raise CaptureError("it is not 3-byte ASCII; is it cut short, or were its spaces trimmed?")
     return from_strokes([_stroke(stroke) for stroke in re.findall(_STROKE, data)])
+
+
+def _body(data: bytes) -> bytes:
+    """Only after a last pen lift can trailing spaces be dropped."""
+    return data.rstrip() if data.rstrip().endswith(b"p") else data.rstrip(b"\r\n")
 
 
 def _stroke(stroke: bytes) -> Ints:

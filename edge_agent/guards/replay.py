@@ -69,7 +69,7 @@ class PenTrace:
 def _nudged(probes: Complexes, offsets: Complexes) -> Complexes:
     """Moved, scaled and turned against the offsets. It overshoots, as they show only one axis."""
     centred = probes - probes.mean(axis=-1, keepdims=True)
-    twist = np.vecdot(centred, offsets) / np.vecdot(centred, centred)
+    twist = np.vecdot(centred, offsets) / (np.vecdot(centred, centred) + 1e-12)
     nudged: Complexes = probes - 1.5 * (offsets.mean(axis=1)[:, None] + twist[:, None] * centred)
     return nudged
 

@@ -52,6 +52,7 @@ def test_a_csv_as_people_save_it_reads_like_the_clean_one(text):
         ("", "empty"),
         ("x,y\n", "empty"),
         ("x,y\n1,2\nnan,3\n", "line 3: x is 'nan'"),
+        ("x,y\n1,2\n#DIV/0!,3\n", "line 3: x is '#DIV/0!'"),
         ("x,y\n1,2\n3,inf\n", "line 3: y is 'inf'"),
         ("x,y\n1,2\n3,1e300\n", "too large"),
         ("x,y,t\n1,2,0\n3,4\n", "line 3 has no value for t"),
