@@ -165,17 +165,21 @@ def main():
                 delayed(measure)(condition, f, s, options.out) for s in seeds for f in range(4)
             )
             by_seed = [runs[4 * seed : 4 * seed + 4] for seed in seeds]
-            cells = [condition]
+            cells, apart = [condition], []
             for stage in ("trained", "released"):
                 eers = [eer(folds, stage) for folds in by_seed]
                 listed = ", ".join(f"{value:.2f}" for value in eers)
+                apart.append(np.mean([eer([run], stage) for run in runs]))
                 cells.append("-" if np.isnan(eers[0]) else f"{np.mean(eers):.2f} ({listed})")
+            cells.append(" / ".join(f"{value:.2f}" for value in apart if not np.isnan(value)))
             released = sum(run["releases"] or 0 for run in runs)
             rows.append(
                 [*cells, f"{released} of {ROUNDS * len(runs)}" if condition in FEDERATED else "-"]
             )
             print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
-    print_table(["condition", "EER %, no gate (by seed)", "EER %, as released", "passed"], rows)
+    print_table(
+        ["condition", "EER %, no gate (by seed)", "as released", "mean of folds", "passed"], rows
+    )
 
 
 if __name__ == "__main__":
