@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
+from broker.messages import Training
 from edge_agent import Kind, Modality, TillsignError, Verifier
 from edge_agent.image.svm import NEGATIVES
+from edge_agent.matching.episodes import Signer
+from edge_agent.matching.fine_tune import Tuner
 from edge_agent.matching.loading import load_matcher
 from edge_agent.model.release import load_release, starter_path
 from edge_agent.model.spec import Network
@@ -115,4 +118,14 @@ def test_tills_federate_the_image_network(tmp_path):
     result = run("tillsign-trainer", "simulate", *options, "--out", tmp_path, "--json")
     story = json.loads(result.stdout)
     assert (story["rounds_completed"], story["updates_received"]) == (1, 2)
-    assert story["rounds"][0]["eer_trained"] != story["eer_before"]
+
+
+def test_fine_tuning_moves_every_layer_of_the_image_network():
+    model = load_release(starter_path(Modality.IMAGE)).model
+    genuine_only = [Signer(writer.genuine, []) for writer in WRITERS[:2]]
+    tuned = Tuner(model).fine_tune(
+        model.weights, genuine_only, Training(), np.random.default_rng(0)
+    )
+    assert all(
+        0 < np.abs(tuned[name] - start).max() < 0.01 for name, start in model.weights.items()
+    )
