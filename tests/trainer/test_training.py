@@ -77,6 +77,18 @@ def test_a_retailer_goes_from_genuine_signatures_to_a_working_till(tmp_path):
         assert till.verify("c", writer(31).genuine[6]).decision == "reject"
 
 
+def test_an_own_model_comes_from_synthetic_writers_and_volunteers(tmp_path):
+    save_corpus(WRITERS[:4], synthetic := tmp_path / "synthetic")
+    save_corpus([replace(w, name=f"v-{w.number}") for w in WRITERS[4:]], tmp_path / "volunteers")
+    trainer("train", "--corpus", synthetic, "--out", tmp_path / "first", "--steps", 5)
+    both = "--corpus", synthetic, "--corpus", tmp_path / "volunteers"
+    trainer("train", *both, "--start", tmp_path / "first", "--out", tmp_path, "--steps", 5)
+    assert "calibrated on 2 writers" in trainer("export", tmp_path)
+    manifest = load_release(tmp_path / "pen.tillsign").manifest
+    assert manifest.provenance.corpora == ["synthetic", "volunteers"]
+    assert manifest.calibration.forgeries_measured
+
+
 def test_export_will_not_calibrate_on_training_writers(tmp_path):
     with pytest.raises(TillsignError, match="cannot calibrate it"):
         export_release(training.train(WRITERS, SHORT, tmp_path), WRITERS[:2])
