@@ -48,7 +48,9 @@ class Tokens:
         path.unlink()
 
     def caller(self, token: str) -> Caller | None:
-        if time.monotonic() - self._read_at >= REREAD_SECONDS:
+        # Sooner for an unknown token, which may have been made a moment ago.
+        known = _digest(token.encode()) in self._callers
+        if time.monotonic() - self._read_at >= REREAD_SECONDS / (1 if known else 50):
             self._callers = {
                 _digest(secret): Caller(rank, path.name)
                 for rank in Rank
