@@ -144,7 +144,9 @@ class Verifier:
                 first := self.verdicts.earlier(enrolment, idempotency_key, asked)
             ):
                 return first
-            replayed = trace.repeats([data for _, data in self.traces.of(enrolment)])
+            replayed = matched.decision is not Decision.REJECT and trace.repeats(
+                [data for _, data in self.traces.of(enrolment)]
+            )
             verdict = guarded(matched, replayed, enrolment.tries.spent)
             verdict = self.verdicts.add(enrolment, verdict, idempotency_key, asked)
             paid = verdict.decision is Decision.ACCEPT

@@ -35,23 +35,24 @@ def decode(data: bytes) -> PenSignature:
     rows = [
         row
         for row in table.split(lines[line:], separator, line + 1)
-        if row[1] != header and not _COMMENT.match(row[1][0])
+        if row[1] != header and not (row[1][0][:1] == "#" and _COMMENT.match(row[1][0]))
     ]
     if not rows:
         raise CaptureError("the capture is empty: it has a header and no points")
     _refuse_extra_cells(rows, len(header))
     index, tick = _columns(header)
+    cells = table.columns(rows, index)
     for names in (("x", "y"), ("t",), ("pressure",)):
-        _refuse_grouped_digits(rows, {n: index[n] for n in names if n in index}, separator)
+        _refuse_grouped_digits(rows, {n: cells[n] for n in names if n in cells}, separator)
 
     values = {
-        name: table.numbers(rows, at, name)
-        for name, at in index.items()
-        if name != "stroke" and (name in "xy" or any(table.column(rows, at, name)))
+        name: table.numbers(rows, column, name)
+        for name, column in cells.items()
+        if name != "stroke" and (name in "xy" or any(column))
     }
     time = values["t"] * (tick or 1) if "t" in values else None
     pressure = values.get("pressure")
-    keep, starts = _strokes(rows, index, time, pressure)
+    keep, starts = _strokes(cells.get("stroke") or [""] * len(rows), time, pressure)
     return PenSignature(
         np.column_stack([values["x"], values["y"]])[keep],
         starts[keep],
@@ -114,12 +115,12 @@ def _refuse_extra_cells(rows: Sequence[table.Row], width: int) -> None:
 
 
 def _refuse_grouped_digits(
-    rows: Sequence[table.Row], index: dict[str, int], separator: str
+    rows: Sequence[table.Row], cells: dict[str, list[str]], separator: str
 ) -> None:
     """`987` beside `1.234` may mean 1234, and the wrong guess would distort the signature."""
     grouped, small = None, False
-    for name, at in index.items():
-        for (line, _), cell in zip(rows, table.column(rows, at, name), strict=True):
+    for name, column in cells.items():
+        for (line, _), cell in zip(rows, column, strict=True):
             if _SMALL.fullmatch(cell):
                 small = True
             elif _GROUPED.fullmatch(cell) and (separator != "," or "," in cell):
@@ -134,15 +135,15 @@ def _refuse_grouped_digits(
 
 
 def _strokes(
-    rows: Sequence[table.Row], index: dict[str, int], time: Floats | None, pressure: Floats | None
+    labels: Sequence[str], time: Floats | None, pressure: Floats | None
 ) -> tuple[Bools, Bools]:
     """The rows that are on the pad, and those that start a stroke."""
-    keep, starts = np.ones(len(rows), bool), np.zeros(len(rows), bool)
-    if "stroke" in index and any(labels := table.column(rows, index["stroke"], "stroke")):
-        previous = ""
-        for at, label in enumerate(labels):
-            # A blank cell continues the stroke above it, as under a merged cell.
-            starts[at], previous = label not in ("", previous), label or previous
+    keep, starts = np.ones(len(labels), bool), np.zeros(len(labels), bool)
+    if any(labels):
+        # A blank cell continues the stroke above it, as under a merged cell.
+        given = np.array(labels, object)
+        at = np.flatnonzero(given != "")
+        starts[at] = np.append(True, given[at[1:]] != given[at[:-1]])
         return keep, starts
     if pressure is not None and pressure.max() > 0:
         keep, starts = table.touching(pressure)

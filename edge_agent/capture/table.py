@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -36,18 +36,22 @@ def split(lines: Iterable[str], separator: str, first_line: int = 1) -> list[Row
         raise CaptureError(f"the file is not a table: {error}") from error
 
 
-def column(rows: Sequence[Row], index: int, name: str) -> list[str]:
-    try:
-        return [cells[index].strip() for _, cells in rows]
-    except IndexError:
-        line = next(n for n, cells in rows if len(cells) <= index)
-        raise CaptureError(f"line {line} has no value for {name}") from None
+def columns(rows: Sequence[Row], index: Mapping[str, int]) -> dict[str, list[str]]:
+    """The cells at each name's index."""
+    held = list(zip(*(cells for _, cells in rows), strict=False))
+    for name, at in index.items():
+        if at >= len(held):
+            line = next(n for n, cells in rows if len(cells) <= at)
+            raise CaptureError(f"line {line} has no value for {name}")
+    return {name: list(map(str.strip, held[at])) for name, at in index.items()}
 
 
-def numbers(rows: Sequence[Row], index: int, name: str) -> Floats:
+def numbers(rows: Sequence[Row], cells: list[str], name: str) -> Floats:
     """One column as finite numbers, written with a decimal point or a decimal comma."""
-    cells = column(rows, index, name)
-    values = np.array([_number(cell) for cell in cells], np.float64)
+    try:
+        values = np.array(list(map(float, cells)))
+    except ValueError:
+        values = np.array([_number(cell) for cell in cells])
     if not (finite := np.isfinite(values)).all():
         bad = int(finite.argmin())
         raise CaptureError(

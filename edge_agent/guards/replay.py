@@ -19,6 +19,7 @@ PEN_LIMIT = 0.0044
 _LEAST_STEP = 0.006  # shorter steps are mostly jitter, which would lengthen the line
 _PROBES = 64
 _UNIT = 2**14
+_EVEN = np.linspace(0, 1, CURVE_POINTS)
 _ORDER = 0.15  # the pull towards the same part of the line, where it crosses itself
 
 THUMBNAIL = (48, 32)
@@ -29,14 +30,14 @@ class PenTrace:
     def __init__(self, signature: PenSignature):
         xy = signature.upright - signature.upright[0]
         points = (xy / np.hypot(*np.ptp(xy, axis=0))).view(complex)[:, 0].tolist()
-        kept = points[:1]
+        kept = [last := points[0]]
         for point in points:
-            if abs(point - kept[-1]) > _LEAST_STEP:
-                kept.append(point)
+            if abs(point - last) > _LEAST_STEP:
+                kept.append(last := point)
         line = np.array(kept)
         along = np.append(0, np.abs(np.diff(line)).cumsum())
         along /= along[-1]
-        curve = np.interp(np.linspace(0, 1, CURVE_POINTS), along, line)
+        curve = np.interp(_EVEN, along, line)
         centre, size = curve.mean(), 4 * curve.std()
         curve, line = (curve - centre) / size, (line - centre) / size
         self.data = np.rint(curve.view(float).clip(-1.9, 1.9) * _UNIT).astype("<i2").tobytes()
@@ -49,8 +50,8 @@ class PenTrace:
         curves = flat.view(np.complex64).reshape(-1, CURVE_POINTS)
         probes, along, coarse = self._probes[::2], self._along[::2], curves[:, ::2]
         nudged = _nudged(probes, _offsets(probes, along, coarse))
-        closest = np.abs(_offsets(nudged, along, coarse)).mean(axis=1).argsort()[:3]
-        return bool((self._distances(curves[closest]) < PEN_LIMIT).any())
+        rough = np.abs(_offsets(nudged, along, coarse)).mean(axis=1)
+        return bool((self._distances(curves[rough.argsort()[:3]]) < PEN_LIMIT).any())
 
     def _distances(self, curves: Complexes) -> Floats:
         """How far three in four probes lie from each curve, once moved, scaled and turned to it."""
@@ -76,8 +77,11 @@ def _nudged(probes: Complexes, offsets: Complexes) -> Complexes:
 
 def _offsets(probes: Complexes, along: Floats, curves: Complexes) -> Complexes:
     """(curves, probes): from the nearest place on each curve to each probe."""
-    steps = np.diff(curves)
-    middles, order = curves[:, 1:] - steps / 2, np.linspace(0, _ORDER, steps.shape[1])
+    steps = curves[:, 1:] - curves[:, :-1]
+    middles, order = (
+        curves[:, 1:] - steps / 2,
+        np.arange(steps.shape[1]) * (_ORDER / steps.shape[1]),
+    )
     # Squared distances, less what is the same for a whole row, as one matrix product.
     targets = np.empty((len(curves), 4, steps.shape[1]), np.float32)
     targets[:, 0], targets[:, 1], targets[:, 2] = middles.real, middles.imag, order

@@ -13,6 +13,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
+from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartParser
 
@@ -78,7 +79,13 @@ def create_app(
         till.models.get()
         return {"status": "ok"}
 
-    for kind in (errors.TillsignError, RequestValidationError, HTTPException, OSError):
+    for kind in (
+        errors.TillsignError,
+        RequestValidationError,
+        ValidationError,
+        HTTPException,
+        OSError,
+    ):
         app.add_exception_handler(kind, _failure)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
     app.add_middleware(Gate, Tokens(till.home), names, rate)
@@ -95,8 +102,8 @@ def _describe_tokens(schema: dict[str, Any]) -> None:
 async def _failure(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return refusal(error)
-    if isinstance(error, RequestValidationError):
-        causes = (f"{'.'.join(map(str, e['loc'][1:]))}: {e['msg']}" for e in error.errors()[:5])
+    if isinstance(error, RequestValidationError | ValidationError):
+        causes = (f"{e['loc'][-1]}: {e['msg']}" for e in error.errors()[:5])
         return JSONResponse({"error": "; ".join(causes)}, 422)
     status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 422)
     if status == 503:

@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 import anyio.to_thread
 import msgspec
-from fastapi import APIRouter, Form, Header, Query, Request, UploadFile
+from fastapi import APIRouter, Form, Query, Request, UploadFile
 from pydantic import BaseModel
 
 from edge_agent import review
+from edge_agent.capture import picture
 from edge_agent.capture.read import decode_signature
 from edge_agent.drawing import svg
 from edge_agent.enrolment import check_count
@@ -17,8 +18,10 @@ from edge_agent.model.calibration import RATES, Decision, Policy
 from edge_agent.service.tokens import Rank
 from edge_agent.signature import Signature, usable
 from edge_agent.store.customers import Customer
+from edge_agent.verdict import Verdict
 from edge_agent.verifier import Verifier
 
+QUICK_BYTES = 64 * 1024
 CAPTURE: dict[str, Any] = {
     "requestBody": {
         "required": True,
@@ -44,6 +47,18 @@ class Verifying(Reading):
     customer: str
     forgeries_accepted: float | None = None
     strangers_accepted: float | None = None
+
+
+# FastAPI would take a tenth of a verification's time to read these, so the route reads its own.
+_VERIFYING = {
+    "parameters": [
+        {"in": "header", "name": "Idempotency-Key", "schema": {"type": "string"}},
+        *(
+            {"in": "query", "name": name, "required": name == "customer", "schema": schema}
+            for name, schema in Verifying.model_json_schema()["properties"].items()
+        ),
+    ]
+}
 
 
 class Enrolling(Reading):
@@ -91,25 +106,23 @@ def _listed(record: Customer, allow_training: bool) -> Listed:
 def routes(till: Verifier) -> APIRouter:
     api = APIRouter()
 
-    @api.post("/verify", openapi_extra=CAPTURE, response_model_exclude_none=True)
-    async def verify(
-        request: Request,
-        asked: Annotated[Verifying, Query()],
-        idempotency_key: Annotated[str | None, Header(min_length=1, max_length=200)] = None,
-    ) -> Answer:
+    @api.post("/verify", openapi_extra=CAPTURE | _VERIFYING, response_model_exclude_none=True)
+    async def verify(request: Request) -> Answer:
         """Decide on a signature. The two rates can only make the till's policy stricter."""
+        asked = Verifying.model_validate(dict(request.query_params))
+        key = request.headers.get("idempotency-key")
         data, rates = await request.body(), (asked.forgeries_accepted, asked.strangers_accepted)
         stricter = None
         if rates != (None, None):
             stricter = Policy(*(RATES[-1] if rate is None else rate for rate in rates))
-        verdict = await anyio.to_thread.run_sync(
-            lambda: till.verify(
-                asked.customer,
-                asked.decode(data),
-                stricter=stricter,
-                idempotency_key=idempotency_key,
-            )
-        )
+
+        def decide() -> Verdict:
+            query = asked.decode(data)
+            return till.verify(asked.customer, query, stricter=stricter, idempotency_key=key)
+
+        # A usual pen capture is done sooner than it could be handed to a thread and back.
+        quick = len(data) < QUICK_BYTES and not picture.recognise(data)
+        verdict = decide() if quick else await anyio.to_thread.run_sync(decide)
         answer = Answer(**vars(verdict))
         if request.scope["caller"].rank is not Rank.MANAGER:
             answer.score = answer.reasons = None

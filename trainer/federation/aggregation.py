@@ -1,6 +1,6 @@
 """Check updates, and combine them into the next weights. No I/O."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from trainer.federation.strategies.fedavg import weighted_mean
 from trainer.federation.strategies.robust import median, trimmed_mean
 
 _ROUNDING = 1.001  # a till shortens its update to the bound in float32
+PEERS = 5
+"""From this many updates, the round's medians bound each one as well."""
+COUNT_OVER_MEDIAN = 2
+NORM_OVER_MEDIAN = 1.25
 
 
 def largest_update(weights: Weights) -> int:
@@ -34,24 +38,39 @@ def _layout(tensors: Weights) -> dict[str, object]:
     return {name: (tensor.shape, tensor.dtype) for name, tensor in tensors.items()}
 
 
+def _bounded(read: Callable[[], Iterable[Update]], count: int, max_count: int) -> Iterator[Update]:
+    """The fixed bounds must suit the largest shop, so alone they let two liars outweigh eight."""
+    max_norm = 0.0
+    if count >= PEERS:
+        usual_count, usual_norm = np.median([(min(u.count, max_count), u.norm) for u in read()], 0)
+        max_count = min(max_count, int(COUNT_OVER_MEDIAN * usual_count))
+        max_norm = NORM_OVER_MEDIAN * float(usual_norm)
+    for update in read():
+        delta = update.within(max_norm).delta if max_norm else update.delta
+        yield Update(delta, min(update.count, max_count))
+
+
 def aggregate(
     weights: Weights,
-    updates: Iterable[Update],
+    read: Callable[[], Iterable[Update]],
     count: int,
     settings: Settings,
     moments: Weights,
     trained: Collection[str],
 ) -> tuple[Weights, Weights]:
-    """The weights after `count` vetted updates, and the server optimiser's new moments."""
+    """The weights after `count` vetted updates, and the server optimiser's new moments.
+
+    `read` gives the updates one at a time, and may be called twice.
+    """
     training = settings.training
     if settings.strategy is Strategy.MEDIAN:
-        step = median(updates)
+        step = median(read())
     elif settings.strategy is Strategy.TRIMMED_MEAN:
-        step = trimmed_mean(updates, settings.trim)
+        step = trimmed_mean(read(), settings.trim)
     elif settings.noise:
-        step = private_mean(updates, count, training.max_norm, settings.noise)
+        step = private_mean(read(), count, training.max_norm, settings.noise)
     else:
-        step = weighted_mean(Update(u.delta, min(u.count, training.max_count)) for u in updates)
+        step = weighted_mean(_bounded(read, count, training.max_count))
     if settings.strategy is Strategy.FEDADAM:
         step, moments = fedadam(step, moments, trained, settings.server_rate)
     return {name: (t + step[name]).astype(t.dtype) for name, t in weights.items()}, moments

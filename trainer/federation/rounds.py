@@ -62,7 +62,7 @@ class Rounds:
         model, moments, candidate = self.model(ledger), ledger.progress()[1], None
         if accepted >= settings.quorum:
             weights, moments = aggregate(
-                model.weights, ledger.updates(), accepted, settings, moments, self.steward.trained
+                model.weights, ledger.updates, accepted, settings, moments, self.steward.trained
             )
             model = model.with_weights(weights)
             summary = replace(summary, completed=True, noise=settings.noise)

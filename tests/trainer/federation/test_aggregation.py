@@ -24,7 +24,7 @@ def combined(values, counts=None, **settings):
         Update(tensors(w=[v]), n) for v, n in zip(values, counts or [1] * len(values), strict=True)
     ]
     weights, _ = aggregate(
-        tensors(w=[10]), iter(updates), len(values), Settings(**settings), {}, {"w"}
+        tensors(w=[10]), lambda: iter(updates), len(values), Settings(**settings), {}, {"w"}
     )
     assert weights["w"].dtype == np.float32
     return weights["w"].item() - 10
@@ -33,6 +33,11 @@ def combined(values, counts=None, **settings):
 def test_fedavg_weighs_by_count_up_to_the_bound():
     assert combined([1, 5], [3, 1]) == 2
     assert combined([1, 5], [10**9, 1], training=Training(max_count=3)) == 2
+
+
+def test_among_five_no_update_counts_far_more_than_the_median_one():
+    assert combined([4, 4, 4, 5, 3], [10, 10, 10, 20, 10]) == pytest.approx(250 / 60)
+    assert combined([4, 4, 4, 4, -99], [10, 10, 10, 10, 999]) == pytest.approx((160 - 5 * 20) / 60)
 
 
 def test_robust_strategies_ignore_outliers_and_counts():
@@ -46,11 +51,11 @@ def test_robust_strategies_ignore_outliers_and_counts():
 def test_fedadam_steps_trained_weights_and_only_averages_the_rest():
     settings = Settings(strategy=Strategy.FEDADAM, server_rate=0.5)
     weights, update = tensors(w=[0], variance=[1]), Update(tensors(w=[2], variance=[-0.75]), 1)
-    weights, moments = aggregate(weights, [update], 1, settings, {}, {"w"})
+    weights, moments = aggregate(weights, lambda: [update], 1, settings, {}, {"w"})
     assert weights["w"] == pytest.approx(0.5 * 0.2 / (0.2 + 1e-3))
     assert weights["variance"] == 0.25
     coasted, _ = aggregate(
-        weights, [Update(tensors(w=[0], variance=[0]), 1)], 1, settings, moments, {"w"}
+        weights, lambda: [Update(tensors(w=[0], variance=[0]), 1)], 1, settings, moments, {"w"}
     )
     assert coasted["w"] > weights["w"]
     assert coasted["variance"] == 0.25
@@ -59,7 +64,7 @@ def test_fedadam_steps_trained_weights_and_only_averages_the_rest():
 def test_privacy_adds_the_stated_noise_to_an_unweighted_mean():
     settings = Settings(Training(max_norm=200), noise=0.01)
     updates = [Update(tensors(w=[v] * 10_000), count) for v, count in ((1, 999), (0, 1))]
-    noisy = aggregate(tensors(w=[0] * 10_000), updates, 2, settings, {}, {"w"})[0]["w"]
+    noisy = aggregate(tensors(w=[0] * 10_000), lambda: updates, 2, settings, {}, {"w"})[0]["w"]
     assert (noisy.mean(), noisy.std()) == pytest.approx((0.5, 1.0), abs=0.06)
 
 
