@@ -138,15 +138,17 @@ class Verifier:
         matched, trace = self._match(found, query, True, stricter), trace_of(query)
         accepted, asked = matched.decision is Decision.ACCEPT, f"{query.fingerprint} {stricter}"
         learn = accepted and self.templates.worth_learning(found, query, now)
+        # The slow comparison comes before the write lock; under it, only what has been added since.
+        known = [data for _, data in self.traces.of(found)]
+        replayed = matched.decision is not Decision.REJECT and trace.repeats(known)
         with self.database.transaction():
             enrolment = self.customers.confirm(found)
             if idempotency_key and (
                 first := self.verdicts.earlier(enrolment, idempotency_key, asked)
             ):
                 return first
-            replayed = matched.decision is not Decision.REJECT and trace.repeats(
-                [data for _, data in self.traces.of(enrolment)]
-            )
+            if added := [data for _, data in self.traces.of(enrolment) if data not in known]:
+                replayed = replayed or trace.repeats(added)
             verdict = guarded(matched, replayed, enrolment.tries.spent)
             verdict = self.verdicts.add(enrolment, verdict, idempotency_key, asked)
             paid = verdict.decision is Decision.ACCEPT

@@ -1,5 +1,6 @@
 """serve and token."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,9 @@ import typer
 
 from edge_agent.commands import options as o
 from edge_agent.model.runtime import Device
-from edge_agent.verifier import Verifier, find_home
+from edge_agent.verifier import find_home
+
+WORKERS = min(os.cpu_count() or 1, 2)
 
 
 def serve(
@@ -16,6 +19,7 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8470,
     tls: Annotated[bool, typer.Option("--tls", help="On loopback too.")] = False,
+    workers: Annotated[int, typer.Option(min=1, max=32, help="Processes.")] = WORKERS,
     rate: Annotated[
         int | None, typer.Option(min=1, show_default="1000", help="Requests a second for a token.")
     ] = None,
@@ -31,11 +35,11 @@ def serve(
 ) -> None:
     """Serve the API and the signing page, and run the agent once the till has joined a fleet."""
     from edge_agent.service.gate import RATE
-    from edge_agent.service.server import serve
+    from edge_agent.service.server import Setup, serve
 
-    with Verifier(home, model, device) as till:
-        till.rates = o.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected)
-        serve(till, host, port, tls=tls, rate=rate or RATE, collect=collect, device=device)
+    rates = o.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected)
+    setup = Setup(find_home(home), model, device, rates, rate or RATE, collect)
+    serve(setup, host, port, tls, workers)
 
 
 def token(

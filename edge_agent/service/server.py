@@ -1,14 +1,12 @@
-"""Run the service, and the chores that go with it."""
+"""Run the service in one or more processes, which share a socket and the store."""
 
 import ipaddress
 import logging
+import multiprocessing
+import signal
 import socket
-import subprocess
-import sys
 import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import uvicorn
@@ -17,8 +15,8 @@ from broker.credentials import hosts_of, load_identity
 from edge_agent.custody.retention import sweep
 from edge_agent.errors import TillsignError
 from edge_agent.federation.membership import credentials_path, joined
-from edge_agent.kinds import Modality
 from edge_agent.service.app import create_app
+from edge_agent.service.chores import agent_running, every
 from edge_agent.service.gate import LOOPBACK_NAMES
 from edge_agent.service.tokens import Caller, Rank, Tokens
 from edge_agent.verifier import Verifier
@@ -26,29 +24,67 @@ from edge_agent.verifier import Verifier
 log = logging.getLogger(__name__)
 
 CONNECTIONS = 256
-AGENT_SECONDS = 5
-RESTART_SECONDS = 60
 HOUR = 3600
 
 
-def serve(
-    till: Verifier, host: str, port: int, *, tls: bool, rate: int, collect: Path | None, device: str
-) -> None:
+@dataclass(frozen=True)
+class Setup:
+    """What each worker needs."""
+
+    home: Path
+    model: Path | None
+    device: str
+    rates: dict[str, float]
+    requests: int
+    """A second, for a token."""
+    collect: Path | None
+
+    def open(self) -> Verifier:
+        till = Verifier(self.home, self.model, self.device)
+        till.rates = self.rates
+        till.models.get()
+        return till
+
+
+def serve(setup: Setup, host: str, port: int, tls: bool, workers: int) -> None:
     """Until a signal stops it."""
-    host = "127.0.0.1" if host == "localhost" else host
     try:
-        address = ipaddress.ip_address(host)
+        address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
     except ValueError:
         raise TillsignError(f"{host!r} is not an address to listen on, such as 0.0.0.0") from None
-    certificate = _certificate(till.home, host) if tls or not address.is_loopback else None
-    till.models.get()
-    if not (tokens := Tokens(till.home)).folder.exists():
-        for rank in Rank:
-            tokens.issue(Caller(rank, "default"))
-    if collect:
-        collect.mkdir(mode=0o700, parents=True, exist_ok=True)
+    certificate = _certificate(setup.home, host) if tls or not address.is_loopback else None
+    with setup.open() as till, _listen(address, port) as listener:
+        if not (tokens := Tokens(till.home)).folder.exists():
+            for rank in Rank:
+                tokens.issue(Caller(rank, "default"))
+        if setup.collect:
+            setup.collect.mkdir(mode=0o700, parents=True, exist_ok=True)
+        spawn = multiprocessing.get_context("spawn")
+        for _ in range(workers - 1):
+            spawn.Process(target=_assist, args=(setup, listener, certificate), daemon=True).start()
+        shown = f"[{address}]" if address.version == 6 else address
+        url = f"{'https' if certificate else 'http'}://{shown}:{listener.getsockname()[1]}"
+        log.info("serving %s; its tokens are in %s", url, tokens.folder)
+        with every(HOUR, lambda: sweep(till)), agent_running(till.home, setup.device):
+            _work(till, setup, listener, certificate)
+
+
+def _assist(setup: Setup, listener: socket.socket, certificate: Path | None) -> None:
+    def stop_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+        signal.raise_signal(signal.SIGTERM)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=stop_with_parent, daemon=True).start()
+    with setup.open() as till:
+        _work(till, setup, listener, certificate)
+
+
+def _work(till: Verifier, setup: Setup, listener: socket.socket, certificate: Path | None) -> None:
+    names = None if certificate else {*LOOPBACK_NAMES, listener.getsockname()[0]}
     config = uvicorn.Config(
-        create_app(till, None if certificate else {*LOOPBACK_NAMES, host}, rate, collect),
+        create_app(till, names, setup.requests, setup.collect),
         ssl_certfile=certificate,
         log_config=None,
         access_log=False,  # it would hold customer ids
@@ -61,15 +97,11 @@ def serve(
     )
     config.load()
 
-    def hourly() -> None:
-        sweep(till)
+    def take_renewal() -> None:
         if config.ssl and certificate:
-            config.ssl.load_cert_chain(certificate)  # the agent may have renewed it
+            config.ssl.load_cert_chain(certificate)
 
-    with _listen(address, port) as listener, _every(HOUR, hourly), _agent(till.home, device):
-        shown = f"[{host}]" if address.version == 6 else host
-        url = f"{'https' if certificate else 'http'}://{shown}:{listener.getsockname()[1]}"
-        log.info("serving %s; its tokens are in %s", url, tokens.folder)
+    with every(HOUR, take_renewal):
         uvicorn.Server(config).run([listener])
 
 
@@ -91,50 +123,3 @@ def _certificate(home: Path, host: str) -> Path:
         f"serving on {host} needs TLS: join with credentials from "
         "tillsign-broker add-device NAME --host THIS-TILL'S-NAME"
     )
-
-
-@contextmanager
-def _every(seconds: float, chore: Callable[[], None]) -> Iterator[None]:
-    def repeat() -> None:
-        while True:
-            try:
-                chore()
-            except (TillsignError, OSError) as error:
-                log.error("%s", error)
-            if stop.wait(seconds):
-                return
-
-    stop, thread = threading.Event(), threading.Thread(target=repeat)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
-
-
-@contextmanager
-def _agent(home: Path, device: str) -> Iterator[None]:
-    """Keep an agent running once the till has joined. Training must not share our interpreter."""
-    command = [sys.executable, "-m", "edge_agent", "agent", "--home", str(home), "--device", device]
-    child: subprocess.Popen[bytes] | None = None
-    fleets: list[Modality] = []
-    started = 0.0
-
-    def stop() -> None:
-        if child:
-            child.communicate()  # closes its input, as our death would
-
-    def tend() -> None:
-        nonlocal child, fleets, started
-        died = child and child.poll() is not None and time.monotonic() > started + RESTART_SECONDS
-        if died or joined(home) != fleets:
-            stop()
-            fleets, started = joined(home), time.monotonic()
-            child = subprocess.Popen([*command, "--child"], stdin=subprocess.PIPE)
-
-    try:
-        with _every(AGENT_SECONDS, tend):
-            yield
-    finally:
-        stop()

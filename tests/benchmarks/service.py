@@ -54,10 +54,10 @@ def fill(home, writers, count):
                         till.traces.add(enrolment, *trace)
 
 
-def load(service, queries, customers, clients, requests):
+def load(service, queries, customers, clients, requests, skip=0):
     """Requests a second, and the median, p99 and longest in ms. No query is sent twice."""
     headers = {"Authorization": f"Bearer {service.token('checkout')}"}
-    work = [(customers[n % len(customers)], n // len(customers)) for n in range(requests)]
+    work = [(customers[n % len(customers)], skip + n // len(customers)) for n in range(requests)]
 
     def client(share):
         connection, times = http.client.HTTPConnection(service.url.removeprefix("http://")), []
@@ -94,8 +94,13 @@ def main():
             fill(home := Path(folder), writers, count)
             order = np.random.default_rng(0).permutation(count).tolist()
             with serving(home) as service:
-                rows.append([f"{count:,}, 1 client", *load(service, queries, order[:50], 1, 500)])
+                time.sleep(3)  # until every worker is up
+                rows.append([f"{count:,}, 1 client", *load(service, queries, order[:50], 1, 300)])
                 rows.append([f"{count:,}, 8 clients", *load(service, queries, order[50:], 8, 1500)])
+            with serving(home, "--workers", "1") as service:
+                time.sleep(3)
+                alone = load(service, queries, order[:50], 8, 1000, skip=6)
+                rows.append([f"{count:,}, 8 clients, 1 worker", *alone])
             (query,) = save(home, writers[0].genuine[12:13])
             seconds, peak = process(program("tillsign"), "verify", "0", query, "--home", home)
             size = (home / "store.sqlite").stat().st_size / count / 1000
@@ -115,6 +120,7 @@ def switching(home, queries, customers):
         old = till.models.get().release
     weights = {name: np.float32(1.01) * tensor for name, tensor in old.model.weights.items()}
     with serving(home) as service, ThreadPoolExecutor(1) as pool:
+        time.sleep(3)
         running = pool.submit(load, service, queries, customers, 1, 2000)
         time.sleep(1)
         Release(old.model.with_weights(weights), old.manifest).save(

@@ -139,14 +139,16 @@ def test_a_till_cannot_get_the_brokers_name_and_keeps_its_own(tmp_path):
     assert hosts_of(load_certificate(fleet.device("a"))) == ["till.example"]
 
 
-def test_a_joined_till_serves_tls_and_runs_an_agent_that_dies_with_it(tmp_path, broker):
+def test_a_joined_till_serves_tls_and_runs_children_that_die_with_it(tmp_path, broker):
     add_device(broker.folder, "till", tmp_path / "file", hosts=["127.0.0.2"])
     join(tmp_path / "home", tmp_path / "file")
     trust = ssl.create_default_context(cafile=broker.folder.broker / "authority.crt")
-    with serving(tmp_path / "home", "--host", "127.0.0.2", "--tls") as service:
+    with serving(tmp_path / "home", "--host", "127.0.0.2", "--tls", "--workers", "2") as service:
         with service.client("manager", verify=trust) as client:
             assert (service.url[:5], enrol(client, "c").status_code) == ("https", 201)
-        (agent,) = eventually(psutil.Process(service.process.pid).children)
+        children = psutil.Process(service.process.pid).children
+        (agent,) = eventually(lambda: [child for child in children() if "agent" in child.cmdline()])
         eventually(lambda: any(c.status == "ESTABLISHED" for c in agent.net_connections()))
+        others = children()
         service.process.kill()
-        eventually(lambda: not agent.is_running() or agent.status() == "zombie")
+        eventually(lambda: all(not p.is_running() or p.status() == "zombie" for p in others))
