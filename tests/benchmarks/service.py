@@ -3,11 +3,14 @@
 import argparse
 import http.client
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +28,7 @@ from tests.service import serving
 from tests.support import CORPORA, program, save
 from trainer.corpus.read import read_corpora
 
+RNG = np.random.default_rng(0)
 REFRESH = """
 import os, sys
 from edge_agent import Modality, Verifier
@@ -54,15 +58,15 @@ def fill(home, writers, count):
                         till.traces.add(enrolment, *trace)
 
 
-def load(service, queries, customers, clients, requests, skip=0):
-    """Requests a second, and the median, p99 and longest in ms. No query is sent twice."""
+def load(service, queries, customers, clients, requests):
+    """Requests a second, the median, p99 and longest in ms, and MB. Half are forgeries."""
     headers = {"Authorization": f"Bearer {service.token('checkout')}"}
-    work = [(customers[n % len(customers)], skip + n // len(customers)) for n in range(requests)]
+    work = [(customers[n % len(customers)], RNG.integers(30)) for n in range(requests)]
 
     def client(share):
         connection, times = http.client.HTTPConnection(service.url.removeprefix("http://")), []
-        for customer, turn in share:
-            body = queries[customer % len(queries)][(turn + customer // len(queries)) % 30]
+        for customer, choice in share:
+            body = queries[customer % len(queries)][choice]
             start = time.perf_counter()
             connection.request("POST", f"/v1/verify?customer={customer}", body, headers)
             assert "decision" in json.load(connection.getresponse())
@@ -89,29 +93,45 @@ def main():
         [s for pair in zip(w.genuine[5:], w.forged, strict=False) for s in pair] for w in writers
     ]
     queries, rows = [list(map(plain_csv.encode, own)) for own in mixed], []
-    for count in options.customers:
-        with tempfile.TemporaryDirectory() as folder:
-            fill(home := Path(folder), writers, count)
-            order = np.random.default_rng(0).permutation(count).tolist()
-            with serving(home) as service:
-                time.sleep(3)  # until every worker is up
-                rows.append([f"{count:,}, 1 client", *load(service, queries, order[:50], 1, 300)])
-                rows.append([f"{count:,}, 8 clients", *load(service, queries, order[50:], 8, 1500)])
-            with serving(home, "--workers", "1") as service:
-                time.sleep(3)
-                alone = load(service, queries, order[:50], 8, 1000, skip=6)
-                rows.append([f"{count:,}, 8 clients, 1 worker", *alone])
-            (query,) = save(home, writers[0].genuine[12:13])
+    with tempfile.TemporaryDirectory() as folder:
+        homes = {count: Path(folder, str(count)) for count in options.customers}
+        for count, home in homes.items():
+            fill(home, writers, count)
+        os.sync()
+        # The sizes take turns, and the median turn counts: a shared machine's speed drifts.
+        for clients, workers, requests in ((1, 2, 200), (8, 2, 600), (8, 1, 300)):
+            rows += in_turns(homes, queries, clients, workers, requests)
+        (query,) = save(Path(folder), writers[0].genuine[12:13])
+        for count, home in homes.items():
             seconds, peak = process(program("tillsign"), "verify", "0", query, "--home", home)
             size = (home / "store.sqlite").stat().st_size / count / 1000
             print(f"{count:,}: tillsign verify {seconds:.3f} s, {peak:.0f} MB; {size:.0f} kB each")
-            if count > 10_000:
-                rows.append([f"{count:,}, switching", *switching(home, queries, order[2000:])])
+        customers = np.random.default_rng(0).permutation(count).tolist()
+        rows.append([f"{count:,}, switching", *switching(home, queries, customers)])
     print_table(["customers", "a second", "p50 ms", "p99 ms", "longest", "peak MB"], rows)
     if options.kills:
         with tempfile.TemporaryDirectory() as folder:
             acknowledged, lost = lost_after_kills(Path(folder), options.kills)
         print(f"{options.kills} kills: {len(lost)} of {acknowledged} acknowledged enrolments lost")
+
+
+def in_turns(homes, queries, clients, workers, requests):
+    found, rng = defaultdict(list), np.random.default_rng([clients, workers])
+    with ExitStack() as stack:
+        options = "--workers", str(workers)
+        services = {n: stack.enter_context(serving(home, *options)) for n, home in homes.items()}
+        time.sleep(5)  # until every worker is up
+        for _ in range(5):
+            for count, service in services.items():
+                customers = rng.permutation(count).tolist()
+                found[count].append(load(service, queries, customers, clients, requests))
+    return [
+        [
+            f"{count:,}, clients: {clients}, workers: {workers}",
+            *sorted(runs, key=lambda r: int(r[0]))[2],
+        ]
+        for count, runs in found.items()
+    ]
 
 
 def switching(home, queries, customers):
