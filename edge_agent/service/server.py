@@ -46,6 +46,16 @@ class Setup:
         return till
 
 
+class _Shared(socket.socket):
+    """asyncio accepts a whole backlog at once, so one worker would take every connection.
+
+    It is told that the backlog is 1, and this keeps the real queue as long as it was.
+    """
+
+    def listen(self, backlog: int = 0, /) -> None:
+        pass
+
+
 def serve(setup: Setup, host: str, port: int, tls: bool, workers: int) -> None:
     """Until a signal stops it."""
     try:
@@ -90,6 +100,7 @@ def _work(till: Verifier, setup: Setup, listener: socket.socket, certificate: Pa
         access_log=False,  # it would hold customer ids
         proxy_headers=False,
         server_header=False,
+        backlog=1,
         ws="none",
         limit_concurrency=CONNECTIONS,
         timeout_keep_alive=75,
@@ -102,7 +113,7 @@ def _work(till: Verifier, setup: Setup, listener: socket.socket, certificate: Pa
             config.ssl.load_cert_chain(certificate)
 
     with every(HOUR, take_renewal):
-        uvicorn.Server(config).run([listener])
+        uvicorn.Server(config).run([_Shared(fileno=listener.dup().detach())])
 
 
 def _listen(address: ipaddress.IPv4Address | ipaddress.IPv6Address, port: int) -> socket.socket:
