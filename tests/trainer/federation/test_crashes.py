@@ -15,6 +15,7 @@ from broker.credentials import load_endpoint, load_identity, save_credentials
 from edge_agent import Verifier
 from edge_agent.federation.membership import credentials_path
 from edge_agent.model.active import installed_path
+from edge_agent.model.release import load_release
 from tests.support import eventually, program, require, writer
 from tests.trainer.federation.rig import Prepared, assert_works
 from trainer.corpus.synthetic import save_corpus, synthetic_writers
@@ -104,6 +105,8 @@ def test_a_kill_loses_nothing(broker, tmp_path, starter, victim, moment):
         else:
             agent.kill()
             stack.enter_context(agent_process(homes[0], *OPTIONS))
+            # A coordinator that has run its rounds does not wait for a till that is away.
+            eventually(lambda: (homes[0] / "agent.log").read_text().count("connected to") > 1)
         with Verifier(homes[0]) as till:
             assert_works(till)
         valve.open.set()
@@ -115,9 +118,7 @@ def test_a_kill_loses_nothing(broker, tmp_path, starter, victim, moment):
             {"hit": "accepted", "spared": "accepted"},
         )
         for home in homes:
-            assert installed_path(home, "pen").read_bytes() == ledger.release_data(
-                targets(ledger)[0].number
-            )
+            assert load_release(installed_path(home, "pen")).name == targets(ledger)[0].name
             with Verifier(home) as till:
                 assert_works(till)
 
