@@ -49,7 +49,7 @@ def show_verdicts(out: Path) -> tuple[dict[str, Verdict], list[str]]:
 def show_round() -> tuple[Story, list[str]]:
     """One round through a real broker. It starts untrained, so that one round shows."""
     roles = cast(synthetic_fleet(TILLS, seed=0), TILLS)
-    settings = Settings(Training(epochs=2), devices=TILLS, quorum=TILLS, interval=0, seed=0)
+    settings = Settings(Training(epochs=8), devices=TILLS, quorum=TILLS, interval=0, seed=0)
     start = first_release(roles.volunteers, epochs=0, seed=0)
     story = run_scenario(roles, start, settings, 1, forgeries=True)
     return story, [pages.tag("h2", f"A round with {TILLS} tills"), story.chart()]
