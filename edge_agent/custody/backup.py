@@ -14,6 +14,7 @@ from edge_agent.store import codec
 from edge_agent.store.archive import read_archive, write_archive
 from edge_agent.store.audit import Entry
 from edge_agent.store.customers import Customer, Enrolment, Role
+from edge_agent.store.database import RETENTION
 from edge_agent.store.erasures import Row
 from edge_agent.store.traces import Seen
 from edge_agent.verifier import Verifier
@@ -53,7 +54,7 @@ def backup(till: Verifier, path: Path, passphrase: str) -> int:
     """Every customer, the erasures and the audit log, as of one moment. Returns how many."""
 
     def records() -> Iterator[Struct]:
-        yield _Head(time.time(), False, till.erasures.rows(), till.database.fact("retention"))
+        yield _Head(time.time(), False, till.erasures.rows(), till.database.fact(RETENTION))
         yield from (_Logged(entry) for entry, _ in till.audit.entries())
         yield from (_dossier(till, e, _REFERENCES + _SAMPLES) for e in till.customers)
 
@@ -119,8 +120,8 @@ def _take_head(till: Verifier, head: _Head) -> None:
     if head.transfer and time.time() - head.made_at > TRANSFER_DAYS * 86400:
         raise StoreError(f"the transfer is over {TRANSFER_DAYS} days old; have it made again")
     till.erasures.merge(head.erasures)
-    if head.retention and not till.database.fact("retention"):
-        till.database.set_fact("retention", head.retention)
+    if head.retention and not till.database.fact(RETENTION):
+        till.database.set_fact(RETENTION, head.retention)
 
 
 def _take(till: Verifier, dossier: _Dossier, made_at: float) -> str:

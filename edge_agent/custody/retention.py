@@ -3,6 +3,7 @@
 import logging
 import time
 
+from edge_agent.store.database import RETENTION
 from edge_agent.verifier import Verifier
 
 log = logging.getLogger(__name__)
@@ -12,12 +13,12 @@ FEW = 10
 
 def retention_days(till: Verifier) -> int:
     """0 keeps customers until they are erased."""
-    return int(till.database.fact("retention") or 0)
+    return int(till.database.fact(RETENTION) or 0)
 
 
 def set_retention(till: Verifier, days: int) -> None:
     with till.database.transaction():
-        till.database.set_fact("retention", b"%d" % days)
+        till.database.set_fact(RETENTION, b"%d" % days)
         till.audit.record("retention", detail=f"{days} days")
 
 

@@ -22,6 +22,7 @@ from edge_agent.service.gate import MAX_BODY, RATE, Gate, refusal
 from edge_agent.service.routes import routes
 from edge_agent.service.tokens import Tokens
 from edge_agent.service.volunteers import volunteer_routes
+from edge_agent.store.database import AUDIT_HEAD
 from edge_agent.verifier import Verifier
 
 log = logging.getLogger(__name__)
@@ -75,7 +76,7 @@ def create_app(
     @app.get("/health", openapi_extra={"security": []})
     def health() -> dict[str, str]:
         """Whether the store and the model work. It needs no token."""
-        till.database.fact("audit head")
+        till.database.fact(AUDIT_HEAD)
         till.models.get()
         return {"status": "ok"}
 

@@ -48,8 +48,9 @@ class Tokens:
         path.unlink()
 
     def caller(self, token: str) -> Caller | None:
+        digest = _digest(token.encode())
         # Sooner for an unknown token, which may have been made a moment ago.
-        known = _digest(token.encode()) in self._callers
+        known = digest in self._callers
         if time.monotonic() - self._read_at >= REREAD_SECONDS / (1 if known else 50):
             self._callers = {
                 _digest(secret): Caller(rank, path.name)
@@ -58,7 +59,7 @@ class Tokens:
                 if len(secret := path.read_bytes().strip()) >= MIN_LENGTH
             }
             self._read_at = time.monotonic()
-        return self._callers.get(_digest(token.encode()))
+        return self._callers.get(digest)
 
     def _path(self, caller: Caller) -> Path:
         return self.folder / caller.rank / check_name(caller.name)

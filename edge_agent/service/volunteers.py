@@ -21,17 +21,20 @@ def volunteer_routes(corpus: Path) -> APIRouter:
     def files(writer: str, role: str) -> list[Path]:
         return sorted((corpus / check_name(writer) / role).glob("[!.]*"))
 
+    def latest(writer: str) -> Path:
+        if not (genuine := files(writer, "genuine")):
+            raise NotEnrolledError(f"{writer} has not signed yet")
+        return genuine[-1]
+
     @api.get("/volunteers")
     def example(writer: str) -> str:
         """The volunteer's latest signature as SVG, for someone else to imitate."""
-        if not (genuine := files(writer, "genuine")):
-            raise NotEnrolledError(f"{writer} has not signed yet")
-        return svg(read_signature(genuine[-1]))
+        return svg(read_signature(latest(writer)))
 
     def keep(writer: str, forged: bool, data: bytes) -> dict[str, int]:
         format = usable(decode_signature(data)).format
         if forged:
-            example(writer)
+            latest(writer)  # an imitation needs an original
         folder = corpus / check_name(writer) / ("forged" if forged else "genuine")
         write_atomically(folder / f"{time.time_ns()}.{format}", data, private=True)
         return {role: len(files(writer, role)) for role in ("genuine", "forged")}

@@ -13,11 +13,10 @@ import msgspec
 from msgspec import Struct
 
 from edge_agent.errors import StoreError
-from edge_agent.store.database import Database
+from edge_agent.store.database import AUDIT_HEAD, Database
 
 ACTOR = ContextVar("actor", default="local")
 """Who is asking. The service sets it to the token's name."""
-_HEAD = "audit head"
 
 
 class Entry(Struct, frozen=True):
@@ -40,18 +39,18 @@ class Audit:
     def append(self, entry: Entry) -> None:
         data = msgspec.json.encode(entry)
         self._db.query("INSERT INTO audit (entry) VALUES (?)", (data,))
-        self._db.set_fact(_HEAD, _link(self._db.fact(_HEAD) or b"", data))
+        self._db.set_fact(AUDIT_HEAD, _link(self._db.fact(AUDIT_HEAD) or b"", data))
 
     @property
     def empty(self) -> bool:
-        return self._db.fact(_HEAD) == b""
+        return self._db.fact(AUDIT_HEAD) == b""
 
     def entries(self) -> Iterator[tuple[Entry, str]]:
         """Each with its hash. Call it inside a snapshot. It checks the whole log first."""
         last = b""
         for _, last in self._chain():  # noqa: B007
             pass
-        if last != self._db.fact(_HEAD):
+        if last != self._db.fact(AUDIT_HEAD):
             raise StoreError("the audit log was tampered with, or is damaged")
         return ((msgspec.json.decode(data, type=Entry), h.hex()) for data, h in self._chain())
 

@@ -15,6 +15,7 @@ from edge_agent.store.cipher import Cipher, find_key, read_key
 
 VERSION = 1
 BUSY_SECONDS = 30
+AUDIT_HEAD, RETENTION = "audit head", "retention"  # the names of facts
 
 # Enrolment numbers are never reused, so work begun for a replaced enrolment cannot land on its
 # successor. Every table hangs from one, so deleting it leaves nothing of the customer.
@@ -85,7 +86,7 @@ class Database:
                     for statement in (*_SCHEMA, f"PRAGMA user_version={VERSION}"):
                         self.query(statement)
                     self.query("INSERT INTO key_check VALUES (?)", (self.cipher.check,))
-                    self.set_fact("audit head", b"")
+                    self.set_fact(AUDIT_HEAD, b"")
         if (version := self.query("PRAGMA user_version")[0][0]) != VERSION:
             raise StoreError(
                 f"{self.path} has store version {version}; this tillsign reads {VERSION}"
