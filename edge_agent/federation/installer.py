@@ -12,6 +12,7 @@ from edge_agent.model.active import installed_path
 from edge_agent.model.release import parse_release
 from edge_agent.model.runtime import Device
 from edge_agent.model.self_test import self_test
+from edge_agent.model.spec import Network
 from edge_agent.verifier import Verifier
 
 log = logging.getLogger(__name__)
@@ -21,14 +22,18 @@ class Installer:
     def __init__(self, verifier: Verifier, membership: Membership, device: Device):
         self._verifier, self._membership, self._device = verifier, membership, device
         self._path = installed_path(verifier.home, membership.modality)
+        # A classifier is kept beside the release that verifies, never in its place.
+        self._aside = installed_path(verifier.home, Network.PAPER_CNN)
         self._refused: Grant | None = None
         self.digest: str | None = None
-        """Of the file that the till verifies with."""
+        """Of the granted release, if the till holds it whole."""
         self.look_again()
 
     def look_again(self) -> None:
         """Notice a file that was damaged or removed, so that it is fetched anew."""
-        self.digest = digest_of(self._path.read_bytes()) if self._path.exists() else None
+        held = [digest_of(path.read_bytes()) for path in (self._path, self._aside) if path.exists()]
+        granted = self._membership.memory.release_digest
+        self.digest = granted if granted in held else next(iter(held), None)
 
     def refuses(self, grant: Grant) -> bool:
         """An older number may be a replay, and so may another release under the present one."""
@@ -56,7 +61,7 @@ class Installer:
             return
         # The number first: after a crash in between, the file is fetched again.
         self._note(grant)
-        write_atomically(self._path, data)
+        write_atomically(self._path if release.model.spec.network.verifies else self._aside, data)
         self.digest = grant.release.digest
         log.info("switched to release %d, %s", grant.number, release.name)
 

@@ -12,6 +12,7 @@ from edge_agent.arrays import Weights
 from edge_agent.kinds import Modality
 from edge_agent.matching.episodes import Signer
 from edge_agent.matching.fine_tune import Tuner, count_signatures
+from edge_agent.matching.loading import load_tuner
 from edge_agent.model.runtime import Device
 from edge_agent.model.spec import Model
 from edge_agent.store.customers import Customers, Role
@@ -69,7 +70,7 @@ class CustomerTask:
                 signers[enrolment.number] = Signer(references + later, forged)
         if len(signers) < self._least:
             return None
-        tuner = Tuner(model, self._device)
+        tuner = load_tuner(model, self._device)
         update = local_update(tuner, model, list(signers.values()), training, self._rng, cancelled)
         return Contribution(update, list(signers))
 

@@ -20,6 +20,7 @@ NEGATIVES = "negatives"
 
 class SvmMatcher(Matcher):
     DUPLICATES = 16
+    picture = staticmethod(two_level)
 
     def __init__(self, model: Model, device: Device = Device.CPU):
         super().__init__(model)
@@ -37,7 +38,7 @@ class SvmMatcher(Matcher):
 
     def embed(self, signatures: Sequence[Any], kind: Kind) -> list[Floats]:
         embeddings = [
-            self._encoder.run({"pictures": crop(two_level(s))[None]})[0] for s in signatures
+            self._encoder.run({"pictures": crop(self.picture(s))[None]})[0] for s in signatures
         ]
         if not all(np.isfinite(embedding).all() for embedding in embeddings):
             raise ReleaseError("the model gave an embedding that is not finite")

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
 
 from broker.messages import Training
 from edge_agent.arrays import Floats, Weights
-from edge_agent.errors import ReleaseError
 from edge_agent.matching.elastic import Aligner
 from edge_agent.matching.episodes import SIZE, Signer, align_episode, draw_episode
 from edge_agent.matching.frontend import frontend_of
@@ -37,10 +37,22 @@ class Adam:
         return self._mean / (1 - 0.9**self._steps) / scale
 
 
-class Tuner:
+class Tuner(Protocol):
+    trained: list[str]
+    """The weights that have a gradient."""
+
+    def fine_tune(
+        self,
+        start: Weights,
+        signers: Sequence[Signer],
+        training: Training,
+        rng: np.random.Generator,
+        cancelled: Callable[[], bool] = ...,
+    ) -> Weights: ...
+
+
+class EpisodeTuner:
     def __init__(self, model: Model, device: Device = Device.CPU):
-        if "gradient" not in model.graphs:
-            raise ReleaseError(f"a {model.spec.network} release cannot be fine-tuned or federated")
         self._spec, self._aligner = model.spec, Aligner(model.graphs["align"])
         episode = blank(frontend_of(model.spec.modality), SIZE)
         inputs = episode.inputs | model.weights
@@ -48,7 +60,6 @@ class Tuner:
         paths = align_episode(episode, self._encoder.run(inputs)[0], self._aligner)
         self._gradient = load_graph(model.graphs["gradient"], device, inputs | paths)
         self.trained = [name.removeprefix(GRADIENT) for name in self._gradient.outputs[1:]]
-        """The weights that have a gradient."""
 
     def fine_tune(
         self,

@@ -10,10 +10,11 @@ from edge_agent.matching.loading import load_matcher
 from edge_agent.matching.matcher import Matcher
 from edge_agent.model.release import Release, load_release, starter_path
 from edge_agent.model.runtime import Device
+from edge_agent.model.spec import Network
 
 
-def installed_path(home: Path, modality: Modality) -> Path:
-    return home / "models" / f"{modality}.tillsign"
+def installed_path(home: Path, use: Modality | Network) -> Path:
+    return home / "models" / f"{use}.tillsign"
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,11 @@ class ActiveModels:
 
     def _load(self, path: Path) -> Loaded:
         release = load_release(path)
+        if not release.model.spec.network.verifies:
+            raise ReleaseError(
+                f"{path}: {release.model.spec.network} looks at no references, so it would pass "
+                "anyone's own signature; it cannot verify"
+            )
         return Loaded(release, load_matcher(release.model, self._device), path)
 
 

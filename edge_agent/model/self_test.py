@@ -25,6 +25,8 @@ def self_test(release: Release, device: Device) -> None:
         own, foreign = (
             matcher.compare(template, q, kind).distance for q in (references[0], stranger)
         )
+        if not release.model.spec.network.verifies:  # it has run, and can do no more
+            return
         if thresholds.decide(own) is Decision.REJECT or not own < foreign:
             raise ReleaseError(f"the self-test failed: it rejects a reference's own {kind}")
         if thresholds.decide(foreign) is Decision.ACCEPT:

@@ -21,10 +21,16 @@ class Network(StrEnum):
     PEN = "pen"
     IMAGE = "image"
     SIGNET = "signet"
+    PAPER_CNN = "paper-cnn"
 
     @property
     def modality(self) -> Modality:
-        return Modality.PEN if self is Network.PEN else Modality.IMAGE
+        return Modality.PEN if self in (Network.PEN, Network.PAPER_CNN) else Modality.IMAGE
+
+    @property
+    def verifies(self) -> bool:
+        """Whether it compares a query with the claimed customer's references."""
+        return self is not Network.PAPER_CNN
 
 
 class AugmenterName(StrEnum):
@@ -35,7 +41,9 @@ class AugmenterName(StrEnum):
     def suits(self, network: Network) -> bool:
         if self is AugmenterName.FILTER:  # it needs one feature vector for a whole signature
             return network is Network.SIGNET
-        return (self is AugmenterName.PEN) == (network is Network.PEN)
+        if self is AugmenterName.PEN:
+            return network is Network.PEN
+        return network.modality is Modality.IMAGE
 
 
 class Augmentation(Struct, frozen=True):

@@ -8,8 +8,7 @@ from broker.messages import Training
 from edge_agent import Kind, Modality, TillsignError, Verifier
 from edge_agent.image.svm import NEGATIVES
 from edge_agent.matching.episodes import Signer
-from edge_agent.matching.fine_tune import Tuner
-from edge_agent.matching.loading import load_matcher
+from edge_agent.matching.loading import load_matcher, load_tuner
 from edge_agent.model.release import load_release, starter_path
 from edge_agent.model.spec import Network
 from tests.support import run
@@ -100,7 +99,7 @@ def test_training_keeps_a_tuned_duplicator_that_validates_better(tmp_path, corpu
 
 def test_the_shipped_image_graphs_match_torch():
     model = load_release(starter_path(Modality.IMAGE)).model
-    assert set(check_export(model, recipe_for(Network.IMAGE).width)) == set(model.graphs)
+    assert set(check_export(model, recipe_for(Network.IMAGE).layout)) == set(model.graphs)
 
 
 def test_evaluate_scores_scans_and_a_pen_model_refuses_them(tmp_path, corpus):
@@ -123,7 +122,7 @@ def test_tills_federate_the_image_network(tmp_path):
 def test_fine_tuning_moves_every_layer_of_the_image_network():
     model = load_release(starter_path(Modality.IMAGE)).model
     genuine_only = [Signer(writer.genuine, []) for writer in WRITERS[:2]]
-    tuned = Tuner(model).fine_tune(
+    tuned = load_tuner(model).fine_tune(
         model.weights, genuine_only, Training(), np.random.default_rng(0)
     )
     assert all(

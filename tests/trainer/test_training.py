@@ -103,10 +103,12 @@ def test_a_start_carries_its_writers_into_the_provenance(tmp_path):
 
 
 def test_the_shipped_graphs_match_torch_and_the_check_can_fail(starter):
-    assert max(check_export(starter.model, Recipe().width).values()) <= 1e-4
+    assert max(check_export(starter.model, Recipe().layout).values()) <= 1e-4
     wrong = align_graph(Network.PEN).replace(b"Sqrt", b"Relu")
     with pytest.raises(TillsignError, match="align graph differs"):
-        check_export(replace(starter.model, graphs=starter.model.graphs | {"align": wrong}), 64)
+        check_export(
+            replace(starter.model, graphs=starter.model.graphs | {"align": wrong}), Recipe().layout
+        )
 
 
 def test_cross_validation_keeps_each_fold_unseen(tmp_path):

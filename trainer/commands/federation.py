@@ -2,12 +2,14 @@
 
 import logging
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import typer
+from msgspec.structs import replace
 from rich.live import Live
 
 from broker.commands import FLEET, Fleet
@@ -18,7 +20,7 @@ from broker.files import exclusive, write_atomically
 from broker.fleet.folder import Folder
 from broker.messages import Training
 from edge_agent.commands.options import ComputeDevice
-from edge_agent.model.release import load_release, parse_release
+from edge_agent.model.release import Release, load_release, parse_release
 from edge_agent.model.runtime import Device
 from trainer import pages
 from trainer.commands import options as o
@@ -31,21 +33,36 @@ from trainer.federation.ledger import Ledger, Summary
 from trainer.federation.rollout import targets
 from trainer.federation.rounds import Rounds
 from trainer.federation.scenario import RoundResult, first_release, run_scenario, synthetic_fleet
-from trainer.federation.settings import Settings, Strategy
+from trainer.federation.settings import Settings, Strategy, default_training
 from trainer.federation.volunteers import Volunteers
 
 DEFAULT, TRAINING = Settings(), Training()
 
-Epochs = Annotated[int, typer.Option(help="Local epochs on a till.")]
-BatchSize = Annotated[int, typer.Option(help="Episodes for each step.")]
+Epochs = Annotated[int | None, typer.Option(help="On a till.", show_default="1; paper-cnn 15")]
+BatchSize = Annotated[
+    int | None,
+    typer.Option(help="For each step.", show_default="1 episode; paper-cnn 32 signatures"),
+]
 CentralEpochs = Annotated[int, typer.Option(help="Epochs on the volunteers in each round.")]
 Aggregation = Annotated[Strategy, typer.Option(help="How updates are combined.")]
 Proximal = Annotated[float, typer.Option(help="FedProx's mu.")]
 Trim = Annotated[float, typer.Option(help="The share that trimmed-mean drops at each end.")]
 ServerRate = Annotated[float, typer.Option(help="FedAdam's step.")]
-MaxNorm = Annotated[float, typer.Option(help="Longer updates are refused.")]
+MaxNorm = Annotated[
+    float | None, typer.Option(help="Longer updates are refused.", show_default="2; paper-cnn 1e6")
+]
 Noise = Annotated[float, typer.Option(help="Differential privacy's noise, over --max-norm.")]
 PROXIMAL = 0.1
+
+
+def _over(defaults: Training, given: Sequence[float | None]) -> Training:
+    """With the settings that are not None, in the fields' order."""
+    named = zip(Training.__struct_fields__, given, strict=False)
+    return replace(defaults, **{name: value for name, value in named if value is not None})
+
+
+def _for_network(settings: Settings, start: Release, given: Sequence[float | None]) -> Settings:
+    return replace(settings, training=_over(default_training(start.model.spec.network), given))
 
 
 def coordinate(
@@ -64,15 +81,15 @@ def coordinate(
         float, typer.Option(help="Seconds for tills to answer.")
     ] = DEFAULT.deadline,
     interval: Annotated[float, typer.Option(help="Seconds between rounds.")] = DEFAULT.interval,
-    epochs: Epochs = TRAINING.epochs,
-    batch_size: BatchSize = TRAINING.batch_size,
+    epochs: Epochs = None,
+    batch_size: BatchSize = None,
     learning_rate: o.LearningRate = TRAINING.learning_rate,
     central_epochs: CentralEpochs = DEFAULT.central_epochs,
     strategy: Aggregation = DEFAULT.strategy,
     proximal: Proximal = PROXIMAL,
     trim: Trim = DEFAULT.trim,
     server_rate: ServerRate = DEFAULT.server_rate,
-    max_norm: MaxNorm = TRAINING.max_norm,
+    max_norm: MaxNorm = None,
     max_count: Annotated[
         int, typer.Option(help="The most signatures that a till counts for.")
     ] = TRAINING.max_count,
@@ -83,9 +100,9 @@ def coordinate(
 ) -> None:
     """Run rounds with the fleet's tills, and release the models that pass the gate."""
     mu = proximal if strategy is Strategy.FEDPROX else 0.0
-    training = Training(epochs, batch_size, learning_rate, mu, max_norm, max_count)
+    given = epochs, batch_size, learning_rate, mu, max_norm, max_count
     settings = Settings(
-        training,
+        _over(TRAINING, given),
         strategy,
         devices,
         quorum,
@@ -116,6 +133,7 @@ def coordinate(
             )
         if (modality := load_endpoint(folder.credentials).modality) != start.model.spec.modality:
             raise TillsignError(f"{fleet} federates {modality} models, and {start.name} is not one")
+        settings = _for_network(settings, start, given)
         logic = Rounds(Volunteers(start, read_corpora(corpus).writers, device), settings)
         logic.prepare(ledger, start.to_bytes(), start.name)
         coordinator = Coordinator(folder, ledger, logic)
@@ -150,12 +168,12 @@ def simulate(
         bool, typer.Option("--forgeries", help="Tills hold their customers' forgeries too.")
     ] = False,
     fold: Annotated[int, typer.Option(min=0, max=3, help="The test writers.")] = 0,
-    epochs: Epochs = TRAINING.epochs,
-    batch_size: BatchSize = TRAINING.batch_size,
+    epochs: Epochs = None,
+    batch_size: BatchSize = None,
     learning_rate: o.LearningRate = TRAINING.learning_rate,
     central_epochs: CentralEpochs = DEFAULT.central_epochs,
     strategy: Aggregation = DEFAULT.strategy,
-    max_norm: MaxNorm = TRAINING.max_norm,
+    max_norm: MaxNorm = None,
     noise: Noise = DEFAULT.noise,
     seed: o.Seed = 0,
     embedded: Annotated[
@@ -168,9 +186,9 @@ def simulate(
     """Split writers among real agents on a real broker, and plot the error by round."""
     logging.disable(logging.INFO)
     mu = PROXIMAL if strategy is Strategy.FEDPROX else 0.0
-    training = Training(epochs, batch_size, learning_rate, mu, max_norm)
+    given = epochs, batch_size, learning_rate, mu, max_norm
     settings = Settings(
-        training,
+        _over(TRAINING, given),
         strategy,
         agents,
         agents,
@@ -199,7 +217,7 @@ def simulate(
     story = run_scenario(
         roles,
         start,
-        settings,
+        _for_network(settings, start, given),
         rounds,
         forgeries=forgeries,
         device=device,

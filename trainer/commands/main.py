@@ -1,7 +1,7 @@
 """The entry point of `tillsign-trainer`."""
 
 from broker import console
-from trainer.commands import corpus, demo, federation, models, releases, tune
+from trainer.commands import corpus, demo, federation, models, releases, reproduce, tune
 
 app = console.new_app("Train, evaluate and federate tillsign's models.")
 for command in (
@@ -16,6 +16,7 @@ for command in (
     app.command()(command)
 app.add_typer(corpus.app, name="corpus")
 app.add_typer(releases.app, name="releases")
+app.add_typer(reproduce.app, name="reproduce")
 
 
 def main() -> None:

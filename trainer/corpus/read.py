@@ -38,12 +38,15 @@ class _Folder:
     forged: list[Signature] = field(default_factory=list)
 
 
-def read_corpora(paths: Sequence[Path]) -> Corpus:
-    """Read several corpora as one. Of equal captures the first is kept, and genuine come first."""
+def read_corpora(paths: Sequence[Path], most_writers: int | None = None) -> Corpus:
+    """Read several corpora as one. Of equal captures the first is kept, and genuine come first.
+
+    `most_writers` stops each corpus short, for a quick look.
+    """
     corpus, seen = Corpus(), set[str]()
     for path in paths:
         folders: dict[tuple[str, str], _Folder] = defaultdict(_Folder)
-        for (population, writer, role), signature in _signatures(path, corpus):
+        for (population, writer, role), signature in _signatures(path, corpus, most_writers):
             if signature.fingerprint in seen:
                 corpus.duplicates += 1
                 continue
@@ -58,9 +61,9 @@ def read_corpora(paths: Sequence[Path]) -> Corpus:
     return corpus
 
 
-def _signatures(path: Path, corpus: Corpus) -> Iterator[tuple[Place, Signature]]:
+def _signatures(path: Path, corpus: Corpus, most: int | None) -> Iterator[tuple[Place, Signature]]:
     found = False
-    for name, data in _files(path):
+    for name, data in _files(path, most):
         found = True
         try:
             signature = usable(decode_signature(data, name=str(name)))
@@ -77,16 +80,17 @@ def _signatures(path: Path, corpus: Corpus) -> Iterator[tuple[Place, Signature]]
         )
 
 
-def _files(path: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
+def _files(path: Path, most: int | None) -> Iterator[tuple[PurePosixPath, bytes]]:
     if path.is_dir():
         names = [p.relative_to(path).as_posix() for p in path.rglob("*") if p.is_file()]
-        for name in _in_order(path, names):
+        for name in _in_order(path, names, most):
             with open(path / name, "rb") as file:
                 yield PurePosixPath(name), file.read(MAX_BYTES + 1)
         return
     try:
         with zipfile.ZipFile(path) as archive:
-            for name in _in_order(path, [n for n in archive.namelist() if not n.endswith("/")]):
+            names = [name for name in archive.namelist() if not name.endswith("/")]
+            for name in _in_order(path, names, most):
                 with archive.open(name) as member:
                     yield PurePosixPath(name), member.read(MAX_BYTES + 1)
     except OSError as error:
@@ -95,16 +99,18 @@ def _files(path: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
         raise CorpusError(f"{path} is not a folder or a readable zip: {error}") from error
 
 
-def _in_order(path: Path, names: list[str]) -> list[str]:
+def _in_order(path: Path, names: list[str], most_writers: int | None) -> list[str]:
     """The corpus's files, genuine before forged, with `2` before `10`."""
     if len(names) > MAX_FILES:
         raise CorpusError(f"{path} has {len(names):,} files; the limit is {MAX_FILES:,}")
-    keys = {
-        name: (place.role == "forged", re.sub(r"\d+", lambda m: m[0].zfill(12), name.lower()))
-        for name in names
-        if (place := place_of(PurePosixPath(name)))
-    }
-    return sorted(keys, key=keys.__getitem__)
+    places = {name: place for name in names if (place := place_of(PurePosixPath(name)))}
+    ordered = sorted(places, key=lambda name: (places[name].role == "forged", _natural(name)))
+    writers = set(list(dict.fromkeys(places[name].writer for name in ordered))[:most_writers])
+    return [name for name in ordered if places[name].writer in writers]
+
+
+def _natural(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.lower())
 
 
 def _writers(path: Path, folders: dict[tuple[str, str], _Folder], corpus: Corpus) -> list[Writer]:

@@ -21,11 +21,11 @@ from trainer.evaluation.metrics import (
     Estimate,
     equal_error,
     most_references,
+    per_writer_eer,
     pooled_eer,
     pooled_rate,
 )
 from trainer.evaluation.trials import (
-    DRAWS,
     Gaps,
     Scorer,
     Trials,
@@ -159,7 +159,7 @@ def _result(
         writers_with_too_few=too_few,
         eer=_eer(trials, "forged"),
         baseline_eer=_eer(baseline, "forged"),
-        per_writer_eer=_per_writer_eer(forged) if forged else None,
+        per_writer_eer=per_writer_eer(forged) if forged else None,
         eer_by_fold={fold: _skilled(folds[fold])[0] for fold in sorted(folds)},
         strangers_eer=_eer(trials, "strangers") if "strangers" in queries else None,
         decisions={
@@ -178,14 +178,6 @@ def joined(trials: Sequence[Trials], queries: str) -> Floats:
 
 def _skilled(trials: Sequence[Trials]) -> tuple[float, float]:
     return equal_error(joined(trials, "genuine"), joined(trials, "forged"))
-
-
-def _per_writer_eer(trials: Sequence[Trials]) -> float:
-    """The mean over writers and draws, as papers give it."""
-    draws = (
-        zip(np.split(t.genuine, DRAWS), np.split(t.forged, DRAWS), strict=True) for t in trials
-    )
-    return float(np.mean([equal_error(*draw)[0] for writer in draws for draw in writer]))
 
 
 def _eer(trials: Sequence[Trials], others: str) -> Estimate | None:

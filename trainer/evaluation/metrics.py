@@ -8,7 +8,15 @@ from msgspec import Struct
 from edge_agent.arrays import Floats
 from edge_agent.enrolment import ADVISED_REFERENCES
 from trainer.corpus.writers import Writer, by_corpus
-from trainer.evaluation.trials import Gaps, Scorer, Trials, draw_trials, measure_gaps, richest_kind
+from trainer.evaluation.trials import (
+    DRAWS,
+    Gaps,
+    Scorer,
+    Trials,
+    draw_trials,
+    measure_gaps,
+    richest_kind,
+)
 
 RESAMPLES = 1000
 _THRESHOLDS = 2000
@@ -55,6 +63,12 @@ def _crossing(accepted: Floats, refused: Floats) -> Floats:
 
 def pooled_eer(genuine: Sequence[Floats], others: Sequence[Floats]) -> Estimate:
     """One threshold for all writers. Each sequence has one array for each writer."""
+    eer = equal_error(np.concatenate(genuine), np.concatenate(others))[0]
+    return _estimate(eer, resampled_eers(genuine, others))
+
+
+def resampled_eers(genuine: Sequence[Floats], others: Sequence[Floats]) -> Floats:
+    """For bootstrap samples of the writers."""
     all_genuine, all_others = np.concatenate(genuine), np.concatenate(others)
     quantiles = np.linspace(0, 1, _THRESHOLDS // 2)
     grid = np.concatenate([np.quantile(part, quantiles) for part in (all_genuine, all_others)])
@@ -66,8 +80,15 @@ def pooled_eer(genuine: Sequence[Floats], others: Sequence[Floats]) -> Estimate:
         totals: Floats = weights @ counts
         return totals / np.maximum(totals[:, -1:], 1)
 
-    eers = _crossing(share_within(others), 1 - share_within(genuine))
-    return _estimate(equal_error(all_genuine, all_others)[0], eers)
+    return _crossing(share_within(others), 1 - share_within(genuine))
+
+
+def per_writer_eer(trials: Sequence[Trials]) -> float:
+    """The mean over writers and draws, as papers give it."""
+    draws = (
+        zip(np.split(t.genuine, DRAWS), np.split(t.forged, DRAWS), strict=True) for t in trials
+    )
+    return float(np.mean([equal_error(*draw)[0] for writer in draws for draw in writer]))
 
 
 def pooled_rate(outcomes: Sequence[np.ndarray]) -> Estimate:

@@ -1,6 +1,5 @@
 """An evaluation as tables, JSON and an HTML page."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import NormalDist
@@ -12,7 +11,7 @@ from matplotlib.figure import Figure
 
 from broker.files import write_atomically
 from edge_agent.model.calibration import Decision
-from trainer import pages
+from trainer import pages, plots
 from trainer.evaluation.evaluate import QUERIES, Result, Scored, joined
 from trainer.evaluation.metrics import Estimate, error_curves
 from trainer.evaluation.trials import Trials
@@ -113,9 +112,7 @@ def _plots(item: Scored) -> str:
     for axes in (det, spread):
         if axes.get_legend_handles_labels()[0]:
             axes.legend(loc="upper right")
-    text = io.StringIO()
-    figure.savefig(text, format="svg", metadata={"Date": None})
-    return text.getvalue()[text.getvalue().index("<svg") :]
+    return plots.as_svg(figure)
 
 
 def _det(axes: Axes, trials: Sequence[Trials], others: str, label: str) -> None:

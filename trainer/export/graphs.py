@@ -8,69 +8,91 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._decomp import get_decompositions
+from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, StatelessSymbolicContext
 
+from edge_agent.classifier.inputs import LENGTH
 from edge_agent.image.canvas import CROPPED
 from edge_agent.matching.episodes import SIZE
 from edge_agent.matching.frontend import frontend_of
 from edge_agent.model.spec import Model, Network
 from trainer.export.aligners import align_graph
+from trainer.training import paper_cnn
 from trainer.training.checkpoint import Checkpoint
-from trainer.training.loss import episode_loss
+from trainer.training.loss import episode_step
 from trainer.training.networks import new_encoder, tensors_of
+from trainer.training.recipe import Layout
 
-_STEPS, _REFERENCE_STEPS = 157, 41  # for tracing: equal to no size of the network
-_FREE_AXES = {"frames": [1], "mask": [0], "paths": [0, 1], "members": [1], "pictures": [0]}
+_STEPS, _REFERENCE_STEPS, _BATCH = 157, 41, 11  # for tracing: equal to no size of the network
+_FREE_AXES = {"frames": [1], "mask": [0], "paths": [0, 1], "members": [1]}  # others: the first
+_INPUTS = {Network.SIGNET: ["pictures"], Network.PAPER_CNN: ["coordinates"]}
+
+Named = dict[str, Tensor]
 
 
 def exported(checkpoint: Checkpoint, gradient: bool = True) -> Model:
-    network, width = checkpoint.run.recipe.network, checkpoint.run.recipe.width
-    graphs = {"encoder": encoder_graph(network, width)}
-    if network is not Network.SIGNET:
-        graphs["align"] = align_graph(network)
-        if gradient:
-            graphs["gradient"] = gradient_graph(network, width)
+    layout = checkpoint.run.recipe.layout
+    graphs = {"encoder": encoder_graph(layout)}
+    if layout.network in (Network.PEN, Network.IMAGE):
+        graphs["align"] = align_graph(layout.network)
+    if gradient and layout.network is not Network.SIGNET:
+        graphs["gradient"] = gradient_graph(layout)
     return Model(checkpoint.run.spec, graphs, checkpoint.weights)
 
 
 @cache
-def encoder_graph(network: Network, width: int) -> bytes:
+def encoder_graph(layout: Layout) -> bytes:
     """The encoder's inputs and weights to the embedding."""
-    encoder = new_encoder(network, width).eval()
-    weights = tensors_of(encoder)
-    names = ["pictures"] if network is Network.SIGNET else ["frames", "mask"]
+    encoder = new_encoder(layout).eval()
+    weights, names = tensors_of(encoder), _INPUTS.get(layout.network, ["frames", "mask"])
 
     def embed(*inputs: Tensor) -> Tensor:
         named = dict(zip(weights, inputs[len(names) :], strict=True))
         embedding: Tensor = torch.func.functional_call(encoder, named, inputs[: len(names)])
         return embedding
 
-    return _export(embed, _examples(network, *names), weights, ["embedding"])
+    return _export(embed, _examples(layout.network, *names), weights, ["embedding"])
 
 
 @cache
-def gradient_graph(network: Network, width: int) -> bytes:
-    """An aligned episode and weights to the loss, and `grad/NAME` for every weight."""
-    encoder = new_encoder(network, width)
-    weights = dict(encoder.named_parameters())
+def gradient_graph(layout: Layout) -> bytes:
+    """A batch and the weights to the loss, `grad/NAME` for each, and any running statistics."""
+    encoder = new_encoder(layout)
+    weights = tensors_of(encoder) | dict(encoder.named_parameters())
+    step: Callable[[torch.nn.Module, Named], Named]
+    if isinstance(encoder, paper_cnn.PaperCnn):
+        step, names = paper_cnn.step, ["coordinates", "classes"]
+    else:
+        step, names = episode_step, ["frames", "mask", "paths", "members"]
+    examples = _examples(layout.network, *names)
+    inputs = examples | weights
 
-    def gradients(
-        frames: Tensor, mask: Tensor, paths: Tensor, members: Tensor, *values: Tensor
-    ) -> list[Tensor]:
-        named = dict(zip(weights, values, strict=True))
-        embedding = torch.func.functional_call(encoder, named, (frames, mask))
-        loss = episode_loss(embedding, paths, members)
-        return [loss, *torch.autograd.grad(loss, values)]
+    def outputs(*values: Tensor) -> list[Tensor]:
+        return list(step(encoder, dict(zip(inputs, values, strict=True))).values())
 
-    examples = _examples(network, "frames", "mask", "paths", "members")
-    backward = {torch.ops.aten.convolution_backward.default: _convolution_backward}
-    traced = make_fx(gradients, backward, tracing_mode="symbolic")(
-        *examples.values(), *weights.values()
+    aten = torch.ops.aten
+    backward: Any = get_decompositions(
+        [aten._native_batch_norm_legit, aten.native_batch_norm_backward]
     )
-    return _export(traced, examples, weights, ["loss", *(f"grad/{name}" for name in weights)])
+    backward[aten.convolution_backward.default] = _convolution_backward
+    traced = make_fx(outputs, backward, tracing_mode="symbolic")(*_symbolic(examples, weights))
+    return _export(traced, examples, weights, list(step(encoder, inputs)))
 
 
-def _examples(network: Network, *names: str) -> dict[str, Tensor]:
+def _symbolic(examples: Named, weights: Named) -> list[Tensor]:
+    """Stand-ins whose free axes alone are symbols. With every size one, tracing takes minutes."""
+    mode = FakeTensorMode(shape_env=ShapeEnv(), allow_non_fake_inputs=True)
+    fakes: list[Tensor] = []
+    for name, tensor in (examples | weights).items():
+        free = _FREE_AXES.get(name, [0]) if name in examples else []
+        sizes = [DimDynamic.DUCK if n in free else DimDynamic.STATIC for n in range(tensor.ndim)]
+        fakes.append(mode.from_tensor(tensor, symbolic_context=StatelessSymbolicContext(sizes)))
+    return fakes
+
+
+def _examples(network: Network, *names: str) -> Named:
     frontend = frontend_of(network.modality)
     shapes = {
         "frames": (frontend.CHANNELS, frontend.STRIDE * _STEPS),
@@ -78,6 +100,8 @@ def _examples(network: Network, *names: str) -> dict[str, Tensor]:
         "paths": (_REFERENCE_STEPS, _STEPS),
         "members": (SIZE, _STEPS),
         "pictures": (2, 1, *CROPPED),
+        "coordinates": (_BATCH, 2, LENGTH),
+        "classes": (_BATCH, 2),
     }
     return {name: torch.ones(shapes[name]) for name in names}
 
@@ -124,7 +148,7 @@ def _export(
     weights: Mapping[str, Tensor],
     outputs: Sequence[str],
 ) -> bytes:
-    free = [dict.fromkeys(_FREE_AXES[name], torch.export.Dim.DYNAMIC) for name in examples]
+    free = [dict.fromkeys(_FREE_AXES.get(name, [0]), torch.export.Dim.DYNAMIC) for name in examples]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

@@ -50,7 +50,7 @@ def export_release(
             Augmentation(tuned.augmenter, tuned.ranges),
         )
     model = exported(checkpoint).with_augmentation(augmentation)
-    errors = check_export(model, run.recipe.width)
+    errors = check_export(model, run.recipe.layout)
     log.info("ONNX against torch: %s", ", ".join(f"{g} {e:.1e}" for g, e in errors.items()))
     if not isinstance(basis, Calibration):
         model = _with_duplicates_if_better(model, basis)

@@ -38,10 +38,12 @@ def _layout(tensors: Weights) -> dict[str, object]:
     return {name: (tensor.shape, tensor.dtype) for name, tensor in tensors.items()}
 
 
-def _bounded(read: Callable[[], Iterable[Update]], count: int, max_count: int) -> Iterator[Update]:
+def _bounded(
+    read: Callable[[], Iterable[Update]], count: int, settings: Settings
+) -> Iterator[Update]:
     """The fixed bounds must suit the largest shop, so alone they let two liars outweigh eight."""
-    max_norm = 0.0
-    if count >= PEERS:
+    max_norm, max_count = 0.0, settings.training.max_count
+    if count >= PEERS and settings.peer_bounds:
         usual_count, usual_norm = np.median([(min(u.count, max_count), u.norm) for u in read()], 0)
         max_count = min(max_count, int(COUNT_OVER_MEDIAN * usual_count))
         max_norm = NORM_OVER_MEDIAN * float(usual_norm)
@@ -70,7 +72,7 @@ def aggregate(
     elif settings.noise:
         step = private_mean(read(), count, training.max_norm, settings.noise)
     else:
-        step = weighted_mean(_bounded(read, count, training.max_count))
+        step = weighted_mean(_bounded(read, count, settings))
     if settings.strategy is Strategy.FEDADAM:
         step, moments = fedadam(step, moments, trained, settings.server_rate)
     return {name: (t + step[name]).astype(t.dtype) for name, t in weights.items()}, moments

@@ -7,8 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from broker.messages import Training
-from edge_agent.matching.fine_tune import Tuner
-from edge_agent.matching.loading import load_matcher
+from edge_agent.matching.loading import load_matcher, load_tuner
 from edge_agent.model.calibration import Policy
 from edge_agent.model.release import Manifest, Provenance, Release, load_release, starter_path
 from edge_agent.model.runtime import Device
@@ -77,7 +76,7 @@ def first_release(
     training, validation = hold_out(volunteers, VALIDATION_SHARE, seed)
     if epochs:
         schedule = Training(epochs, learning_rate=Recipe().learning_rate, max_count=1_000_000)
-        weights = Tuner(starter, device).fine_tune(weights, training, schedule, rng)
+        weights = load_tuner(starter, device).fine_tune(weights, training, schedule, rng)
     model = starter.with_weights(weights)
     calibration = calibrate(calibration_gaps(load_matcher(model, device), validation))
     trained_on, calibrated_on = sorted(marks_of(training)), sorted(marks_of(validation))

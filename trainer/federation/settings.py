@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from broker.errors import TillsignError
 from broker.messages import Training
+from edge_agent.model.spec import Network
 
 
 class Strategy(StrEnum):
@@ -15,6 +16,11 @@ class Strategy(StrEnum):
     FEDADAM = "fedadam"
     TRIMMED_MEAN = "trimmed-mean"
     MEDIAN = "median"
+
+
+def default_training(network: Network) -> Training:
+    """`paper-cnn` trains as in its paper. Its running variances outgrow any usual norm bound."""
+    return Training() if network.verifies else Training(15, 32, max_norm=1e6)
 
 
 class Settings(Struct, frozen=True):
@@ -33,6 +39,8 @@ class Settings(Struct, frozen=True):
     noise: float = 0.0
     """Differential privacy: the noise's standard deviation, over the norm bound."""
     seed: int | None = None
+    peer_bounds: bool = True
+    """Bound each update by the round's medians. Without that, the mean is plain FedAvg."""
 
     def __post_init__(self) -> None:
         try:

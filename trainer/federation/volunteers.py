@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from broker.messages import Training
 from edge_agent.kinds import Kind
-from edge_agent.matching.fine_tune import Tuner
-from edge_agent.matching.loading import load_matcher
+from edge_agent.matching.loading import load_matcher, load_tuner
 from edge_agent.model.release import Release, parse_release
 from edge_agent.model.runtime import Device
 from edge_agent.model.spec import Model
@@ -28,7 +27,7 @@ class Volunteers:
     def __init__(self, start: Release, volunteers: Sequence[Writer], device: Device = Device.AUTO):
         volunteers = in_modality(volunteers, start.model.spec.modality)
         self.training, self.validation = split_volunteers(start, volunteers)
-        self._device, self._tuner = device, Tuner(start.model, device)
+        self._device, self._tuner = device, load_tuner(start.model, device)
         before = start.manifest.provenance
         provenance = replace(
             before,

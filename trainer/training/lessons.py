@@ -14,30 +14,40 @@ from torch.nn import functional
 from broker.errors import TillsignError
 from edge_agent.arrays import Pixels, Weights
 from edge_agent.augmenters.choice import training_duplicate
+from edge_agent.classifier.inputs import labelled
 from edge_agent.image.canvas import crop, two_level
 from edge_agent.image.svm import NEGATIVES
 from edge_agent.matching.elastic import Aligner
 from edge_agent.matching.episodes import align_episode, draw_episode
-from edge_agent.model.spec import Spec
-from trainer.corpus.writers import Writer
+from edge_agent.model.spec import Network
+from trainer.corpus.writers import CorpusError, Writer
 from trainer.export.aligners import align_graph
+from trainer.training.checkpoint import Run
 from trainer.training.loss import episode_loss
 from trainer.training.networks import SigNet, new_encoder, tensors_of
+from trainer.training.paper_cnn import PaperCnn, cross_entropy, quickest_precision
+
+WEIGHT_DECAY = 0.05
 
 
 class Lesson(ABC):
-    def __init__(self, spec: Spec, width: int, writers: Sequence[Writer], device: str):
-        self._spec, self._writers, self._device = spec, writers, device
-        self.encoder = new_encoder(spec.network, width).to(device)
+    MAX_GRADIENT_NORM = 1.0
+
+    def __init__(self, run: Run, writers: Sequence[Writer], device: str):
+        self._spec, self._writers, self._device = run.spec, writers, device
+        self.encoder = new_encoder(run.recipe.layout).to(device)
         self.heads = nn.ModuleDict()
         """Layers that only training needs."""
 
     @abstractmethod
-    def loss(self, rng: np.random.Generator) -> Tensor: ...
+    def loss(self, step: int, rng: np.random.Generator) -> Tensor: ...
 
     @abstractmethod
     def rate(self, step: int, steps: int) -> float:
         """As a share of the peak learning rate."""
+
+    def optimiser(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(parameters, weight_decay=WEIGHT_DECAY, fused=True)
 
     def weights(self) -> Weights:
         return {name: t.cpu().numpy().copy() for name, t in tensors_of(self.encoder).items()}
@@ -62,16 +72,16 @@ class Episodes(Lesson):
     WARM_UP = 0.1
     FULL_POPULATION = 30  # writers: a smaller one gets a smaller share, or it is learned by heart
 
-    def __init__(self, spec: Spec, width: int, writers: Sequence[Writer], device: str):
-        super().__init__(spec, width, writers, device)
-        self._aligner = Aligner(align_graph(spec.network))
+    def __init__(self, run: Run, writers: Sequence[Writer], device: str):
+        super().__init__(run, writers, device)
+        self._aligner = Aligner(align_graph(run.spec.network))
         # Each population brings its own pad, script and forgers, so each counts the same.
         sizes = Counter(writer.population for writer in writers)
         odds = np.array([1 / max(sizes[w.population], self.FULL_POPULATION) for w in writers])
         self._odds = odds / odds.sum()
         torch.set_num_threads(1)  # an episode is too small to share out
 
-    def loss(self, rng: np.random.Generator) -> Tensor:
+    def loss(self, step: int, rng: np.random.Generator) -> Tensor:
         index = int(rng.choice(len(self._writers), p=self._odds))
         episode = draw_episode(self._spec, self._writers, index, rng, self._device == "cuda")
         embedding = self.encoder(**self._tensors(episode.inputs))
@@ -90,8 +100,8 @@ class SigNetF(Lesson):
     FORGERY_SHARE = 0.95
     MOST_NEGATIVES = 1000
 
-    def __init__(self, spec: Spec, width: int, writers: Sequence[Writer], device: str):
-        super().__init__(spec, width, writers, device)
+    def __init__(self, run: Run, writers: Sequence[Writer], device: str):
+        super().__init__(run, writers, device)
         assert isinstance(self.encoder, SigNet)
         self.encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.heads["writer"] = nn.Linear(self.encoder.size, len(writers), device=device)
@@ -104,7 +114,7 @@ class SigNetF(Lesson):
         ]
         self._pictures: dict[object, Pixels] = {}
 
-    def loss(self, rng: np.random.Generator) -> Tensor:
+    def loss(self, step: int, rng: np.random.Generator) -> Tensor:
         batch = [self._samples[i] for i in rng.integers(len(self._samples), size=self.BATCH)]
         signatures, writers, flags = zip(*batch, strict=True)
         duplicate = training_duplicate(self._spec, rng)
@@ -144,3 +154,40 @@ class SigNetF(Lesson):
         if signature not in self._pictures:
             self._pictures[signature] = two_level(signature)
         return self._pictures[signature]
+
+
+class Classification(Lesson):
+    """Genuine or forged, in shuffled epochs, by Adamax at a constant rate."""
+
+    BATCH = 160
+    MAX_GRADIENT_NORM = math.inf
+
+    def __init__(self, run: Run, writers: Sequence[Writer], device: str):
+        super().__init__(run, writers, device)
+        if not any(writer.forged for writer in writers):
+            raise CorpusError("paper-cnn learns from forgeries, and these writers have none")
+        assert isinstance(self.encoder, PaperCnn)
+        self.encoder.precision, self._seed = quickest_precision(device), run.recipe.seed
+        self._coordinates, self._classes = (
+            torch.tensor(a, device=device) for a in labelled(writers)
+        )
+
+    def loss(self, step: int, rng: np.random.Generator) -> Tensor:
+        epoch, part = divmod(step, math.ceil(len(self._classes) / self.BATCH))
+        order = np.random.default_rng([self._seed, epoch]).permutation(len(self._classes))
+        batch = order[part * self.BATCH :][: self.BATCH]
+        return cross_entropy(self.encoder(self._coordinates[batch]), self._classes[batch])
+
+    def rate(self, step: int, steps: int) -> float:
+        return 1.0
+
+    def optimiser(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+        return torch.optim.Adamax(parameters)
+
+
+LESSONS: dict[Network, type[Lesson]] = {
+    Network.PEN: Episodes,
+    Network.IMAGE: Episodes,
+    Network.SIGNET: SigNetF,
+    Network.PAPER_CNN: Classification,
+}

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 from edge_agent.image import features as image
 from edge_agent.model.spec import Network
 from edge_agent.pen import frontend as pen
+from trainer.training.paper_cnn import PaperCnn
+from trainer.training.recipe import Layout
 
 EMBEDDING = 32
 
@@ -85,9 +87,11 @@ class SigNet(nn.Module):
         return features
 
 
-def new_encoder(network: Network, width: int) -> nn.Module:
+def new_encoder(layout: Layout) -> nn.Module:
+    if layout.network is Network.PAPER_CNN:
+        return PaperCnn(layout.width, layout.kernel)
     encoders = {Network.PEN: PenEncoder, Network.IMAGE: ImageEncoder, Network.SIGNET: SigNet}
-    return encoders[network](width)
+    return encoders[layout.network](layout.width)
 
 
 def tensors_of(encoder: nn.Module) -> dict[str, Tensor]:

@@ -7,6 +7,15 @@ from broker.errors import TillsignError
 from edge_agent.model.spec import Network
 
 
+class Layout(Struct, frozen=True):
+    """What sets a network's shapes."""
+
+    network: Network
+    width: int
+    kernel: int = 61
+    """Of `paper-cnn`."""
+
+
 class Recipe(Struct, frozen=True):
     network: Network = Network.PEN
     steps: int = 4000
@@ -14,6 +23,7 @@ class Recipe(Struct, frozen=True):
     width: int = 64
     seed: int = 0
     validation_share: float = 0.25
+    kernel: int = 61
 
     def __post_init__(self) -> None:
         for name in ("steps", "learning_rate", "width"):
@@ -24,11 +34,17 @@ class Recipe(Struct, frozen=True):
         if not 0 <= self.validation_share < 1:
             raise TillsignError("the validation share must be at least 0, and below 1")
 
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.network, self.width, self.kernel)
+
 
 _DEFAULTS = {
     Network.PEN: Recipe(),
     Network.IMAGE: Recipe(Network.IMAGE, steps=8000, width=128),
     Network.SIGNET: Recipe(Network.SIGNET, steps=4500, learning_rate=1e-3, width=24),
+    # 200 epochs of the paper's 2,560 signatures.
+    Network.PAPER_CNN: Recipe(Network.PAPER_CNN, steps=3200, learning_rate=0.01, width=128),
 }
 
 

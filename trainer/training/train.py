@@ -18,12 +18,12 @@ from edge_agent.errors import DeviceError
 from edge_agent.matching.loading import load_matcher
 from edge_agent.model.release import load_release
 from edge_agent.model.runtime import Device
-from edge_agent.model.spec import Augmentation, Network
+from edge_agent.model.spec import Augmentation
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, hold_out, marks_of, refuse_seen
 from trainer.evaluation.metrics import headline_eer
 from trainer.export.graphs import exported
 from trainer.training.checkpoint import Checkpoint, Run, has_checkpoint, load_checkpoint
-from trainer.training.lessons import Episodes, SigNetF
+from trainer.training.lessons import LESSONS
 from trainer.training.recipe import Recipe
 from trainer.tuning.tuned import Tuned
 
@@ -31,7 +31,6 @@ log = logging.getLogger(__name__)
 
 CHECKPOINT_STEPS = 250
 VALIDATION_STEPS = 4000
-WEIGHT_DECAY = 0.05
 _HEADS = "heads/"
 
 
@@ -142,12 +141,11 @@ class Trainer:
         where = "cuda" if device is not Device.CPU and torch.cuda.is_available() else "cpu"
         self.run, self.step = run, 0
         torch.manual_seed(run.recipe.seed)
-        lesson = SigNetF if run.recipe.network is Network.SIGNET else Episodes
-        self._lesson = lesson(run.spec, run.recipe.width, writers, where)
+        self._lesson = LESSONS[run.recipe.network](run, writers, where)
         if start is not None:
             self._lesson.load(start)
         self._parameters = [*self._lesson.encoder.parameters(), *self._lesson.heads.parameters()]
-        self._optimiser = torch.optim.AdamW(self._parameters, weight_decay=WEIGHT_DECAY, fused=True)
+        self._optimiser = self._lesson.optimiser(self._parameters)
 
     def steps(self) -> Iterator[float]:
         """Take the remaining steps, yielding a running mean of the loss after each."""
@@ -164,10 +162,10 @@ class Trainer:
 
     def _take_step(self) -> float:
         recipe = self.run.recipe
-        loss = self._lesson.loss(np.random.default_rng([recipe.seed, self.step]))
+        loss = self._lesson.loss(self.step, np.random.default_rng([recipe.seed, self.step]))
         self._optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
-        torch.nn.utils.clip_grad_norm_(self._parameters, 1.0)
+        torch.nn.utils.clip_grad_norm_(self._parameters, self._lesson.MAX_GRADIENT_NORM)
         rate = self._lesson.rate(self.step, recipe.steps)
         self._optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate
         self._optimiser.step()

@@ -7,7 +7,7 @@ from broker.errors import TillsignError
 from broker.messages import Training
 from broker.updates import Update
 from edge_agent.federation.task import local_update
-from edge_agent.matching.fine_tune import Tuner
+from edge_agent.matching.loading import load_tuner
 from tests.support import writer
 from trainer.federation.aggregation import aggregate, vet
 from trainer.federation.privacy import epsilon
@@ -110,7 +110,9 @@ def test_impossible_settings_are_refused(settings):
 def test_local_training_moves_every_weight_and_keeps_to_the_round_s_limits(starter):
     def update(**training):
         signers, rng = [writer(1), writer(2)], np.random.default_rng(0)
-        return local_update(Tuner(starter.model), starter.model, signers, Training(**training), rng)
+        return local_update(
+            load_tuner(starter.model), starter.model, signers, Training(**training), rng
+        )
 
     plain = update(epochs=3)
     assert plain.count == 80

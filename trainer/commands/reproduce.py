@@ -1,0 +1,83 @@
+"""reproduce federated-cnn, and reproduce augmentation-pso."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from broker.console import Json, new_app, print_table
+from broker.errors import TillsignError
+from trainer.commands import options as o
+from trainer.corpus.read import read_corpora
+from trainer.corpus.writers import Writer
+
+if TYPE_CHECKING:
+    from trainer.reproduce.report import Report
+    from trainer.reproduce.workspace import Budget, Workspace
+
+app = new_app("Run a paper's experiments. Repeat the command to resume.")
+
+Quick = Annotated[bool, typer.Option("--quick", help="Check the set-up, in under a minute.")]
+Full = Annotated[bool, typer.Option("--full", help="The paper's budget, which takes days.")]
+QUICK_WRITERS = 8  # of each corpus
+
+
+@app.command()
+def federated_cnn(
+    corpus: o.Corpora,
+    out: o.Out = Path("runs/federated-cnn"),
+    quick: Quick = False,
+    full: Full = False,
+    jobs: o.Jobs = o.JOBS,
+    json: Json = False,
+) -> None:
+    """A 1-D CNN, centrally and federated (arXiv 2406.06597). Give both SVC2004 tasks."""
+    from trainer.reproduce.federated_cnn import PLANS, reproduce
+    from trainer.reproduce.federated_cnn_report import report
+
+    writers, budget, workspace = _set_up(corpus, out, quick, full, jobs)
+    _show(report(reproduce(writers, PLANS[budget], workspace)), out, json)
+
+
+@app.command()
+def augmentation_pso(
+    corpus: o.Corpora,
+    out: o.Out = Path("runs/augmentation-pso"),
+    quick: Quick = False,
+    full: Full = False,
+    jobs: o.Jobs = o.JOBS,
+    json: Json = False,
+) -> None:
+    """Swarm-tuned augmentation (arXiv 2010.06663).
+
+    BHSig260, or else the first corpus, trains and tunes. The others are the test.
+    """
+    from trainer.reproduce.augmentation_pso import PLANS, reproduce
+    from trainer.reproduce.augmentation_pso_report import report
+
+    writers, budget, workspace = _set_up(corpus, out, quick, full, jobs)
+    _show(report(reproduce(writers, PLANS[budget], workspace)), out, json)
+
+
+def _set_up(
+    corpora: list[Path], out: Path, quick: bool, full: bool, jobs: int
+) -> tuple[list[Writer], "Budget", "Workspace"]:
+    from trainer.reproduce.workspace import Budget, Workspace
+
+    if quick and full:
+        raise TillsignError("give --quick or --full, not both")
+    if quick:  # starting more processes would take longer than the work
+        return read_corpora(corpora, QUICK_WRITERS).writers, Budget.QUICK, Workspace(out, 1)
+    budget = Budget.FULL if full else Budget.DEFAULT
+    return read_corpora(corpora).writers, budget, Workspace(out, jobs)
+
+
+def _show(report: "Report", out: Path, json: bool) -> None:
+    report.write(out)
+    if json:
+        print(report.as_json().decode())
+        return
+    for caption, table in report.tables.items():
+        print(f"\n{caption}")
+        print_table(*table)
+    print(f"\n{report.caution}".rstrip(), f"Report: {out / 'report.html'}", sep="\n")

@@ -1,0 +1,1 @@
+"""The two papers' experiments, as recipes over training, federation, tuning and evaluation."""
