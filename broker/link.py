@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 IN_FLIGHT = 10
 QUEUE = 1024
 """Messages held in each direction. More are dropped, and the protocol asks again."""
+ROOMY = 32
+"""A sender of much should wait while the backlog is this long. `receive` ends when it is not."""
 KEEPALIVE = 30
 FIRST_RETRY, LAST_RETRY = 0.5, 60.0
 
@@ -46,7 +48,7 @@ class Link:
         self._client: mqtt.Client | None = None
         self._closing, self._ended = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep_connected, name="link", daemon=True)
-        self._attempts = 0
+        self._attempts = self._published = self._acknowledged = 0
         self.connection = 0
         """The number of the connection that is up and subscribed, or 0. Numbers only rise."""
         self.trouble: str | None = None
@@ -65,7 +67,13 @@ class Link:
         if len(payload) > MAX_MESSAGE_BYTES:  # it would block every message behind it
             raise ValueError(f"a message of {len(payload)} bytes is over the limit")
         if self.connection and (client := self._client):
-            client.publish(topic, payload, qos=1, retain=retain)
+            queued = client.publish(topic, payload, qos=1, retain=retain)
+            self._published += queued.rc != mqtt.MQTT_ERR_QUEUE_SIZE
+
+    @property
+    def backlog(self) -> int:
+        """Messages that the broker has not yet acknowledged."""
+        return self._published - self._acknowledged
 
     def receive(self, timeout: float) -> Message | None:
         try:
@@ -109,6 +117,7 @@ class Link:
         client.on_socket_open = _send_at_once
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message, client.on_disconnect = self._on_message, lambda *_: self._ended.set()
+        client.on_publish, self._published, self._acknowledged = self._on_publish, 0, 0
         self._ended.clear()
         client.connect(endpoint.host, endpoint.port, KEEPALIVE)
         self._client = client
@@ -140,6 +149,11 @@ class Link:
         self.connection, self.trouble = self._attempts, None
         log.info("connected to the broker")
         self.wake()
+
+    def _on_publish(self, *_: Any) -> None:
+        self._acknowledged += 1
+        if self.backlog == ROOMY - 1:
+            self.wake()
 
     def _on_message(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
         if len(message.payload) <= MAX_MESSAGE_BYTES:

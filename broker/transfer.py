@@ -16,31 +16,45 @@ def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _hash(chunk: bytes) -> bytes:
+def _chunk(data: bytes, index: int) -> memoryview:
+    return memoryview(data)[index * CHUNK_BYTES : (index + 1) * CHUNK_BYTES]
+
+
+def _listed(blob: Blob, index: int) -> bytes:
+    return blob.hashes[index * HASH_BYTES : (index + 1) * HASH_BYTES]
+
+
+def _hash(chunk: memoryview) -> bytes:
     return hashlib.sha256(chunk).digest()[:HASH_BYTES]
 
 
 class Upload:
     def __init__(self, data: bytes):
-        self._data = data
-        starts = range(0, len(data), CHUNK_BYTES)
-        hashes = b"".join(_hash(data[start : start + CHUNK_BYTES]) for start in starts)
+        self.data = data
+        hashes = b"".join(_hash(_chunk(data, n)) for n in range(-(-len(data) // CHUNK_BYTES)))
         self.blob = Blob(digest_of(data), len(data), hashes)
 
     def answer(self, want: Want) -> Iterator[bytes]:
         """The chunk messages for `want`, if it is about this blob."""
         if want.digest == self.blob.digest:
             for index in want.chunks:
-                if chunk := self._data[index * CHUNK_BYTES : (index + 1) * CHUNK_BYTES]:
+                if chunk := _chunk(self.data, index):
                     yield _HEADER.pack(bytes.fromhex(want.digest), index) + chunk
 
 
 class Download:
-    """Takes chunks in any order, and any number of times. The caller supplies the clock."""
+    """Takes chunks in any order, and any number of times. The caller supplies the clock.
 
-    def __init__(self, blob: Blob, patience: float):
+    The chunks that it shares with `like`, a blob and its bytes, are not asked for.
+    """
+
+    def __init__(self, blob: Blob, patience: float, like: tuple[Blob, bytes] | None = None):
         self.blob = blob
-        self._chunks: dict[int, bytes] = {}
+        self._chunks = {
+            index: _chunk(like[1], index)
+            for index in range(blob.chunks)
+            if like and _listed(like[0], index) == _listed(blob, index)
+        }
         self._asked: set[int] = set()
         self._base_patience = self._patience = patience
         self._ask_again_at = 0.0
@@ -65,8 +79,8 @@ class Download:
         """Keep a chunk if it is new, belongs here, and has the right hash."""
         if not _HEADER.size < len(message) <= _HEADER.size + CHUNK_BYTES:
             return False
-        (digest, index), chunk = _HEADER.unpack_from(message), message[_HEADER.size :]
-        expected = self.blob.hashes[index * HASH_BYTES : (index + 1) * HASH_BYTES]
+        (digest, index), chunk = _HEADER.unpack_from(message), memoryview(message)[_HEADER.size :]
+        expected = _listed(self.blob, index)
         if digest.hex() != self.blob.digest or index in self._chunks or _hash(chunk) != expected:
             return False
         self._chunks[index] = chunk

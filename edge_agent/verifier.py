@@ -3,20 +3,21 @@
 import os
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
 from msgspec.structs import asdict
 
+from edge_agent.checkout import Checkout, Examined
 from edge_agent.enrolment import ATTESTED, check_references, check_request
 from edge_agent.errors import DeviceError, EnrolmentError
 from edge_agent.guards.replay import trace_of
 from edge_agent.guards.simplicity import warnings_for
-from edge_agent.guards.tries import FREE_TRIES, Tries
-from edge_agent.kinds import shared_kind
+from edge_agent.kinds import Kind, shared_kind
 from edge_agent.model.active import ActiveModels
-from edge_agent.model.calibration import Decision, Policy
+from edge_agent.model.calibration import Policy
 from edge_agent.model.runtime import Device
 from edge_agent.signature import Signature, usable
 from edge_agent.store.audit import Audit
@@ -26,11 +27,9 @@ from edge_agent.store.erasures import Erasures
 from edge_agent.store.traces import Seen, Traces
 from edge_agent.store.verdicts import Verdicts
 from edge_agent.templates import Templates
-from edge_agent.verdict import Verdict, decide, guarded
+from edge_agent.verdict import Verdict, decide
 
 HOME_VARIABLE = "TILLSIGN_HOME"
-
-_SEEN = dict(zip(Decision, (Seen.ACCEPTED, Seen.REVIEWED, Seen.REJECTED), strict=True))
 
 
 def find_home(home: str | os.PathLike[str] | None) -> Path:
@@ -64,6 +63,7 @@ class Verifier:
         self.customers, self.traces = Customers(self.database), Traces(self.database)
         self.verdicts, self.audit = Verdicts(self.database), Audit(self.database)
         self.erasures, self.templates = Erasures(self.home), Templates(self.customers, self.models)
+        self.checkout = Checkout(self.database, self.templates)
 
     def __enter__(self) -> Self:
         return self
@@ -101,10 +101,10 @@ class Verifier:
             warnings_for(references),
         )
         kind = calibration.usable(record.kind)
-        gaps = loaded.matcher.mutual_gaps(loaded.matcher.embed(references, kind))
-        names = [r.name or f"reference {number}" for number, r in enumerate(references, 1)]
-        check_references(gaps, names, calibration.kinds[kind])
         template = loaded.matcher.template(references, kind)
+        originals = template.embeddings[:: len(template.embeddings) // len(references)]
+        names = [r.name or f"reference {number}" for number, r in enumerate(references, 1)]
+        check_references(loaded.matcher.mutual_gaps(originals), names, calibration.kinds[kind])
         traces = [trace_of(reference).data for reference in references]
         with self.database.transaction():
             enrolment = self.customers.add(record, replace=replace, allow_training=allow_training)
@@ -120,7 +120,12 @@ class Verifier:
 
     def score(self, customer: str, query: Signature) -> Verdict:
         """The match alone. It records nothing and has no guards, so never pay on it."""
-        return self._match(self.customers.find(customer, query.kind.modality), query, keep=False)
+        return self.score_many([(customer, query)])[0]
+
+    def score_many(self, claims: Sequence[tuple[str, Signature]]) -> list[Verdict]:
+        """`score` for each customer and query, in batches, which a GPU needs to be quick."""
+        found = [(self.customers.find(name, query.kind.modality), query) for name, query in claims]
+        return self._match(found, keep=False)
 
     def verify(
         self,
@@ -134,56 +139,19 @@ class Verifier:
 
         `stricter` can only lower the accept rates. A retry with its key gets the first verdict.
         """
-        found, now = self.customers.find(customer, query.kind.modality), time.time()
-        matched, trace = self._match(found, query, True, stricter), trace_of(query)
-        accepted, asked = matched.decision is Decision.ACCEPT, f"{query.fingerprint} {stricter}"
-        learn = accepted and self.templates.worth_learning(found, query, now)
-        # The slow comparison comes before the write lock; under it, only what has been added since.
-        known = [data for _, data in self.traces.of(found)]
-        replayed = matched.decision is not Decision.REJECT and trace.repeats(known)
-        with self.database.transaction():
-            enrolment = self.customers.confirm(found)
-            if idempotency_key and (
-                first := self.verdicts.earlier(enrolment, idempotency_key, asked)
-            ):
-                return first
-            if added := [data for _, data in self.traces.of(enrolment) if data not in known]:
-                replayed = replayed or trace.repeats(added)
-            verdict = guarded(matched, replayed, enrolment.tries.spent)
-            verdict = self.verdicts.add(enrolment, verdict, idempotency_key, asked)
-            paid = verdict.decision is Decision.ACCEPT
-            tries = enrolment.tries.after(accepted and not replayed, now)
-            self.customers.set_tries(enrolment, tries, now if paid else 0)
-            if paid and learn and enrolment.record == found.record:
-                self.customers.learn(enrolment, query, now)
-                self.traces.add(enrolment, Seen.LEARNED, trace.data)
-            if not replayed:
-                self.traces.add(enrolment, _SEEN[verdict.decision], trace.data)
-            if verdict.decision is Decision.REVIEW or (paid and enrolment.allows_training):
-                role = Role.GENUINE if paid else Role.PENDING
-                self.customers.add_capture(enrolment, role, query, verdict.id)
-            detail = f"{verdict.id}: {verdict.decision}{', replay' * replayed}; {verdict.model}"
-            self.audit.record("verify", enrolment.record.handle, detail)
-        return verdict
+        return self.checkout.record(self.examine(customer, query, stricter), idempotency_key)
+
+    def examine(self, customer: str, query: Signature, stricter: Policy | None = None) -> Examined:
+        found = self.customers.find(customer, query.kind.modality)
+        (matched,), trace = self._match([(found, query)], True, stricter), trace_of(query)
+        return Examined(found, query, matched, trace, f"{query.fingerprint} {stricter}")
 
     def feedback(self, customer: str, verdict: int, *, genuine: bool) -> None:
         """Record what staff found out about a recent verdict's signature.
 
         A genuine one clears the failed tries. A forgery undoes all that the template has learned.
         """
-        with self.database.transaction():
-            enrolment, _ = self.verdicts.find(self.customers.find_all(customer), verdict)
-            query, now = self.customers.take_query(enrolment, verdict), time.time()
-            if query and enrolment.allows_training:
-                role = Role.GENUINE if genuine else Role.FORGED
-                self.customers.add_capture(enrolment, role, query, verdict)
-            if genuine:
-                self.customers.set_tries(enrolment, Tries(), now)
-            else:
-                self.customers.set_tries(enrolment, Tries(FREE_TRIES, now), 0)
-                self.customers.learn(enrolment, None, now)
-            answer = "genuine" if genuine else "forged"
-            self.audit.record("feedback", enrolment.record.handle, f"{verdict}: {answer}")
+        self.checkout.feedback(customer, verdict, genuine)
 
     def add_training_sample(self, customer: str, signature: Signature, *, genuine: bool) -> None:
         """Keep a signature that staff confirmed as the customer's, or as a forgery of it."""
@@ -220,13 +188,29 @@ class Verifier:
         self.database.flush_deletions()
 
     def _match(
-        self, enrolment: Enrolment, query: Signature, keep: bool, stricter: Policy | None = None
-    ) -> Verdict:
-        loaded = self.models.get(query.kind.modality)
-        manifest = loaded.release.manifest
-        kind = manifest.calibration.usable(enrolment.record.kind, query.kind)
-        template = self.templates.get(enrolment, kind, loaded, keep)
-        match = loaded.matcher.compare(template, query, kind)
-        policy = Policy(**asdict(manifest.policy) | self.rates) if self.rates else manifest.policy
-        policy = policy.tightened(stricter) if stricter else policy
-        return decide(match, kind, enrolment.record, loaded.release, policy)
+        self,
+        claims: Sequence[tuple[Enrolment, Signature]],
+        keep: bool,
+        stricter: Policy | None = None,
+    ) -> list[Verdict]:
+        models = {
+            modality: self.models.get(modality) for modality in {q.kind.modality for _, q in claims}
+        }
+        by_kind: dict[Kind, list[int]] = defaultdict(list)
+        for index, (enrolment, query) in enumerate(claims):
+            calibration = models[query.kind.modality].release.manifest.calibration
+            by_kind[calibration.usable(enrolment.record.kind, query.kind)].append(index)
+        verdicts = {}
+        for kind, indices in by_kind.items():
+            loaded = models[kind.modality]
+            policy = self._policy(loaded.release.manifest.policy, stricter)
+            enrolments, queries = zip(*(claims[index] for index in indices), strict=True)
+            templates = [self.templates.get(e, kind, loaded, keep) for e in enrolments]
+            matches = loaded.matcher.compare_many(templates, queries, kind)
+            for index, enrolment, match in zip(indices, enrolments, matches, strict=True):
+                verdicts[index] = decide(match, kind, enrolment.record, loaded.release, policy)
+        return [verdicts[index] for index in range(len(claims))]
+
+    def _policy(self, shipped: Policy, stricter: Policy | None) -> Policy:
+        policy = Policy(**asdict(shipped) | self.rates) if self.rates else shipped
+        return policy.tightened(stricter) if stricter else policy

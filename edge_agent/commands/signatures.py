@@ -9,12 +9,14 @@ import typer
 from broker.console import FAILURE, Json, complain, plain, print_json
 from edge_agent.capture.read import read_signature
 from edge_agent.commands import options as o
+from edge_agent.commands.batch import Job, verify_files
 from edge_agent.enrolment import ADVISED_REFERENCES, ATTESTED, check_count
 from edge_agent.errors import CaptureError, NotEnrolledError
 from edge_agent.image.signature import ImageSignature
 from edge_agent.model.calibration import Decision
 from edge_agent.model.runtime import Device
 from edge_agent.signature import Signature, usable
+from edge_agent.verdict import Verdict
 from edge_agent.verifier import Verifier
 
 _STATUS = {Decision.ACCEPT: 0, Decision.REJECT: 1, Decision.REVIEW: 3}
@@ -73,26 +75,21 @@ def verify(
     json: Json = False,
 ) -> None:
     """Check signatures. Exit status: 0 accept, 1 reject, 2 failure, 3 review, 4 not enrolled."""
-    statuses = []
-    with Verifier(home, model, device) as verifier:
-        verifier.rates = o.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected)
-        verifier.customers.find_all(customer)
-        for file in files:
-            try:
-                query = read_signature(file, format, y_up, time_unit, aspect)
-                verdict = verifier.verify(customer, query)
-            except (CaptureError, NotEnrolledError) as error:
-                complain(str(error))
-                if json:
-                    print_json({"file": file, "customer": customer, "error": str(error)})
-                statuses.append(error.exit_status)
-                continue
+    rates = o.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected)
+    job, statuses = Job(customer, home, model, device, rates, (format, y_up, time_unit, aspect)), []
+    for file, result in zip(files, verify_files(job, files), strict=True):
+        if not isinstance(result, Verdict):
+            complain(str(result))
             if json:
-                print_json({"file": file} | {k: v for k, v in vars(verdict).items() if k != "id"})
-            else:
-                why = "; ".join(verdict.reasons)
-                print(f"{plain(file)}: {verdict.decision} (score {verdict.score:.3f}): {why}")
-            statuses.append(_STATUS[verdict.decision])
+                print_json({"file": file, "customer": customer, "error": str(result)})
+            statuses.append(result.exit_status)
+            continue
+        if json:
+            print_json({"file": file} | {k: v for k, v in vars(result).items() if k != "id"})
+        else:
+            why = "; ".join(result.reasons)
+            print(f"{plain(file)}: {result.decision} (score {result.score:.3f}): {why}")
+        statuses.append(_STATUS[result.decision])
     raise typer.Exit(max(statuses, key=_BY_GRAVITY.index))
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from datetime import UTC, datetime
-from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -73,6 +72,8 @@ def status(
     json: Json = False,
 ) -> None:
     """Show the models, the device that runs them, and the store."""
+    from importlib.metadata import version
+
     with Verifier(home, model, device) as verifier:
         facts = {
             "version": version("tillsign"),

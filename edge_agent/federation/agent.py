@@ -17,7 +17,8 @@ from broker.link import Link, Message
 from broker.messages import WILL, Blob, Orders, Problem, Status, Want, decode
 from broker.signing import open_from_coordinator, sign
 from broker.topics import Channel, Topics, parse_topic
-from broker.transfer import Download
+from broker.transfer import Download, Upload
+from edge_agent.federation.feedback import ErrorFeedback
 from edge_agent.federation.installer import Installer
 from edge_agent.federation.membership import Membership
 from edge_agent.federation.participation import Participation
@@ -50,6 +51,7 @@ class Agent:
         self._topics = Topics(self._membership.endpoint.fleet)
         self._installer = Installer(verifier, self._membership, device)
         self._outbox = Outbox(verifier.database, modality)
+        self._feedback = ErrorFeedback(self._outbox.consenting)
         self._link = Link(
             self._membership.path, self._topics.to_device(self._name, "+"), self._will
         )
@@ -62,6 +64,8 @@ class Agent:
         self._orders: Orders | None = None
         self._part: Participation | None = None
         self._download: Download | None = None
+        # A round's model has the last one's graphs, and after a release its weights too.
+        self._last_model: tuple[Blob, bytes] | None = None
         self._last_complaint = ""
 
     def run(self, stop: threading.Event) -> None:
@@ -117,7 +121,7 @@ class Agent:
         if self._outbox.round() not in (None, orders.round and orders.round.id):
             self._outbox.clear()
         if orders.round and not self._part:
-            self._part = Participation(orders.round, self._name, self._outbox)
+            self._part = Participation(orders.round, self._name, self._outbox, self._feedback)
         if self._download:
             self._download.hurry()
         if orders.certificate:
@@ -134,13 +138,18 @@ class Agent:
             self._download = None
             return
         if not self._download or self._download.blob != blob:
-            self._download = Download(blob, min(PATIENCE, self._status.heartbeat))
+            patience = min(PATIENCE, self._status.heartbeat)
+            self._download = Download(blob, patience, like=self._last_model)
         if self._download.complete:
             download, self._download = self._download, None
+            data = download.result()
             if blob == self._orders.grant.release:
-                self._installer.install(self._orders.grant, download.result())
+                if release := self._installer.install(self._orders.grant, data):
+                    model = Upload(release.model.to_bytes())
+                    self._last_model = model.blob, model.data
             elif self._part:
-                self._part.start(download.result(), self._task, self._workers, self._link.wake)
+                self._last_model = blob, data
+                self._part.start(data, self._task, self._workers, self._link.wake)
             self._link.wake()
         elif want := self._download.want(time.monotonic()):
             self._link.publish(*self._signed(Channel.WANT, want))

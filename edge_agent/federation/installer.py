@@ -9,7 +9,7 @@ from broker.transfer import digest_of
 from edge_agent.errors import ReleaseError
 from edge_agent.federation.membership import Membership
 from edge_agent.model.active import installed_path
-from edge_agent.model.release import parse_release
+from edge_agent.model.release import Release, parse_release
 from edge_agent.model.runtime import Device
 from edge_agent.model.self_test import self_test
 from edge_agent.model.spec import Network
@@ -49,7 +49,7 @@ class Installer:
             self._note(grant)
         return grant.release.digest != self.digest
 
-    def install(self, grant: Grant, data: bytes) -> None:
+    def install(self, grant: Grant, data: bytes) -> Release | None:
         try:
             release = parse_release(data)
             if release.model.spec.modality is not self._membership.modality:
@@ -58,12 +58,13 @@ class Installer:
         except ReleaseError as error:
             log.error("refused release %d, and kept the present model: %s", grant.number, error)
             self._refused = grant
-            return
+            return None
         # The number first: after a crash in between, the file is fetched again.
         self._note(grant)
         write_atomically(self._path if release.model.spec.network.verifies else self._aside, data)
         self.digest = grant.release.digest
         log.info("switched to release %d, %s", grant.number, release.name)
+        return release
 
     def re_embed(self, cancelled: Callable[[], bool]) -> None:
         for _ in self._verifier.templates.refresh(self._membership.modality):

@@ -7,6 +7,7 @@ from concurrent.futures import Executor, Future
 from broker.messages import Offer, Round, Want
 from broker.transfer import Upload
 from broker.updates import seal_update
+from edge_agent.federation.feedback import ErrorFeedback
 from edge_agent.federation.task import LocalTask
 from edge_agent.model.spec import parse_model
 from edge_agent.store.outbox import Outbox
@@ -15,8 +16,8 @@ log = logging.getLogger(__name__)
 
 
 class Participation:
-    def __init__(self, round: Round, device: str, outbox: Outbox):
-        self.round, self._device, self._outbox = round, device, outbox
+    def __init__(self, round: Round, device: str, outbox: Outbox, feedback: ErrorFeedback):
+        self.round, self._device, self._outbox, self._feedback = round, device, outbox, feedback
         self._training: Future[None] | None = None
         self._cancelled = False
         # After a restart the update may be waiting already, and is not made a second time.
@@ -58,8 +59,8 @@ class Participation:
         log.info("training for round %d", self.round.number)
         made = task.train(parse_model(model), self.round.training, lambda: self._cancelled)
         if made and not self._cancelled:
-            sealed = seal_update(made.update, self.round, self._device)
-            self._outbox.put(self.round.id, sealed, made.enrolments)
+            update, sources = self._feedback.encode(made, self.round.training)
+            self._outbox.put(self.round.id, seal_update(update, self.round, self._device), sources)
 
     def _load(self) -> Upload | None:
         payload = self._outbox.payload(self.round.id)

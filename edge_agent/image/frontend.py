@@ -29,7 +29,7 @@ def places(signature: ImageSignature, kind: Kind) -> Complexes:
     return described.point_places(ink.outline) * (math.hypot(ink.height, ink.width) / DIAGONAL)
 
 
-def profile(signature: ImageSignature, kind: Kind) -> Floats:
+def profile(features: Floats) -> Floats:
     return np.empty((0, 4), np.float32)
 
 

@@ -1,6 +1,6 @@
 """The default verifier: embed a signature step by step, and pair its steps with a reference's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,8 @@ from edge_agent.model.runtime import Device, Graph, load_graph
 from edge_agent.model.spec import Model
 from edge_agent.signature import Signature
 
-BATCH = 16  # signatures in one run of the encoder, which bounds its memory
+BATCH = {Device.CPU: 16, Device.CUDA: 256}
+"""Signatures in one run of the encoder, which bounds its memory."""
 MARKED_SHARE = 0.12
 
 
@@ -43,13 +44,15 @@ class ElasticMatcher(Matcher):
         self.device = self._encoder.device
 
     def embed(self, signatures: Sequence[Signature], kind: Kind) -> list[Floats]:
-        embeddings = []
-        for start in range(0, len(signatures), BATCH):
-            sequences = [
-                self._frontend.features(s, kind) for s in signatures[start : start + BATCH]
-            ]
-            embeddings += self._encode(sequences)
-        return embeddings
+        return [embedding for _, embedding in self._described(signatures, kind)]
+
+    def _described(
+        self, signatures: Sequence[Signature], kind: Kind
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Each one's features and embedding."""
+        for start in range(0, len(signatures), size := BATCH[self.device]):
+            sequences = [self._frontend.features(s, kind) for s in signatures[start : start + size]]
+            yield from zip(sequences, self._encode(sequences), strict=True)
 
     def _encode(self, sequences: Sequence[Floats]) -> list[Floats]:
         packed = pack(sequences, self._frontend, round_up=self.device is Device.CUDA)
@@ -68,16 +71,21 @@ class ElasticMatcher(Matcher):
         )
 
     def template(self, references: Sequence[Signature], kind: Kind) -> Template:
-        profiles = [self._frontend.profile(reference, kind) for reference in references]
-        return replace(super().template(references, kind), profiles=profiles)
+        features, embeddings = zip(*self._described(references, kind), strict=True)
+        profiles = [self._frontend.profile(sequence) for sequence in features]
+        return replace(self._filled_out(references, embeddings, kind), profiles=profiles)
 
     def distances(self, template: Template, queries: Sequence[Floats]) -> Floats:
         gaps = [self.gaps(template.embeddings, query) for query in queries]
         return _distances(template, np.reshape(gaps, (len(queries), len(template.embeddings))))
 
-    def compare(self, template: Template, query: Signature, kind: Kind) -> Match:
-        features = self._frontend.features(query, kind)
-        (embedding,) = self._encode([features])
+    def compare_many(
+        self, templates: Sequence[Template], queries: Sequence[Signature], kind: Kind
+    ) -> list[Match]:
+        pairs = zip(templates, self._described(queries, kind), strict=True)
+        return [self._match(template, *described) for template, described in pairs]
+
+    def _match(self, template: Template, features: Floats, embedding: Floats) -> Match:
         aligned = [self._aligner.align(reference, embedding) for reference in template.embeddings]
 
         def differences() -> list[str]:

@@ -29,7 +29,7 @@ class Frontend(Protocol):
     def places(self, signature: Any, kind: Kind) -> Complexes:
         """Where each step lies, as `drawing.svg` takes it."""
 
-    def profile(self, signature: Any, kind: Kind) -> Floats:
+    def profile(self, features: Floats) -> Floats:
         """(rows, 4): what `differences` needs of a reference."""
 
     def differences(self, profile: Floats, features: Floats, path: Ints) -> list[str]:

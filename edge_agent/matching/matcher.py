@@ -114,12 +114,26 @@ class Matcher(ABC):
         return self.embed([augmenter.duplicate(s, ranges, rng) for s in signatures], kind)
 
     def template(self, references: Sequence[Signature], kind: Kind) -> Template:
-        count = self.duplicates_for(len(references))
-        pairs = zip(references, self.embed(references, kind), strict=True)
+        return self._filled_out(references, self.embed(references, kind), kind)
+
+    def _filled_out(
+        self, references: Sequence[Signature], embeddings: Sequence[Floats], kind: Kind
+    ) -> Template:
+        count, pairs = (
+            self.duplicates_for(len(references)),
+            zip(references, embeddings, strict=True),
+        )
         return self.fit([self.with_duplicates(*pair, kind, count) for pair in pairs])
 
     def compare(self, template: Template, query: Signature, kind: Kind) -> Match:
-        return Match(float(self.distances(template, self.embed([query], kind))[0]))
+        return self.compare_many([template], [query], kind)[0]
+
+    def compare_many(
+        self, templates: Sequence[Template], queries: Sequence[Signature], kind: Kind
+    ) -> list[Match]:
+        """Each query with its own template. They share runs of the encoder, as a GPU needs."""
+        pairs = zip(templates, self.embed(queries, kind), strict=True)
+        return [Match(float(self.distances(template, [query])[0])) for template, query in pairs]
 
     def worst_places(
         self, reference: Signature, query: Signature, kind: Kind

@@ -52,9 +52,25 @@ class Graph:
 
     def run(self, inputs: Arrays) -> list[Any]:
         try:
+            if self.device is Device.CUDA:
+                return self.run_bound(inputs)
             results: list[Any] = self._session.run(self.outputs, {**self._constants, **inputs})
         except Exception as error:
             raise ReleaseError(f"the model failed to run: {error}") from error
+        return results
+
+    def run_bound(self, inputs: Arrays) -> list[Any]:
+        """With I/O binding: the inputs go to the device once, and only the outputs come back."""
+        binding = self._session.io_binding()  # one for each run, since threads share a graph
+        for name, constant in self._constants.items():
+            binding.bind_ortvalue_input(name, constant)
+        held = {name: np.ascontiguousarray(array) for name, array in inputs.items()}
+        for name, array in held.items():
+            binding.bind_cpu_input(name, array)
+        for name in self.outputs:
+            binding.bind_output(name, self.device.value)
+        self._session.run_with_iobinding(binding)
+        results: list[Any] = binding.copy_outputs_to_cpu()
         return results
 
     @property

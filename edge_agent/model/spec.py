@@ -99,7 +99,8 @@ class Model:
 
     def to_bytes(self) -> bytes:
         """What a round sends to the tills."""
-        return encode(_Model(self.spec, self.graphs, safetensors.numpy.save(self.weights)))
+        graphs = dict(sorted(self.graphs.items()))
+        return encode(_Model(self.spec, graphs, safetensors.numpy.save(self.weights)))
 
 
 class _Model(Struct):

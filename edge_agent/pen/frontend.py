@@ -29,8 +29,8 @@ def places(signature: PenSignature, kind: Kind) -> Complexes:
     return trace.centre + trace.radius * trace.position[step // 2 :: step]
 
 
-def profile(signature: PenSignature, kind: Kind) -> Floats:
-    return explaining.profile(features(signature, kind), STRIDE)
+def profile(features: Floats) -> Floats:
+    return explaining.profile(features, STRIDE)
 
 
 def differences(profile: Floats, features: Floats, path: Ints) -> list[str]:

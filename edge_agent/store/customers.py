@@ -74,6 +74,10 @@ _SELECT = """SELECT id, owner, record, consents.enrolment IS NOT NULL, used_at, 
     FROM enrolments LEFT JOIN consents ON consents.enrolment = id"""
 
 
+def sealed_record(record: Customer, owner: bytes, cipher: Cipher) -> bytes:
+    return cipher.seal(msgspec.msgpack.encode(record), owner, "record")
+
+
 class Customers:
     def __init__(self, database: Database):
         self._db = database
@@ -142,7 +146,7 @@ class Customers:
         ((number,),) = self._db.query(
             """INSERT INTO enrolments (owner, modality, record, used_at)
             VALUES (?, ?, ?, ?) RETURNING id""",
-            (owner, modality, self._sealed(record, owner), record.enrolled_at),
+            (owner, modality, sealed_record(record, owner, self._cipher), record.enrolled_at),
         )
         enrolment = Enrolment(number, owner, record, allow_training, record.enrolled_at, Tries())
         self.set_consent(enrolment, allow_training)
@@ -166,7 +170,7 @@ class Customers:
         record = msgspec.structs.replace(enrolment.record, learned=count, learned_at=now)
         self._db.query(
             "UPDATE enrolments SET record = ? WHERE id = ?",
-            (self._sealed(record, enrolment.owner), enrolment.number),
+            (sealed_record(record, enrolment.owner, self._cipher), enrolment.number),
         )
         self._db.query("DELETE FROM templates WHERE enrolment = ?", (enrolment.number,))
 
@@ -238,9 +242,6 @@ class Customers:
             "INSERT OR REPLACE INTO templates SELECT id, ?, ?, ? FROM enrolments WHERE id = ?",
             (kind, label, sealed, enrolment.number),
         )
-
-    def _sealed(self, record: Customer, owner: bytes) -> bytes:
-        return self._cipher.seal(msgspec.msgpack.encode(record), owner, "record")
 
     def _owner(self, customer: str) -> bytes:
         if not (customer.strip() and customer.isprintable() and len(customer) <= MAX_ID_LENGTH):

@@ -115,8 +115,11 @@ class Database:
                     time.sleep(0.01)
 
     def query(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
-        with self._lock, self._translated():
-            return self._connection.execute(sql, values).fetchall()
+        try:
+            with self._lock:
+                return self._connection.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._unusable(error) from error
 
     def fact(self, name: str) -> bytes | None:
         rows = self.query("SELECT sealed FROM facts WHERE name = ?", (name,))
@@ -145,14 +148,8 @@ class Database:
 
     def claim(self) -> None:
         """Keep all other connections out until this one closes."""
-        self.query("PRAGMA busy_timeout=1000")
-        self.query("PRAGMA locking_mode=EXCLUSIVE")
-        try:
-            with self._begun("EXCLUSIVE"):
-                pass
-        except StoreError as error:
-            self.query("PRAGMA locking_mode=NORMAL")
-            raise StoreError(f"{self.path} is in use; stop the service and the agent") from error
+        with self._lock, self._translated():
+            _claim(self._connection, self.path)
 
     @contextmanager
     def _begun(self, how: str) -> Iterator[None]:
@@ -182,18 +179,28 @@ class Database:
         try:
             yield
         except sqlite3.Error as error:
-            raise StoreError(f"the store {self.path} cannot be used: {error}") from error
+            raise self._unusable(error) from error
+
+    def _unusable(self, error: sqlite3.Error) -> StoreError:
+        return StoreError(f"the store {self.path} cannot be used: {error}")
+
+
+def _claim(connection: sqlite3.Connection, path: Path) -> None:
+    connection.execute("PRAGMA busy_timeout=1000")
+    try:
+        connection.executescript("PRAGMA locking_mode=EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
+        connection.execute("PRAGMA locking_mode=NORMAL")
+        raise StoreError(f"{path} is in use; stop the service and the agent") from error
 
 
 def set_aside(home: Path) -> Path:
     """Move a store that cannot be opened, and its key, out of the way of a restore."""
-    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(home / "store.sqlite", 1)) as db:
-        db.execute("PRAGMA locking_mode=EXCLUSIVE")
-        try:
-            db.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise StoreError("the store is in use; stop the service and the agent") from error
+    store = home / "store.sqlite"
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(store)) as connection:
+        _claim(connection, store)
     folder = Path(tempfile.mkdtemp(prefix="set-aside-", dir=home))
     for path in home.glob("store.*"):
         path.rename(folder / path.name)

@@ -14,15 +14,18 @@ class Outbox:
         """Replace the waiting update. False if a customer has withdrawn since training began."""
         with self._db.transaction():
             self.clear()
-            for number in enrolments:
-                if not self._db.query("SELECT 1 FROM consents WHERE enrolment = ?", (number,)):
-                    return False
+            if not self.consenting(enrolments):
+                return False
             self._db.query(
                 "INSERT INTO outbox VALUES (?, ?, ?)", (round_id, self._modality, payload)
             )
             for number in enrolments:
                 self._db.query("INSERT INTO outbox_sources VALUES (?, ?)", (round_id, number))
         return True
+
+    def consenting(self, enrolments: Sequence[int]) -> bool:
+        sql = "SELECT 1 FROM consents WHERE enrolment = ?"
+        return all(self._db.query(sql, (number,)) for number in enrolments)
 
     def round(self) -> str | None:
         rows = self._db.query("SELECT round FROM outbox WHERE modality = ?", (self._modality,))

@@ -2,12 +2,10 @@
 
 import os
 
-import msgspec
-
 from broker.files import write_atomically
 from edge_agent.store.audit import Audit
 from edge_agent.store.cipher import KEY_BYTES, Cipher
-from edge_agent.store.customers import Customers
+from edge_agent.store.customers import Customers, sealed_record
 from edge_agent.store.database import Database
 
 
@@ -23,7 +21,7 @@ def rotate_key(database: Database, key: bytes | None = None) -> None:
         database.query("DELETE FROM templates")  # each is made again when it is needed
         for enrolment in Customers(database):
             owner = new.pseudonym(enrolment.record.customer)
-            record = new.seal(msgspec.msgpack.encode(enrolment.record), owner, "record")
+            record = sealed_record(enrolment.record, owner, new)
             database.query(
                 "UPDATE enrolments SET owner = ?, record = ? WHERE id = ?",
                 (owner, record, enrolment.number),

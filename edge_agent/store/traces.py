@@ -28,6 +28,15 @@ class Traces:
         )
         return [(role, self._db.cipher.open(data, enrolment.owner, role)) for role, data in rows]
 
+    def since(self, enrolment: Enrolment, last: int = 0) -> tuple[list[bytes], int]:
+        """Those that came after the one numbered `last`, and the newest one's number."""
+        rows = self._db.query(
+            "SELECT id, role, sealed FROM traces WHERE enrolment = ? AND id > ? ORDER BY id",
+            (enrolment.number, last),
+        )
+        traces = [self._db.cipher.open(data, enrolment.owner, role) for _, role, data in rows]
+        return traces, rows[-1][0] if rows else last
+
     def add(self, enrolment: Enrolment, role: Seen, trace: bytes) -> None:
         self._db.query(
             "INSERT INTO traces (enrolment, role, sealed) VALUES (?, ?, ?)",

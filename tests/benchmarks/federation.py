@@ -40,6 +40,7 @@ START_EPOCHS = 20
 FEDERATED = {
     "2 tills": (2, True, Strategy.FEDAVG, None),
     "5 tills": (5, True, Strategy.FEDAVG, None),
+    "5 tills, float32 updates": (5, True, Strategy.FEDAVG, None),
     "10 tills": (10, True, Strategy.FEDAVG, None),
     "5 tills, genuine only": (5, False, Strategy.FEDAVG, None),
     "2 of 10 send 1,000 times the bound": (10, True, Strategy.FEDAVG, 1000),
@@ -95,7 +96,14 @@ def models(condition, fold, seed, out):
     tills, forgeries, strategy, hostile = FEDERATED.get(condition, (1, True, Strategy.FEDAVG, None))
     who, start = roles(condition, fold, tills), start_of(fold, seed, out)
     quorum = tills - 2 if hostile == 1000 else tills
-    settings = Settings(Training(), strategy, tills, quorum, interval=0, seed=seed)
+    settings = Settings(
+        Training(quantised="float32" not in condition),
+        strategy,
+        tills,
+        quorum,
+        interval=0,
+        seed=seed,
+    )
     steward = Volunteers(start, who.volunteers, Device.CPU)
     rounds, model = Rounds(steward, settings), start.model
     if condition in FEDERATED:

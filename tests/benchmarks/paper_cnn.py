@@ -5,7 +5,7 @@ from statistics import median
 
 import torch
 
-from broker.console import print_table
+from tests.benchmarks.page import publish
 from trainer.training.paper_cnn import PaperCnn, cross_entropy, quickest_precision
 
 TURNS = 5
@@ -41,4 +41,4 @@ def measure():
 
 
 if __name__ == "__main__":
-    print_table(*measure())
+    publish("paper-cnn", *measure())

@@ -22,7 +22,14 @@ from broker.messages import (
 )
 from broker.signing import open_from_coordinator, open_from_device, sign
 from broker.transfer import Download, Upload
-from broker.updates import Update, new_round_key, open_update, public_part, seal_update
+from broker.updates import (
+    Update,
+    encode_update,
+    new_round_key,
+    open_update,
+    public_part,
+    seal_update,
+)
 
 WANT = Want("0" * 64, [1])
 
@@ -99,9 +106,9 @@ def test_only_the_fleets_current_signing_key_is_believed(tmp_path):
 def test_an_update_opens_only_for_its_round_and_device():
     key, weights = new_round_key(), np.arange(9, dtype=np.float32)
     round = Round("a" * 16, 1, Upload(b"x").blob, Training(), public_part(key))
-    sealed = seal_update(Update({"w": weights}, 7), round, "till")
+    sealed = seal_update(encode_update(Update({"w": weights}, 7)), round, "till")
     assert weights.tobytes() not in sealed
-    opened = open_update(sealed, key, round.id, "till")
+    opened = open_update(sealed, key, round.id, "till").decoded()
     assert (opened.count, opened.delta["w"].tolist()) == (7, weights.tolist())
     for wrong in (
         (new_round_key(), round.id, "till"),

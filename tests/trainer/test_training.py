@@ -1,15 +1,18 @@
 import json
+import os
+import socket
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from broker.fleet.local import free_port
 from edge_agent import Policy, TillsignError, Verifier
 from edge_agent.model.release import load_release
 from edge_agent.model.runtime import Device
 from edge_agent.model.spec import Network
-from tests.support import writer
+from tests.support import run, writer
 from trainer.commands.main import app
 from trainer.corpus.synthetic import save_corpus, synthetic_writers
 from trainer.corpus.writers import hold_out, marks_of
@@ -18,7 +21,9 @@ from trainer.export.check import check_export
 from trainer.export.release import export_release
 from trainer.training import train as training
 from trainer.training.checkpoint import Run, load_checkpoint
+from trainer.training.lessons import Episodes
 from trainer.training.recipe import Recipe
+from trainer.training.team import Team
 
 # These share one process, which exports the graphs once.
 pytestmark = pytest.mark.xdist_group("torch")
@@ -34,8 +39,8 @@ def trainer(*arguments):
 
 
 def test_training_lowers_the_loss():
-    run = Run(Recipe(steps=150), [], [], [])
-    losses = list(training.Trainer(run, WRITERS, Device.CPU, None).steps())
+    short = Run(Recipe(steps=150), [], [], [])
+    losses = list(training.Trainer(short, WRITERS, Team("cpu"), None).steps())
     assert losses[-1] < 0.7 * losses[10]
 
 
@@ -60,6 +65,31 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
         assert np.array_equal(resumed.weights[name], tensor)
     with pytest.raises(TillsignError, match="other settings or writers"):
         training.train(WRITERS[1:], SHORT, tmp_path / "b")
+
+
+def test_two_processes_under_torchrun_train_as_one_does(tmp_path):
+    save_corpus(WRITERS, tmp_path / "corpus")
+    options = "train", "--corpus", tmp_path / "corpus", "--steps", 6, "--validation-share", 0
+    trainer(*options, "--batches", 2, "--out", tmp_path / "one")
+    trainer(*options, "--out", tmp_path / "half")
+    launch = f"--nproc-per-node=2 --master-addr=127.0.0.1 --master-port={free_port()} -m trainer"
+    loopback = os.environ | {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
+    result = run("torchrun", *launch.split(), *options, "--out", tmp_path / "two", env=loopback)
+    assert result.returncode == 0, result.stderr
+    one, two, half = (load_checkpoint(tmp_path / name) for name in ("one", "two", "half"))
+    assert one.run == two.run
+    for name, tensor in one.weights.items():
+        np.testing.assert_allclose(two.weights[name], tensor, atol=1e-5)
+        assert not np.allclose(half.weights[name], tensor, atol=1e-4)
+
+
+def test_mixed_precision_keeps_the_loss_and_float32_gradients():
+    lesson, losses = Episodes(Run(Recipe(), [], [], []), WRITERS, "cpu"), []
+    for lesson.mixed in (False, True):
+        losses.append(lesson(0, np.random.default_rng(0)))
+    losses[1].backward()
+    assert 0 < abs(losses[1] / losses[0] - 1) < 0.05
+    assert all(p.grad.dtype == p.dtype and p.grad.isfinite().all() for p in lesson.parameters())
 
 
 def test_a_retailer_goes_from_genuine_signatures_to_a_working_till(tmp_path):
@@ -104,7 +134,7 @@ def test_a_start_carries_its_writers_into_the_provenance(tmp_path):
 
 def test_the_shipped_graphs_match_torch_and_the_check_can_fail(starter):
     assert max(check_export(starter.model, Recipe().layout).values()) <= 1e-4
-    wrong = align_graph(Network.PEN).replace(b"Sqrt", b"Relu")
+    wrong = align_graph(Network.PEN).replace(b"Log", b"Abs")
     with pytest.raises(TillsignError, match="align graph differs"):
         check_export(
             replace(starter.model, graphs=starter.model.graphs | {"align": wrong}), Recipe().layout

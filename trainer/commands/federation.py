@@ -52,6 +52,7 @@ MaxNorm = Annotated[
     float | None, typer.Option(help="Longer updates are refused.", show_default="2; paper-cnn 1e6")
 ]
 Noise = Annotated[float, typer.Option(help="Differential privacy's noise, over --max-norm.")]
+Quantise = Annotated[bool, typer.Option(help="Tills send 4 bits a weight, not 32.")]
 PROXIMAL = 0.1
 
 
@@ -94,13 +95,14 @@ def coordinate(
         int, typer.Option(help="The most signatures that a till counts for.")
     ] = TRAINING.max_count,
     noise: Noise = DEFAULT.noise,
+    quantise: Quantise = True,
     metrics_host: str = "127.0.0.1",
     metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="0 for none.")] = 9464,
     device: ComputeDevice = Device.AUTO,
 ) -> None:
     """Run rounds with the fleet's tills, and release the models that pass the gate."""
     mu = proximal if strategy is Strategy.FEDPROX else 0.0
-    given = epochs, batch_size, learning_rate, mu, max_norm, max_count
+    given = epochs, batch_size, learning_rate, mu, max_norm, max_count, quantise
     settings = Settings(
         _over(TRAINING, given),
         strategy,
@@ -175,6 +177,7 @@ def simulate(
     strategy: Aggregation = DEFAULT.strategy,
     max_norm: MaxNorm = None,
     noise: Noise = DEFAULT.noise,
+    quantise: Quantise = True,
     seed: o.Seed = 0,
     embedded: Annotated[
         bool, typer.Option("--embedded", help="Use amqtt even where Mosquitto is installed.")
@@ -186,7 +189,7 @@ def simulate(
     """Split writers among real agents on a real broker, and plot the error by round."""
     logging.disable(logging.INFO)
     mu = PROXIMAL if strategy is Strategy.FEDPROX else 0.0
-    given = epochs, batch_size, learning_rate, mu, max_norm
+    given = epochs, batch_size, learning_rate, mu, max_norm, None, quantise
     settings = Settings(
         _over(TRAINING, given),
         strategy,

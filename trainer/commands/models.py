@@ -36,6 +36,10 @@ def train(
     width: o.Width = None,
     seed: o.Seed = o.RECIPE.seed,
     validation_share: o.ValidationShare = o.RECIPE.validation_share,
+    batches: Annotated[
+        int | None,
+        typer.Option(help="For each step; torchrun rounds it up to a multiple of its processes."),
+    ] = None,
     device: till.ComputeDevice = Device.AUTO,
 ) -> None:
     """Train an encoder. Repeat the command to resume it."""
@@ -45,7 +49,7 @@ def train(
     tuned = load_tuned(augmentation) if augmentation else None
     writers = read_corpora(corpus).writers
     network = network or Network(modality_of(writers))
-    recipe = recipe_for(network, steps, learning_rate, width, seed, validation_share)
+    recipe = recipe_for(network, steps, learning_rate, width, seed, validation_share, batches)
     out, writers = out or Path("runs", network), in_modality(writers, network.modality)
     train(writers, recipe, out, paths=corpus, device=device, start=first, tuned=tuned)
     print(f"Trained. Next: tillsign-trainer export {out}")
@@ -138,7 +142,7 @@ def evaluate(
     if cross_validate and model:
         raise TillsignError("give --model or --cross-validate, not both")
     release = load_release(model) if model else None
-    read = read_corpora(corpus)
+    read = read_corpora(corpus, jobs=jobs)
     network = (
         release.model.spec.network if release else network or Network(modality_of(read.writers))
     )
@@ -147,7 +151,7 @@ def evaluate(
     facts: dict[str, object] = {"duplicates": read.duplicates, "unusable": len(read.unusable)}
     if not cross_validate:
         release = release or load_release(starter_path(network.modality))
-        parts = [measure(release, writers, device, PlainDtw(), allow_seen)]
+        parts = [measure(release, writers, device, PlainDtw(), allow_seen, jobs)]
         facts |= {"model": release.name, "writers_unseen": not allow_seen}
     else:
         from trainer.evaluation.cross_validate import cross_validate as run_folds
@@ -156,8 +160,8 @@ def evaluate(
         write_atomically(out / "calibration.json", msgspec.json.encode(calibration))
         facts |= {"recipe": msgspec.to_builtins(recipe), "writers_unseen": True}
     facts["synthetic"] = all(writer.synthetic for writer in read.writers)
-    scored = summarise(parts)
-    report.write_report(scored, facts, out)
+    scored = summarise(parts, jobs)
+    report.write_report(scored, facts, out, jobs)
     if json:
         print(report.as_json(scored, facts).decode())
         return

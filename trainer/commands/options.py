@@ -1,11 +1,11 @@
 """Options that several subcommands take."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from broker.parallel import cores
 from edge_agent.model.spec import Network
 from trainer.training.recipe import Recipe
 
@@ -24,7 +24,7 @@ NetworkName = Annotated[
 Steps = Annotated[int | None, typer.Option(help="Optimiser steps.", show_default="by network")]
 PeakRate = Annotated[float | None, typer.Option(help="At its peak.", show_default="by network")]
 Jobs = Annotated[int, typer.Option(min=1, help="Processes at once.")]
-JOBS = os.cpu_count() or 1
+JOBS = cores()
 TunedFile = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="From tune. It is used wherever validation shows a gain."),

@@ -69,7 +69,7 @@ def _set_up(
     if quick:  # starting more processes would take longer than the work
         return read_corpora(corpora, QUICK_WRITERS).writers, Budget.QUICK, Workspace(out, 1)
     budget = Budget.FULL if full else Budget.DEFAULT
-    return read_corpora(corpora).writers, budget, Workspace(out, jobs)
+    return read_corpora(corpora, jobs=jobs).writers, budget, Workspace(out, jobs)
 
 
 def _show(report: "Report", out: Path, json: bool) -> None:

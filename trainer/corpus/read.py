@@ -5,10 +5,14 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import IO
 
+from broker.parallel import mapped
 from edge_agent.capture.read import MAX_BYTES, decode_signature
 from edge_agent.errors import CaptureError
 from edge_agent.kinds import Kind
@@ -19,6 +23,7 @@ from trainer.corpus.writers import SYNTHETIC_PREFIX, CorpusError, Split, Writer
 log = logging.getLogger(__name__)
 
 MAX_FILES = 1_000_000
+LEAST_SHARE = 200  # files: fewer do not repay a process
 
 
 @dataclass
@@ -38,7 +43,7 @@ class _Folder:
     forged: list[Signature] = field(default_factory=list)
 
 
-def read_corpora(paths: Sequence[Path], most_writers: int | None = None) -> Corpus:
+def read_corpora(paths: Sequence[Path], most_writers: int | None = None, jobs: int = 1) -> Corpus:
     """Read several corpora as one. Of equal captures the first is kept, and genuine come first.
 
     `most_writers` stops each corpus short, for a quick look.
@@ -46,7 +51,7 @@ def read_corpora(paths: Sequence[Path], most_writers: int | None = None) -> Corp
     corpus, seen = Corpus(), set[str]()
     for path in paths:
         folders: dict[tuple[str, str], _Folder] = defaultdict(_Folder)
-        for (population, writer, role), signature in _signatures(path, corpus, most_writers):
+        for (population, writer, role), signature in _signatures(path, corpus, most_writers, jobs):
             if signature.fingerprint in seen:
                 corpus.duplicates += 1
                 continue
@@ -61,38 +66,49 @@ def read_corpora(paths: Sequence[Path], most_writers: int | None = None) -> Corp
     return corpus
 
 
-def _signatures(path: Path, corpus: Corpus, most: int | None) -> Iterator[tuple[Place, Signature]]:
-    found = False
-    for name, data in _files(path, most):
-        found = True
-        try:
-            signature = usable(decode_signature(data, name=str(name)))
-        except CaptureError as error:
-            corpus.unusable.append(str(error))
-        else:
-            place = place_of(name)
-            assert place is not None
-            yield place, signature
-    if not found:
+def _signatures(
+    path: Path, corpus: Corpus, most_writers: int | None, jobs: int
+) -> Iterator[tuple[Place, Signature]]:
+    with _opened(path) as (everything, _):
+        names = _in_order(path, list(everything), most_writers)
+    if not names:
         raise CorpusError(
             f"{path} holds no WRITER/genuine/* files, and none named as in SVC2004 (U1S1.TXT), "
             "CEDAR (original_1_1.png) or BHSig260 (B-S-1-G-01.tif)"
         )
+    size = max(-(-len(names) // (4 * jobs)), LEAST_SHARE)
+    shares = [names[start : start + size] for start in range(0, len(names), size)]
+    decoded = (item for share in mapped(partial(_decode, path), shares, jobs) for item in share)
+    for name, item in zip(names, decoded, strict=True):
+        if isinstance(item, str):
+            corpus.unusable.append(item)
+        elif place := place_of(PurePosixPath(name)):
+            yield place, item
 
 
-def _files(path: Path, most: int | None) -> Iterator[tuple[PurePosixPath, bytes]]:
+def _decode(path: Path, names: list[str]) -> list[Signature | str]:
+    """Each file's signature, or why it has none."""
+    decoded: list[Signature | str] = []
+    with _opened(path) as (_, open_file):
+        for name in names:
+            try:
+                with open_file(name) as file:
+                    decoded.append(usable(decode_signature(file.read(MAX_BYTES + 1), name=name)))
+            except CaptureError as error:
+                decoded.append(str(error))
+    return decoded
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Iterable[str], Callable[[str], IO[bytes]]]]:
+    """The files' names, and how to open one."""
     if path.is_dir():
-        names = [p.relative_to(path).as_posix() for p in path.rglob("*") if p.is_file()]
-        for name in _in_order(path, names, most):
-            with open(path / name, "rb") as file:
-                yield PurePosixPath(name), file.read(MAX_BYTES + 1)
+        names = (p.relative_to(path).as_posix() for p in path.rglob("*") if p.is_file())
+        yield names, lambda name: (path / name).open("rb")
         return
     try:
         with zipfile.ZipFile(path) as archive:
-            names = [name for name in archive.namelist() if not name.endswith("/")]
-            for name in _in_order(path, names, most):
-                with archive.open(name) as member:
-                    yield PurePosixPath(name), member.read(MAX_BYTES + 1)
+            yield (name for name in archive.namelist() if not name.endswith("/")), archive.open
     except OSError as error:
         raise CorpusError(f"{path}: {error.strerror}") from error
     except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:

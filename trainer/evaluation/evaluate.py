@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
 from tqdm import tqdm
 
+from broker.parallel import mapped
 from edge_agent.arrays import Floats
 from edge_agent.enrolment import ADVISED_REFERENCES, MAX_REFERENCES, check_references
 from edge_agent.errors import EnrolmentError
@@ -70,8 +72,9 @@ class Scored:
     """A result, and the distances behind it."""
 
     result: Result
-    trials: list[Trials]
-    baseline: list[Trials]
+    distances: dict[str, Floats]
+    """For each of `QUERIES`."""
+    baseline: dict[str, Floats]
 
 
 Tables = dict[tuple[str, Kind], list[Gaps]]
@@ -92,26 +95,30 @@ def measure(
     device: Device = Device.CPU,
     baseline: Scorer | None = None,
     allow_seen: bool = False,
+    jobs: int = 1,
 ) -> Measured:
     """Every corpus on every kind that it holds, with strangers on the richest."""
     if not allow_seen:
         refuse_seen(writers, release.manifest.provenance.seen, "be evaluated as unseen")
     matcher = load_matcher(release.model, device)
+    jobs = jobs if matcher.device is Device.CPU else 1  # CUDA does not survive a fork
     measured = Measured(release.manifest, {}, {})
     for corpus, everyone in by_corpus(writers).items():
         # Where a corpus marks references, its other writers are its training set.
         members = [w for w in everyone if w.split is not Split.FIRST_HALF] or everyone
         richest = release.manifest.calibration.usable(richest_kind(members))
         for kind in reversed(richest.ladder):
-            tables = measure_gaps(matcher, members, kind, None if kind is richest else 0)
+            tables = measure_gaps(matcher, members, kind, None if kind is richest else 0, jobs)
             progress = tqdm(tables, f"{corpus}, {kind}", len(members), leave=False, disable=None)
             measured.model[corpus, kind] = list(progress)
             if baseline and kind in (richest, Kind.SHAPE) and kind is not Kind.IMAGE:
-                measured.baseline[corpus, kind] = list(measure_gaps(baseline, members, kind, 0))
+                measured.baseline[corpus, kind] = list(
+                    measure_gaps(baseline, members, kind, 0, jobs)
+                )
     return measured
 
 
-def summarise(parts: Sequence[Measured]) -> list[Scored]:
+def summarise(parts: Sequence[Measured], jobs: int = 1) -> list[Scored]:
     """Pool the parts, which are one release or the folds of a recipe."""
     tables: Tables = defaultdict(list)
     baselines: Tables = defaultdict(list)
@@ -121,17 +128,30 @@ def summarise(parts: Sequence[Measured]) -> list[Scored]:
             tables[key] += gaps
             baselines[key] += part.baseline.get(key, [])
             manifests |= {table.writer: part.manifest for table in gaps}
-    scored: list[Scored] = []
+    cases: list[tuple[Condition, bool]] = []
     for (corpus, kind), gaps in tables.items():
-        richest = all(item.result.condition.corpus != corpus for item in scored)
+        richest = all(condition.corpus != corpus for condition, _ in cases)
         for references, mixed in _draws(gaps, richest):
             protocol = "mixed" if mixed else gaps[0].writer.split
-            trials = draw_trials(gaps, references, mixed)
-            baseline = draw_trials(baselines[corpus, kind], references, mixed)
-            condition = Condition(corpus, protocol, kind, references)
-            result = _result(condition, trials, baseline, manifests, len(gaps) - len(trials))
-            scored.append(Scored(result, trials, baseline))
-    return scored
+            cases.append((Condition(corpus, protocol, kind, references), mixed))
+    scoring = partial(_scored, tables, baselines, manifests)
+    return list(mapped(scoring, cases, jobs))
+
+
+def _scored(
+    tables: Tables,
+    baselines: Tables,
+    manifests: dict[Writer, Manifest],
+    case: tuple[Condition, bool],
+) -> Scored:
+    condition, mixed = case
+    key = condition.corpus, condition.kind
+    trials, baseline = (
+        draw_trials(t[key], condition.references, mixed) for t in (tables, baselines)
+    )
+    result = _result(condition, trials, baseline, manifests, len(tables[key]) - len(trials))
+    ours, theirs = ({name: joined(t, name) for name in QUERIES} for t in (trials, baseline))
+    return Scored(result, ours, theirs)
 
 
 def _draws(gaps: Sequence[Gaps], richest: bool) -> list[tuple[int, bool]]:
@@ -194,8 +214,11 @@ def _decisions(
         manifest = manifests[t.writer]
         curves = manifest.calibration.kinds[condition.kind].curves(condition.references)
         thresholds = curves.thresholds(manifest.policy)
-        decided.append(np.array([thresholds.decide(d) for d in getattr(t, queries).tolist()], str))
-    return {d: pooled_rate([decisions == d.value for decisions in decided]) for d in Decision}
+        decided.append(list(map(thresholds.decide, getattr(t, queries).tolist())))
+    return {
+        decision: pooled_rate([np.array([d is decision for d in own], bool) for own in decided])
+        for decision in Decision
+    }
 
 
 def _failures_to_enrol(

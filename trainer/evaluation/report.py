@@ -10,11 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from broker.files import write_atomically
+from broker.parallel import mapped
+from edge_agent.arrays import Floats
 from edge_agent.model.calibration import Decision
 from trainer import pages, plots
-from trainer.evaluation.evaluate import QUERIES, Result, Scored, joined
+from trainer.evaluation.evaluate import QUERIES, Result, Scored
 from trainer.evaluation.metrics import Estimate, error_curves
-from trainer.evaluation.trials import Trials
 
 Table = tuple[list[str], list[list[str]]]
 
@@ -64,17 +65,19 @@ def as_json(scored: Sequence[Scored], facts: dict[str, object]) -> bytes:
     return msgspec.json.encode({**facts, "results": [item.result for item in scored]})
 
 
-def write_report(scored: Sequence[Scored], facts: dict[str, object], out: Path) -> None:
+def write_report(
+    scored: Sequence[Scored], facts: dict[str, object], out: Path, jobs: int = 1
+) -> None:
     """Write results.json and report.html."""
     write_atomically(out / "results.json", msgspec.json.format(as_json(scored, facts)))
     parts = [pages.table(["", ""], [[name, str(value)] for name, value in facts.items()])]
     for caption, table in tables([item.result for item in scored]).items():
         parts += [pages.tag("h2", caption), pages.table(*table)]
-    for item in scored:
+    for item, plot in zip(scored, mapped(_plots, scored, jobs), strict=True):
         corpus, protocol, kind, references = _condition(item.result)
         parts += [
             pages.tag("h2", f"{corpus}: {protocol}, {kind}, references: {references}"),
-            _plots(item),
+            plot,
         ]
         if worst := item.result.worst_writers:
             rows = [[name, _cell(error)] for name, error in worst.items()]
@@ -95,16 +98,16 @@ def _cell(value: Estimate | float | None) -> str:
 def _plots(item: Scored) -> str:
     figure = Figure(figsize=(10, 3.6), layout="constrained")
     det, spread = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
-    _det(det, item.trials, "forged", "skilled forgeries")
+    _det(det, item.distances, "forged", "skilled forgeries")
     _det(det, item.baseline, "forged", "skilled forgeries, plain DTW")
-    _det(det, item.trials, "strangers", "strangers")
+    _det(det, item.distances, "strangers", "strangers")
     labels, limits = [f"{100 * tick:g}" for tick in _TICKS], _probit([5e-4, 0.6])
     det.set_xticks(_probit(_TICKS), labels)
     det.set_yticks(_probit(_TICKS), labels)
     det.set(xlim=limits, ylim=limits, xlabel="wrongly accepted, %", ylabel="genuine refused, %")
     det.grid(alpha=0.3)
     for queries in QUERIES:
-        if len(distances := joined(item.trials, queries)):
+        if len(distances := item.distances[queries]):
             spread.hist(
                 distances, 60, density=True, alpha=0.55, label=queries, histtype="stepfilled"
             )
@@ -115,8 +118,8 @@ def _plots(item: Scored) -> str:
     return plots.as_svg(figure)
 
 
-def _det(axes: Axes, trials: Sequence[Trials], others: str, label: str) -> None:
-    if len(distances := joined(trials, others)):
-        _, accepted, refused = error_curves(joined(trials, "genuine"), distances)
+def _det(axes: Axes, by_queries: dict[str, Floats], others: str, label: str) -> None:
+    if len(distances := by_queries[others]):
+        _, accepted, refused = error_curves(by_queries["genuine"], distances)
         corners = np.unique(np.round(np.column_stack([accepted, -refused]), 4), axis=0)
         axes.plot(*_probit(np.abs(corners).clip(1e-5, 1 - 1e-5)).T, label=label)

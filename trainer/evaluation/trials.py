@@ -1,11 +1,12 @@
 """The protocols: which signatures are references, which are queries, and their distances."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 
+from broker.parallel import mapped
 from edge_agent.arrays import Floats, Ints
 from edge_agent.kinds import Kind, shared_kind
 from edge_agent.matching.elastic import distance, spread
@@ -99,33 +100,63 @@ def richest_kind(writers: Sequence[Writer]) -> Kind:
 
 
 def measure_gaps(
-    scorer: Scorer, writers: Sequence[Writer], kind: Kind, most_strangers: int | None = None
+    scorer: Scorer,
+    writers: Sequence[Writer],
+    kind: Kind,
+    most_strangers: int | None = None,
+    jobs: int = 1,
 ) -> Iterator[Gaps]:
     """Strangers are the genuine queries of the corpus's other writers: all, or an even sample."""
     for members in by_corpus(writers).values():
-        genuine = [scorer.embed(writer.genuine, kind) for writer in members]
-        for writer, own in zip(members, genuine, strict=True):
-            strangers = [
-                embedding
-                for other, embeddings in zip(members, genuine, strict=True)
-                if other is not writer
-                for embedding in _queries(other, embeddings)
-            ]
-            if most_strangers is not None and len(strangers) > most_strangers:
-                picks = np.linspace(0, len(strangers) - 1, most_strangers).astype(int)
-                strangers = [strangers[index] for index in picks]
-            forged, embedded = scorer.embed(writer.forged, kind), None
-            if isinstance(scorer, Matcher) and not scorer.is_pairwise(1):
-                pairs, count = zip(writer.genuine, own, strict=True), scorer.duplicates_for(1)
-                filled = [scorer.with_duplicates(*pair, kind, count) for pair in pairs]
-                embedded = Embedded(scorer, filled, forged, strangers)
-            yield Gaps(
-                writer,
-                mutual_gaps(scorer.gaps, own),
-                _table(scorer, own, forged),
-                _table(scorer, own[: writer.pool], strangers),
-                embedded,
-            )
+        corpus, indices = _Corpus(scorer, members, kind, most_strangers), range(len(members))
+        corpus.genuine = list(mapped(corpus.embed, indices, jobs))
+        for index, (tables, embeddings) in enumerate(mapped(corpus.measure, indices, jobs)):
+            embedded = None
+            if embeddings and isinstance(scorer, Matcher):
+                embedded = Embedded(scorer, *embeddings, corpus.strangers(index))
+            yield Gaps(members[index], *tables, embedded)
+
+
+@dataclass
+class _Corpus:
+    """Its methods take a writer's index and give plain arrays, so that processes can share them."""
+
+    scorer: Scorer
+    writers: list[Writer]
+    kind: Kind
+    most_strangers: int | None
+    genuine: list[list[Floats]] = field(default_factory=list)
+
+    def embed(self, index: int) -> list[Floats]:
+        return self.scorer.embed(self.writers[index].genuine, self.kind)
+
+    def strangers(self, index: int) -> list[Floats]:
+        strangers = [
+            embedding
+            for other, embeddings in zip(self.writers, self.genuine, strict=True)
+            if other is not self.writers[index]
+            for embedding in _queries(other, embeddings)
+        ]
+        if self.most_strangers is None or len(strangers) <= self.most_strangers:
+            return strangers
+        picks = np.linspace(0, len(strangers) - 1, self.most_strangers).astype(int)
+        return [strangers[pick] for pick in picks]
+
+    def measure(
+        self, index: int
+    ) -> tuple[tuple[Floats, Floats, Floats], tuple[list[list[Floats]], list[Floats]] | None]:
+        """The tables of gaps and, if those are not enough, the embeddings."""
+        scorer, writer, own = self.scorer, self.writers[index], self.genuine[index]
+        forged = scorer.embed(writer.forged, self.kind)
+        tables = (
+            mutual_gaps(scorer.gaps, own),
+            _table(scorer, own, forged),
+            _table(scorer, own[: writer.pool], self.strangers(index)),
+        )
+        if not isinstance(scorer, Matcher) or scorer.is_pairwise(1):
+            return tables, None
+        pairs, count = zip(writer.genuine, own, strict=True), scorer.duplicates_for(1)
+        return tables, ([scorer.with_duplicates(*pair, self.kind, count) for pair in pairs], forged)
 
 
 def _queries(writer: Writer, genuine: list[Floats]) -> list[Floats]:

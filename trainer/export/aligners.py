@@ -8,17 +8,26 @@ from edge_agent.model.spec import Network
 from edge_agent.pen.frontend import STRIDE
 from edge_agent.pen.trace import MAX_FRAMES
 from trainer.training.loss import COST_FLOOR
+from trainer.training.networks import EMBEDDING, PLACE
 
-# The operator takes a worse path where two sums tie exactly, so it gets costs with a fixed,
-# tiny dither. The gap is read from the true costs.
+# The network never sees this part of a pen's gap: trained with it, it does worse.
+PLACE_POWER = 0.3
+PLACE_FLOOR = 0.01  # (a tenth of a radius) squared: tracing a signature gains a forger little
+
+# The path follows the looks alone. The operator takes a worse one where two sums tie exactly,
+# so its costs get a fixed, tiny dither. The gap is the geometric mean, along the path, of the
+# distance between looks times a power of the distance between places.
 _WARPING = """
 <ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
-align (float[n, width] first, float[m, width] second) => (float gap, int32[2, length] path)
-<float base = {{{base}}}, float zero = {{0}}, float one = {{1}},
- float cells = {{{cells}}}, int64[2] square = {{{side}, {side}}}, int64[2] origin = {{0, 0}},
- float scramble = {{43758.547}}, float tiny = {{2e-4}}>
+align (float[n, {width}] first, float[m, {width}] second) => (float gap, int32[2, length] path)
+<float base = {{{base}}}, float zero = {{0}}, float one = {{1}}, int64 top = {{0}},
+ int64 bottom = {{1}}, float cells = {{{cells}}}, int64[2] square = {{{side}, {side}}},
+ int64[2] origin = {{0, 0}}, float scramble = {{43758.547}}, float tiny = {{2e-4}},
+ float[{width}] of_look = {{{of_look}}}, float[2, {width}] parts = {{{of_look}, {of_place}}},
+ float[2] floors = {{{floors}}}, float[2] powers = {{{powers}}}>
 {{
-    squares = Gemm <alpha = -2.0, transB = 1> (first, second, base)
+    looks = Mul (first, of_look)
+    squares = Gemm <alpha = -2.0, transB = 1> (looks, second, base)
     costs = Sqrt (squares)
     size = Shape (costs)
 
@@ -32,10 +41,17 @@ align (float[n, width] first, float[m, width] second) => (float gap, int32[2, le
     dithered = Add (costs, dither)
     path = com.microsoft.DynamicTimeWarping (dithered)
 
-    pairs = Transpose (path)
-    indices = Cast <to = 7> (pairs)
-    along = GatherND (costs, indices)
-    gap = ReduceMean <keepdims = 0> (along)
+    rows = Gather (path, top)
+    columns = Gather (path, bottom)
+    ours = Gather (first, rows)
+    theirs = Gather (second, columns)
+    apart = Sub (ours, theirs)
+    squared = Mul (apart, apart)
+    along = Gemm <transB = 1> (squared, parts, floors)
+    logarithms = Log (along)
+    weighted = MatMul (logarithms, powers)
+    mean = ReduceMean <keepdims = 0> (weighted)
+    gap = Exp (mean)
 }}
 """
 
@@ -67,7 +83,19 @@ align (float[n, width] first, float[m, width] second) => (float gap, int64[2, le
 
 
 @cache
-def align_graph(network: Network) -> bytes:
-    side, text = MAX_FRAMES // STRIDE, _WARPING if network is Network.PEN else _NEAREST
-    model = onnx.parser.parse_model(text.format(base=2 + COST_FLOOR, side=side, cells=side * side))
-    return bytes(model.SerializeToString())
+def align_graph(network: Network, place_power: float = PLACE_POWER) -> bytes:
+    def listed(*values: float) -> str:
+        return ", ".join(map(str, values))
+
+    side = MAX_FRAMES // STRIDE
+    text = (_WARPING if network is Network.PEN else _NEAREST).format(
+        base=2 + COST_FLOOR,
+        side=side,
+        cells=side * side,
+        width=EMBEDDING + PLACE,
+        of_look=listed(*[1] * EMBEDDING, *[0] * PLACE),
+        of_place=listed(*[0] * EMBEDDING, *[1] * PLACE),
+        floors=listed(COST_FLOOR, PLACE_FLOOR),
+        powers=listed(0.5, place_power / 2),
+    )
+    return bytes(onnx.parser.parse_model(text).SerializeToString())

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from broker.errors import TillsignError
 from edge_agent.arrays import Floats, Weights
@@ -17,9 +18,10 @@ from edge_agent.matching.packing import Packed, pack
 from edge_agent.model.runtime import Graph
 from edge_agent.model.spec import Model, Network
 from edge_agent.pen.trace import MAX_FRAMES, MIN_FRAMES
+from trainer.export.aligners import PLACE_FLOOR, PLACE_POWER
 from trainer.training import paper_cnn
-from trainer.training.loss import episode_gaps, episode_step
-from trainer.training.networks import new_encoder, tensors_of
+from trainer.training.loss import along, episode_gaps, episode_step
+from trainer.training.networks import EMBEDDING, new_encoder, tensors_of
 from trainer.training.recipe import Layout
 
 TOLERANCE = 1e-4
@@ -68,11 +70,19 @@ class _Comparison:
                 first, *others = (embedding.numpy()[span] for span in episode.spans)
                 paths = align_episode(episode, embedding.numpy(), aligner)
                 gaps = np.array([aligner.align(first, other)[0] for other in others])
-                yield "align", _error(gaps, episode_gaps(embedding, **_tensors(paths))[0, 1:])
+                yield "align", _error(gaps, self._gaps(embedding, **_tensors(paths))[0, 1:])
                 inputs = episode.inputs | paths
                 tensors = _tensors(inputs) | dict(self._network.named_parameters())
                 errors.append(_worst(gradient, inputs, episode_step(self._network, tensors)))
             yield "gradient", float(np.median(errors))
+
+    def _gaps(self, embedding: Tensor, paths: Tensor, members: Tensor) -> Tensor:
+        gaps = episode_gaps(self._network, embedding, paths, members)
+        if self._model.spec.network is not Network.PEN:
+            return gaps
+        places = embedding[:, EMBEDDING:]
+        squares = (places[: len(paths), None] - places).square().sum(2) + PLACE_FLOOR
+        return gaps * torch.exp(PLACE_POWER / 2 * along(squares.log(), paths, members))
 
     def _on_batches(self, network: paper_cnn.PaperCnn) -> Iterator[tuple[str, float]]:
         gradient, held = self._graph("gradient"), tensors_of(network)
@@ -105,17 +115,17 @@ class _Comparison:
         return pack([self._rng.standard_normal(shape, np.float32) for shape in shapes], frontend)
 
 
-def _worst(graph: Graph, inputs: Weights, expected: Mapping[str, torch.Tensor]) -> float:
+def _worst(graph: Graph, inputs: Weights, expected: Mapping[str, Tensor]) -> float:
     actual = dict(zip(graph.outputs, graph.run(inputs), strict=True))
     return float(np.max([_error(actual[name], tensor) for name, tensor in expected.items()]))
 
 
-def _error(actual: Floats, expected: torch.Tensor) -> float:
+def _error(actual: Floats, expected: Tensor) -> float:
     wanted = expected.detach().numpy()
     if actual.shape != wanted.shape:
         return float("inf")
     return float(np.linalg.norm(actual - wanted) / max(float(np.linalg.norm(wanted)), 1e-12))
 
 
-def _tensors(arrays: Weights) -> dict[str, torch.Tensor]:
+def _tensors(arrays: Weights) -> dict[str, Tensor]:
     return {name: torch.tensor(array) for name, array in arrays.items()}

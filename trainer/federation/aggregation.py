@@ -29,9 +29,10 @@ def vet(update: Update, weights: Weights, training: Training) -> Outcome:
     """Tensors are matched by name, never by position."""
     if _layout(update.delta) != _layout(weights):
         return Outcome.MISSHAPEN
-    if not all(np.isfinite(tensor).all() for tensor in update.delta.values()):
-        return Outcome.NOT_FINITE
-    return Outcome.OVER_NORM if update.norm > training.max_norm * _ROUNDING else Outcome.ACCEPTED
+    if update.norm <= training.max_norm * _ROUNDING:
+        return Outcome.ACCEPTED
+    finite = all(np.isfinite(tensor).all() for tensor in update.delta.values())
+    return Outcome.OVER_NORM if finite else Outcome.NOT_FINITE
 
 
 def _layout(tensors: Weights) -> dict[str, object]:

@@ -8,7 +8,7 @@ from itertools import islice
 from broker.errors import ProtocolError
 from broker.messages import Blob, Offer, Outcome, Round, Want
 from broker.transfer import Download, Upload
-from broker.updates import Update, open_update, public_part
+from broker.updates import Encoded, open_update, public_part
 from edge_agent.model.spec import Model
 from trainer.federation.aggregation import largest_update, vet
 from trainer.federation.ledger import Ledger, OpenRound
@@ -80,15 +80,16 @@ class Collector:
         if not download.complete:
             return False
         try:
-            update = open_update(download.result(), self.round.key, self.round.id, device)
+            encoded = open_update(download.result(), self.round.key, self.round.id, device)
+            update = encoded.decoded()
         except ProtocolError:
             self._settle(device, Outcome.UNREADABLE)
         else:
             outcome = vet(update, self._weights, self.round.settings.training)
-            self._settle(device, outcome, update if outcome is Outcome.ACCEPTED else None)
+            self._settle(device, outcome, encoded if outcome is Outcome.ACCEPTED else None)
         return True
 
-    def _settle(self, device: str, outcome: Outcome, update: Update | None = None) -> None:
+    def _settle(self, device: str, outcome: Outcome, update: Encoded | None = None) -> None:
         with self._ledger.transaction():
             if self._ledger.open_round() == self.round:  # or else it was rolled back
                 self._ledger.record_answer(device, outcome, update)

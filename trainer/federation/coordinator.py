@@ -11,6 +11,7 @@ from pathlib import Path
 
 from broker.credentials import serial_of, to_pem
 from broker.fleet.folder import Folder
+from broker.link import ROOMY
 from broker.messages import Grant, Orders, Outcome, Receipt, Status, Want
 from broker.topics import Channel
 from broker.transfer import Upload
@@ -30,6 +31,7 @@ GATHER = 1.0
 """Seconds from reaching the quorum to inviting, so that the first to connect are not all."""
 FAREWELL = 30.0
 """After the last round, how long it stays for tills to fetch the release."""
+RECENT_ROUNDS = 3
 MAX_NUMBER_JUMP = 100_000  # so that a lying till cannot use up the release numbers
 
 
@@ -43,11 +45,14 @@ class Coordinator:
         self._collector: Collector | None = None
         self._concluding: Future[None] | None = None
         self._uploads: dict[int, Upload] = {}
+        self._wants: dict[str, Want] = {}
         self._revision = -1
         self._highest = 0
         self._quorate_since: float | None = None
         self._next_tick = 0.0
-        self.history: list[Summary] = ledger.history()
+        self.history: list[Summary] = []
+        for summary in ledger.summaries():
+            self._remember(summary)
         self._refresh()
         # A restart does not cut the interval short, and a wrong clock cannot lengthen it.
         rested = max(time.time() - self.history[-1].ended_at, 0) if self.history else float("inf")
@@ -65,7 +70,7 @@ class Coordinator:
         with self._switchboard.link, ThreadPoolExecutor(1) as worker:
             while not stop.is_set():
                 self._exchange()
-                if time.monotonic() < self._next_tick:
+                if time.monotonic() < self._next_tick and not self._pressing:
                     continue
                 self._next_tick = time.monotonic() + TICK
                 self._refresh()
@@ -78,20 +83,34 @@ class Coordinator:
                 self.snapshot = self._snapshot()
         self.snapshot = self._snapshot()
 
+    @property
+    def _pressing(self) -> bool:
+        """A round is ready for its next stage, which should not wait for the tick."""
+        if self._concluding:
+            return self._concluding.done()
+        return bool(self._collector and not self._collector.closed and self._collector.due)
+
     def _exchange(self) -> None:
         match self._switchboard.receive(TICK):
             case device, Status() as status:
                 self._hear(device, status)
             case device, Want() as want:
-                invited = self._collector and self._collector.awaits(device)
-                model = [self._collector.model] if self._collector and invited else []
-                for upload in (self._uploads[self._target(device)], *model):
-                    self._switchboard.send_chunks(device, upload.answer(want))
+                self._wants[device] = want
             case device, bytes() as chunk:
                 if self._collector and self._collector.take(device, chunk):
                     self._send_orders(device)
         for device, want in self._collector.wants() if self._collector else ():
             self._switchboard.send(device, Channel.WANT, want)
+        self._serve()
+
+    def _serve(self) -> None:
+        """As fast as the broker takes chunks: a whole fleet's at once would overflow the queue."""
+        while self._wants and self._switchboard.link.backlog < ROOMY:
+            want = self._wants.pop(device := next(iter(self._wants)))
+            invited = self._collector and self._collector.awaits(device)
+            model = [self._collector.model] if self._collector and invited else []
+            for upload in (self._uploads[self._target(device)], *model):
+                self._switchboard.send_chunks(device, upload.answer(want))
 
     def _hear(self, device: str, status: Status) -> None:
         if not self._devices.hear(device, status):
@@ -158,10 +177,16 @@ class Coordinator:
                 for number in (self._stable.number, self._newest.number)
             }
             for summary in ledger.history(after=self.history[-1].number if self.history else 0):
-                self.history.append(summary)
+                self._remember(summary)
                 self._next_round_at = time.monotonic() + self._rounds.settings.interval
                 log.info("round %d, %d updates: %s", summary.number, summary.accepted, summary.note)
             self._follow(ledger.open_round())
+
+    def _remember(self, summary: Summary) -> None:
+        """Only a recent round is asked for a receipt, so an older one needs no names."""
+        self.history.append(summary)
+        if len(self.history) > RECENT_ROUNDS:
+            self.history[-RECENT_ROUNDS - 1] = self.history[-RECENT_ROUNDS - 1].without_names()
 
     def _follow(self, round: OpenRound | None) -> None:
         if round is None:
@@ -179,6 +204,7 @@ class Coordinator:
             if self._collector.due:
                 self._collector.closed = True
                 self._concluding = worker.submit(self._conclude, self._collector.round)
+                self._concluding.add_done_callback(lambda _: self._switchboard.link.wake())
             return
         now, settings, ready = time.monotonic(), self._rounds.settings, self._devices.ready()
         self._quorate_since = (

@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +13,8 @@ import safetensors.numpy
 from msgspec import Struct
 
 from broker.errors import TillsignError
-from broker.messages import Outcome
-from broker.updates import Update, dump_update, load_update
+from broker.messages import Outcome, decode, encode
+from broker.updates import Encoded, Update
 from edge_agent.arrays import Weights
 from trainer.federation.settings import Settings
 from trainer.federation.steward import Candidate, Errors
@@ -66,10 +67,19 @@ class Summary(Struct, frozen=True):
     release: int | None = None
     noise: float = 0.0
     ended_at: float = msgspec.field(default_factory=time.time)
+    unnamed: dict[Outcome, int] = {}
+
+    @property
+    def tally(self) -> Counter[Outcome]:
+        return Counter(self.outcomes.values()) + Counter(self.unnamed)
 
     @property
     def accepted(self) -> int:
-        return sum(outcome is Outcome.ACCEPTED for outcome in self.outcomes.values())
+        return self.tally[Outcome.ACCEPTED]
+
+    def without_names(self) -> "Summary":
+        """Of a fixed size, however many tills took part."""
+        return msgspec.structs.replace(self, outcomes={}, unnamed=dict(self.tally))
 
 
 class Ledger:
@@ -179,9 +189,9 @@ class Ledger:
     def begin_round(self, round: OpenRound) -> None:
         self._set("round", msgspec.json.encode(round))
 
-    def record_answer(self, device: str, outcome: Outcome, update: Update | None) -> None:
+    def record_answer(self, device: str, outcome: Outcome, update: Encoded | None) -> None:
         """A device's first answer stands."""
-        payload = dump_update(update) if update else None
+        payload = encode(update) if update else None
         self._query("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", device, outcome, payload)
 
     def outcomes(self) -> dict[str, Outcome]:
@@ -190,7 +200,7 @@ class Ledger:
     def updates(self) -> Iterator[Update]:
         """The accepted ones, read one at a time."""
         query = "SELECT payload FROM answers WHERE payload IS NOT NULL ORDER BY device"
-        return (load_update(payload) for (payload,) in self._db.execute(query))
+        return (decode(payload, Encoded).decoded() for (payload,) in self._db.execute(query))
 
     def end_round(self, summary: Summary) -> None:
         self._query(
@@ -203,8 +213,12 @@ class Ledger:
         self._query("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def history(self, after: int = 0) -> list[Summary]:
-        rows = self._query("SELECT summary FROM rounds WHERE number > ? ORDER BY number", after)
-        return [msgspec.json.decode(row[0], type=Summary) for row in rows]
+        return list(self.summaries(after))
+
+    def summaries(self, after: int = 0) -> Iterator[Summary]:
+        """Read one at a time."""
+        query = "SELECT summary FROM rounds WHERE number > ? ORDER BY number"
+        return (msgspec.json.decode(s, type=Summary) for (s,) in self._db.execute(query, (after,)))
 
     def _get(self, name: str) -> Any:
         rows = self._query("SELECT value FROM state WHERE name = ?", name)

@@ -61,7 +61,7 @@ class _Metrics:
     def collect(self) -> Iterator[Metric]:
         now = self.latest()
         rounds = Counter("completed" if s.completed else "abandoned" for s in now.history)
-        outcomes = Counter(outcome for s in now.history for outcome in s.outcomes.values())
+        outcomes = sum((s.tally for s in now.history), Counter[Outcome]())
         for kind, name, label, values in (
             (
                 CounterMetricFamily,

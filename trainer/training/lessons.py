@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from broker.errors import TillsignError
-from edge_agent.arrays import Pixels, Weights
+from edge_agent.arrays import Floats, Pixels, Weights
 from edge_agent.augmenters.choice import training_duplicate
 from edge_agent.classifier.inputs import labelled
 from edge_agent.image.canvas import crop, two_level
@@ -30,17 +30,21 @@ from trainer.training.paper_cnn import PaperCnn, cross_entropy, quickest_precisi
 WEIGHT_DECAY = 0.05
 
 
-class Lesson(ABC):
+class Lesson(nn.Module, ABC):
+    """`forward` gives the loss of the batch with that number."""
+
     MAX_GRADIENT_NORM = 1.0
 
     def __init__(self, run: Run, writers: Sequence[Writer], device: str):
+        super().__init__()
         self._spec, self._writers, self._device = run.spec, writers, device
         self.encoder = new_encoder(run.recipe.layout).to(device)
         self.heads = nn.ModuleDict()
         """Layers that only training needs."""
+        self.mixed = device == "cuda" and torch.cuda.is_bf16_supported(False)
 
     @abstractmethod
-    def loss(self, step: int, rng: np.random.Generator) -> Tensor: ...
+    def forward(self, number: int, rng: np.random.Generator) -> Tensor: ...
 
     @abstractmethod
     def rate(self, step: int, steps: int) -> float:
@@ -62,6 +66,12 @@ class Lesson(ABC):
                 "the weights do not fit this network; check --network and --width"
             ) from error
 
+    def _encode(self, **inputs: Floats) -> Tensor:
+        """Only the encoder runs in mixed precision: a loss needs all its digits."""
+        with torch.autocast(self._device, torch.bfloat16, enabled=self.mixed):
+            encoded: Tensor = self.encoder(**self._tensors(inputs))
+        return encoded.float()
+
     def _tensors(self, arrays: Weights) -> dict[str, Tensor]:
         return {name: torch.as_tensor(array, device=self._device) for name, array in arrays.items()}
 
@@ -81,12 +91,12 @@ class Episodes(Lesson):
         self._odds = odds / odds.sum()
         torch.set_num_threads(1)  # an episode is too small to share out
 
-    def loss(self, step: int, rng: np.random.Generator) -> Tensor:
+    def forward(self, number: int, rng: np.random.Generator) -> Tensor:
         index = int(rng.choice(len(self._writers), p=self._odds))
         episode = draw_episode(self._spec, self._writers, index, rng, self._device == "cuda")
-        embedding = self.encoder(**self._tensors(episode.inputs))
+        embedding = self._encode(**episode.inputs)
         paths = align_episode(episode, embedding.detach().cpu().numpy(), self._aligner)
-        return episode_loss(embedding, **self._tensors(paths))
+        return episode_loss(self.encoder, embedding, **self._tensors(paths))
 
     def rate(self, step: int, steps: int) -> float:
         warm = min((step + 1) / steps / self.WARM_UP, 1)
@@ -114,7 +124,7 @@ class SigNetF(Lesson):
         ]
         self._pictures: dict[object, Pixels] = {}
 
-    def loss(self, step: int, rng: np.random.Generator) -> Tensor:
+    def forward(self, number: int, rng: np.random.Generator) -> Tensor:
         batch = [self._samples[i] for i in rng.integers(len(self._samples), size=self.BATCH)]
         signatures, writers, flags = zip(*batch, strict=True)
         duplicate = training_duplicate(self._spec, rng)
@@ -146,9 +156,7 @@ class SigNetF(Lesson):
         return super().weights() | {NEGATIVES: negatives.cpu().numpy()}
 
     def _embed(self, pictures: Sequence[Pixels], rng: np.random.Generator | None = None) -> Tensor:
-        crops = np.stack([crop(picture, rng) for picture in pictures])
-        features: Tensor = self.encoder(torch.as_tensor(crops, device=self._device))
-        return features
+        return self._encode(pictures=np.stack([crop(picture, rng) for picture in pictures]))
 
     def _picture(self, signature: Any) -> Pixels:
         if signature not in self._pictures:
@@ -172,8 +180,8 @@ class Classification(Lesson):
             torch.tensor(a, device=device) for a in labelled(writers)
         )
 
-    def loss(self, step: int, rng: np.random.Generator) -> Tensor:
-        epoch, part = divmod(step, math.ceil(len(self._classes) / self.BATCH))
+    def forward(self, number: int, rng: np.random.Generator) -> Tensor:
+        epoch, part = divmod(number, math.ceil(len(self._classes) / self.BATCH))
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._classes))
         batch = order[part * self.BATCH :][: self.BATCH]
         return cross_entropy(self.encoder(self._coordinates[batch]), self._classes[batch])

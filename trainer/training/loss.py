@@ -5,23 +5,34 @@ from torch import Tensor, nn
 
 from edge_agent.matching.episodes import GENUINE, REFERENCES
 from edge_agent.matching.fine_tune import GRADIENT
+from trainer.training.networks import EMBEDDING, PenEncoder
 
-COST_FLOOR = 1e-3  # keeps the root's slope finite where two steps are equal
+COST_FLOOR = 1e-3  # keeps the slope finite where two steps are equal
 THRESHOLD = -0.2
 MARGIN = 0.08
 SHARPNESS = 24.0
 
 
-def episode_gaps(embedding: Tensor, paths: Tensor, members: Tensor) -> Tensor:
-    """(REFERENCES, SIZE): the cost along each fixed path."""
-    steps = paths.shape[0]
-    costs = torch.sqrt(2 + COST_FLOOR - 2 * embedding[:steps] @ embedding.T)
-    return members[:REFERENCES, :steps] @ (costs * paths) @ members.T
+def episode_gaps(encoder: nn.Module, embedding: Tensor, paths: Tensor, members: Tensor) -> Tensor:
+    """(REFERENCES, SIZE): the mean cost along each fixed path.
+
+    A pen's mean is geometric. An added dot or hook then costs little, while a forgery, which
+    is a little off everywhere, still stands out.
+    """
+    looks = embedding[:, :EMBEDDING]
+    squares = 2 + COST_FLOOR - 2 * looks[: paths.shape[0]] @ looks.T
+    if isinstance(encoder, PenEncoder):
+        return torch.exp(0.5 * along(torch.log(squares), paths, members))
+    return along(torch.sqrt(squares), paths, members)
 
 
-def episode_loss(embedding: Tensor, paths: Tensor, members: Tensor) -> Tensor:
+def along(costs: Tensor, paths: Tensor, members: Tensor) -> Tensor:
+    return members[:REFERENCES, : paths.shape[0]] @ (costs * paths) @ members.T
+
+
+def episode_loss(encoder: nn.Module, embedding: Tensor, paths: Tensor, members: Tensor) -> Tensor:
     """Rank genuine queries before the others, and put one threshold between them for everyone."""
-    gaps = episode_gaps(embedding, paths, members)
+    gaps = episode_gaps(encoder, embedding, paths, members)
     distances = torch.log(gaps[:, REFERENCES:].mean(0)) - 0.5 * torch.log(gaps[0, 1])
     genuine, others = distances[:GENUINE], distances[GENUINE:]
     ranking = _hinge(genuine[:, None] - others + MARGIN)
@@ -33,7 +44,7 @@ def episode_step(encoder: nn.Module, inputs: dict[str, Tensor]) -> dict[str, Ten
     """From an aligned episode and the weights to the loss and its gradients."""
     weights = {name: inputs[name] for name, _ in encoder.named_parameters()}
     embedding = torch.func.functional_call(encoder, weights, (inputs["frames"], inputs["mask"]))
-    loss = episode_loss(embedding, inputs["paths"], inputs["members"])
+    loss = episode_loss(encoder, embedding, inputs["paths"], inputs["members"])
     gradients = zip(weights, torch.autograd.grad(loss, list(weights.values())), strict=True)
     return {"loss": loss} | {GRADIENT + name: gradient for name, gradient in gradients}
 

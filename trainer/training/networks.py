@@ -10,6 +10,7 @@ from trainer.training.paper_cnn import PaperCnn
 from trainer.training.recipe import Layout
 
 EMBEDDING = 32
+PLACE = 2
 
 
 class PenEncoder(nn.Module):
@@ -25,11 +26,15 @@ class PenEncoder(nn.Module):
         self.head = nn.Conv1d(width, EMBEDDING, 1)
 
     def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
-        """A `Packed`'s frames and mask to (steps, EMBEDDING), with rows of unit length."""
+        """A `Packed`'s frames and mask to (steps, EMBEDDING + PLACE).
+
+        A row is what the step looks like, of unit length, and then where it lies.
+        """
         hidden = torch.relu(self.stem(frames[None])) * mask
         for block in self.blocks:
             hidden = hidden + torch.relu(block(hidden)) * mask
-        return _unit(self.head(hidden)[0].T)
+        places = frames[:PLACE, pen.STRIDE // 2 :: pen.STRIDE]
+        return torch.cat([_unit(self.head(hidden)[0].T), places.T], 1)
 
 
 class ImageEncoder(nn.Module):
@@ -100,4 +105,5 @@ def tensors_of(encoder: nn.Module) -> dict[str, Tensor]:
 
 
 def _unit(rows: Tensor) -> Tensor:
+    rows = rows.float()  # in half precision, rounding would outweigh a small cost
     return rows * torch.rsqrt((rows * rows).sum(1, keepdim=True) + 1e-12)

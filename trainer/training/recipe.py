@@ -23,10 +23,12 @@ class Recipe(Struct, frozen=True):
     width: int = 64
     seed: int = 0
     validation_share: float = 0.25
+    batches: int = 1
+    """For each step. Under `torchrun`, each process takes a share."""
     kernel: int = 61
 
     def __post_init__(self) -> None:
-        for name in ("steps", "learning_rate", "width"):
+        for name in ("steps", "learning_rate", "width", "batches"):
             if not getattr(self, name) > 0:
                 raise TillsignError(f"{name.replace('_', ' ')} must be above 0")
         if self.seed < 0:

@@ -14,7 +14,6 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from broker.errors import TillsignError
 from edge_agent.arrays import Weights
-from edge_agent.errors import DeviceError
 from edge_agent.matching.loading import load_matcher
 from edge_agent.model.release import load_release
 from edge_agent.model.runtime import Device
@@ -25,6 +24,7 @@ from trainer.export.graphs import exported
 from trainer.training.checkpoint import Checkpoint, Run, has_checkpoint, load_checkpoint
 from trainer.training.lessons import LESSONS
 from trainer.training.recipe import Recipe
+from trainer.training.team import Team, join_team
 from trainer.tuning.tuned import Tuned
 
 log = logging.getLogger(__name__)
@@ -74,10 +74,12 @@ def train(
     if start:
         refuse_seen(validation, start.seen, "validate it")
         corpora, seen = corpora | set(start.corpora), seen | set(start.seen)
+    team = join_team(device)
+    recipe = replace(recipe, batches=math.ceil(recipe.batches / team.size) * team.size)
     run = Run(recipe, [str(path.resolve()) for path in paths], sorted(corpora), sorted(seen))
 
     def fit(run: Run, folder: Path) -> tuple[float, Checkpoint]:
-        trainer = Trainer(run, training, device, start.weights if start else None)
+        trainer = Trainer(run, training, team, start.weights if start else None)
         return _fit(trainer, validation, folder)
 
     if tuned is None:
@@ -95,7 +97,8 @@ def train(
         results.append(fit(replace(plain, augmentation=augmentation), out / "augmented"))
         log.info("validation EER: %.2f%% plain, %.2f%% augmented", *(100 * r[0] for r in results))
     best = min(results, key=lambda result: result[0])[1]
-    best.save(out)
+    if team.leads:
+        best.save(out)
     return best
 
 
@@ -103,7 +106,7 @@ def _fit(trainer: "Trainer", validation: Sequence[Writer], out: Path) -> tuple[f
     """The last validation EER, and the finished run."""
 
     def validate(checkpoint: Checkpoint) -> float:
-        if not validation:
+        if not (validation and leads):
             return math.nan
         eer = headline_eer(load_matcher(exported(checkpoint, gradient=False)), validation)
         log.info(f"step {trainer.step}: EER {eer:.1%} on {len(validation)} validation writers")
@@ -111,12 +114,12 @@ def _fit(trainer: "Trainer", validation: Sequence[Writer], out: Path) -> tuple[f
 
     if has_checkpoint(out):
         trainer.restore(load_checkpoint(out), out)
-    steps = trainer.run.recipe.steps
-    bar = tqdm(total=steps, initial=trainer.step, desc="training", disable=None)
+    steps, leads = trainer.run.recipe.steps, trainer.team.leads
+    bar = tqdm(total=steps, initial=trainer.step, desc="training", disable=None if leads else True)
     with bar, logging_redirect_tqdm():
         for loss in trainer.steps():
             bar.update()
-            if trainer.step == steps or trainer.step % CHECKPOINT_STEPS == 0:
+            if leads and (trainer.step == steps or trainer.step % CHECKPOINT_STEPS == 0):
                 trainer.checkpoint().save(out)
                 bar.set_postfix(loss=f"{loss:.2f}")
             if trainer.step < steps and trainer.step % VALIDATION_STEPS == 0:
@@ -135,16 +138,13 @@ def _refuse_other(held: Run, run: Run, folder: Path) -> None:
 class Trainer:
     """Each step is seeded by its number, so a resumed run equals an unbroken one."""
 
-    def __init__(self, run: Run, writers: Sequence[Writer], device: Device, start: Weights | None):
-        if device is Device.CUDA and not torch.cuda.is_available():
-            raise DeviceError("CUDA does not work here: torch finds no GPU, or is a CPU build")
-        where = "cuda" if device is not Device.CPU and torch.cuda.is_available() else "cpu"
-        self.run, self.step = run, 0
+    def __init__(self, run: Run, writers: Sequence[Writer], team: Team, start: Weights | None):
+        self.run, self.team, self.step = run, team, 0
         torch.manual_seed(run.recipe.seed)
-        self._lesson = LESSONS[run.recipe.network](run, writers, where)
+        self._lesson = LESSONS[run.recipe.network](run, writers, team.device)
         if start is not None:
             self._lesson.load(start)
-        self._parameters = [*self._lesson.encoder.parameters(), *self._lesson.heads.parameters()]
+        self._loss, self._parameters = team.share(self._lesson), list(self._lesson.parameters())
         self._optimiser = self._lesson.optimiser(self._parameters)
 
     def steps(self) -> Iterator[float]:
@@ -161,15 +161,18 @@ class Trainer:
             yield mean
 
     def _take_step(self) -> float:
-        recipe = self.run.recipe
-        loss = self._lesson.loss(self.step, np.random.default_rng([recipe.seed, self.step]))
+        recipe, total = self.run.recipe, 0.0
+        numbers = range(self.step * recipe.batches, (self.step + 1) * recipe.batches)
         self._optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        for number in (ours := numbers[self.team.rank :: self.team.size]):
+            loss = self._loss(number, np.random.default_rng([recipe.seed, number])) / len(ours)
+            loss.backward()
+            total += loss.item()
         torch.nn.utils.clip_grad_norm_(self._parameters, self._lesson.MAX_GRADIENT_NORM)
         rate = self._lesson.rate(self.step, recipe.steps)
         self._optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate
         self._optimiser.step()
-        return loss.item()
+        return total
 
     def checkpoint(self) -> Checkpoint:
         state = self._lesson.heads.state_dict(prefix=_HEADS) | {

@@ -18,7 +18,7 @@ from broker.messages import Offer, Orders, Status, Want, decode
 from broker.signing import Envelope, sign
 from broker.topics import Topics
 from broker.transfer import Upload
-from broker.updates import Update, seal_update
+from broker.updates import Update, encode_update, seal_update
 from edge_agent.federation.membership import Membership
 from edge_agent.model.active import installed_path
 from tests.support import eventually
@@ -115,7 +115,8 @@ def test_repeated_late_and_unreadable_updates_count_once_or_not_at_all(rig):
     round = twice.until(lambda orders: orders.round).round
     update = Prepared(30).train(rig.start.model, None, None).update
     first, second = (
-        Upload(seal_update(Update(update.delta, n), round, "twice")) for n in (30, 900)
+        Upload(seal_update(encode_update(Update(update.delta, n)), round, "twice"))
+        for n in (30, 900)
     )
     for upload in (first, first, second):
         assert (
@@ -141,7 +142,7 @@ def test_a_late_update_gets_a_receipt_that_says_so(rig):
     rig.coordinate(2, quorum=1, deadline=4)
     round = tardy.until(lambda orders: orders.round).round
     assert rig.round(1).outcomes == {"prompt": "accepted"}
-    late = Upload(seal_update(prompt.made[0], round, "tardy"))
+    late = Upload(seal_update(encode_update(prompt.made[0]), round, "tardy"))
     assert tardy.until(lambda orders: orders.receipt, round, late).receipt.outcome == "late"
     rig.assert_fedavg(1, 2, prompt.made)
 

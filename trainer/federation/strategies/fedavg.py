@@ -15,5 +15,7 @@ def weighted_mean(updates: Iterable[Update]) -> Weights:
     for update in updates:
         count += update.count
         for name, delta in update.delta.items():
-            totals[name] = totals.get(name, 0) + update.count * delta.astype(np.float64)
+            if name not in totals:
+                totals[name] = np.zeros(delta.shape)
+            totals[name] += update.count * delta
     return {name: total / count for name, total in totals.items()}

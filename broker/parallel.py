@@ -1,0 +1,59 @@
+"""Share work among processes, with the standard library alone, since a till has no joblib."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_function: Callable[[Any], Any]
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def mapped(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterator[R]:
+    """In order. Each process gets `function` once, however much it holds."""
+    if jobs < 2 or len(items) < 2:
+        yield from map(function, items)
+        return
+    with workers(function, jobs) as (pool, call):
+        yield from pool.map(call, items, chunksize=max(len(items) // (32 * jobs), 1))
+
+
+@contextmanager
+def workers(
+    function: Callable[[T], R], jobs: int
+) -> Iterator[tuple[futures.Executor, Callable[[T], R]]]:
+    """A pool, and what to submit to it in the place of `function`."""
+    pool = futures.ProcessPoolExecutor(jobs, initializer=_adopt, initargs=(function,))
+    try:
+        yield pool, _call
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _adopt(function: Callable[[Any], Any]) -> None:
+    from multiprocessing import parent_process
+
+    global _function
+    _function = function
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
+
+    def end_with_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _call(item: Any) -> Any:
+    return _function(item)
