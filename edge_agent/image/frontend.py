@@ -16,7 +16,6 @@ PREPROCESSING = 1
 CHANNELS = described.CHANNELS
 STRIDE = 1
 GAP = 0
-IMITATIONS = 0
 KIND_SHARES = {Kind.IMAGE: 1.0}
 
 
@@ -37,12 +36,10 @@ def differences(profile: Floats, features: Floats, path: Ints) -> list[str]:
     return ["shape"]  # a picture holds nothing else
 
 
-def imitations(
-    signatures: Sequence[ImageSignature], alone: bool, rng: np.random.Generator
-) -> list[ImageSignature]:
+def imitation(signature: ImageSignature, rng: np.random.Generator) -> ImageSignature:
     from edge_agent.augmenters.duplicator import imitate
 
-    return [imitate(signature, rng) for signature in signatures]
+    return imitate(signature, rng)
 
 
 def episode_features(

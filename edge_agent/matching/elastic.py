@@ -5,31 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_agent.arrays import Floats, Ints
+from edge_agent.arrays import Floats
 from edge_agent.errors import ReleaseError
 from edge_agent.kinds import Kind
+from edge_agent.matching.aligner import Aligner
 from edge_agent.matching.frontend import frontend_of
 from edge_agent.matching.matcher import Match, Matcher, Template
 from edge_agent.matching.packing import blank, pack
-from edge_agent.model.runtime import Device, Graph, load_graph
+from edge_agent.model.runtime import Device, load_graph
 from edge_agent.model.spec import Model
 from edge_agent.signature import Signature
 
 BATCH = {Device.CPU: 16, Device.CUDA: 256}
 """Signatures in one run of the encoder, which bounds its memory."""
 MARKED_SHARE = 0.12
-
-
-class Aligner:
-    """Time warping for a pen, nearest neighbours for a picture. It always runs on the CPU."""
-
-    def __init__(self, onnx: bytes):
-        self._graph = Graph(onnx)
-
-    def align(self, first: Floats, second: Floats) -> tuple[float, Ints]:
-        """The gap, which is the mean cost of the paired steps, and the (2, length) pairs."""
-        gap, path = self._graph.run({"first": first, "second": second})
-        return float(gap), path
 
 
 class ElasticMatcher(Matcher):
@@ -40,7 +29,7 @@ class ElasticMatcher(Matcher):
         self._frontend = frontend_of(model.spec.modality)
         warm_up = blank(self._frontend, 1).inputs
         self._encoder = load_graph(model.graphs["encoder"], device, warm_up, model.weights)
-        self._aligner = Aligner(model.graphs["align"])
+        self._aligner = Aligner(model.graphs)
         self.device = self._encoder.device
 
     def embed(self, signatures: Sequence[Signature], kind: Kind) -> list[Floats]:
@@ -62,7 +51,7 @@ class ElasticMatcher(Matcher):
         return [steps[span] for span in packed.spans]
 
     def gaps(self, references: Sequence[Floats], query: Floats) -> Floats:
-        return np.array([self._aligner.align(reference, query)[0] for reference in references])
+        return self._aligner.gaps(references, query)
 
     def fit(self, references: Sequence[Sequence[Floats]]) -> Template:
         room = spread(self.mutual_gaps([group[0] for group in references]))
@@ -86,16 +75,15 @@ class ElasticMatcher(Matcher):
         return [self._match(template, *described) for template, described in pairs]
 
     def _match(self, template: Template, features: Floats, embedding: Floats) -> Match:
-        aligned = [self._aligner.align(reference, embedding) for reference in template.embeddings]
+        gaps = self.gaps(template.embeddings, embedding)
 
         def differences() -> list[str]:
-            originals = aligned[:: len(aligned) // len(template.profiles)]
-            pairs = zip(originals, template.profiles, strict=True)
-            (_, path), profile = min(pairs, key=lambda pair: pair[0][0])
-            return self._frontend.differences(profile, features, path)
+            variants = len(gaps) // len(template.profiles)
+            nearest = int(gaps[::variants].argmin())
+            _, path = self._aligner.align(template.embeddings[nearest * variants], embedding)
+            return self._frontend.differences(template.profiles[nearest], features, path)
 
-        gaps = np.array([[gap for gap, _ in aligned]])
-        return Match(float(_distances(template, gaps)[0]), differences)
+        return Match(float(_distances(template, gaps[None])[0]), differences)
 
     def worst_places(
         self, reference: Signature, query: Signature, kind: Kind

@@ -8,7 +8,7 @@ import numpy as np
 from edge_agent.arrays import Floats
 from edge_agent.augmenters.choice import training_duplicate
 from edge_agent.kinds import shared_kind
-from edge_agent.matching.elastic import Aligner
+from edge_agent.matching.aligner import Aligner
 from edge_agent.matching.frontend import frontend_of
 from edge_agent.matching.packing import Packed, pack
 from edge_agent.model.spec import Spec
@@ -43,9 +43,10 @@ def draw_episode(
     first = int(rng.integers(2))
     own = _pick(halves[first], REFERENCES, rng) + _pick(halves[1 - first], GENUINE, rng)
     frontend = frontend_of(spec.modality)
-    real = FORGED - frontend.IMITATIONS if signer.forged else 0
-    own += _pick(signer.forged, real, rng)
-    own += frontend.imitations(_pick(signer.genuine, FORGED - real, rng), not real, rng)
+    if signer.forged:
+        own += _pick(signer.forged, FORGED, rng)
+    else:
+        own += [frontend.imitation(s, rng) for s in _pick(signer.genuine, FORGED, rng)]
 
     kinds, shares = zip(*frontend.KIND_SHARES.items(), strict=True)
     kind = shared_kind([kinds[rng.choice(len(kinds), p=shares)], *(s.kind for s in own)])
@@ -57,7 +58,7 @@ def draw_episode(
 
 
 def align_episode(episode: Packed, embedding: Floats, aligner: Aligner) -> dict[str, Floats]:
-    """The loss's other inputs: the warping paths, which it takes as fixed.
+    """The loss's other inputs: the pairs of steps, which it takes as fixed.
 
     `paths` is (reference steps, steps), and holds the weight of each pair of steps in its gap.
     `members` is (SIZE, steps), and says which signature each step belongs to.

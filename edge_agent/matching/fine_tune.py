@@ -8,7 +8,7 @@ import numpy as np
 
 from broker.messages import Training
 from edge_agent.arrays import Floats, Weights
-from edge_agent.matching.elastic import Aligner
+from edge_agent.matching.aligner import Aligner
 from edge_agent.matching.episodes import SIZE, Signer, align_episode, draw_episode
 from edge_agent.matching.frontend import frontend_of
 from edge_agent.matching.packing import blank
@@ -53,7 +53,7 @@ class Tuner(Protocol):
 
 class EpisodeTuner:
     def __init__(self, model: Model, device: Device = Device.CPU):
-        self._spec, self._aligner = model.spec, Aligner(model.graphs["align"])
+        self._spec, self._aligner = model.spec, Aligner(model.graphs)
         episode = blank(frontend_of(model.spec.modality), SIZE)
         inputs = episode.inputs | model.weights
         self._encoder = load_graph(model.graphs["encoder"], device, inputs)

@@ -18,8 +18,6 @@ class Frontend(Protocol):
     """Frames for each step of the embedding."""
     GAP: int
     """Empty steps between packed signatures. No layer of the encoder reaches further."""
-    IMITATIONS: int
-    """Synthetic forgeries in an episode that has real ones too."""
     KIND_SHARES: dict[Kind, float]
     """How often training uses each kind."""
 
@@ -35,10 +33,8 @@ class Frontend(Protocol):
     def differences(self, profile: Floats, features: Floats, path: Ints) -> list[str]:
         """In words, from a query's features and its alignment with the reference."""
 
-    def imitations(
-        self, signatures: Sequence[Any], alone: bool, rng: np.random.Generator
-    ) -> list[Any]:
-        """Stand-ins for forgeries. They are `alone` where the writer has no real ones."""
+    def imitation(self, signature: Any, rng: np.random.Generator) -> Any:
+        """A stand-in for a forgery, where the writer has no real ones."""
 
     def episode_features(
         self,

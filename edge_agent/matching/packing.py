@@ -15,12 +15,14 @@ class Packed:
     """(CHANNELS, STRIDE * steps)"""
     mask: Floats
     """(steps,): 1 inside a signature. The encoder zeroes the rest after every layer."""
+    order: Floats
+    """(steps,): from 0 to 1 along each signature."""
     spans: list[slice]
     """Each signature's steps."""
 
     @property
     def inputs(self) -> dict[str, Floats]:
-        return {"frames": self.frames, "mask": self.mask}
+        return {"frames": self.frames, "mask": self.mask, "order": self.order}
 
 
 def pack(sequences: Sequence[Floats], frontend: Frontend, round_up: bool = False) -> Packed:
@@ -31,12 +33,12 @@ def pack(sequences: Sequence[Floats], frontend: Frontend, round_up: bool = False
         start = spans[-1].stop + frontend.GAP
     steps = 1 << (spans[-1].stop - 1).bit_length() if round_up else spans[-1].stop
     frames = np.zeros((frontend.CHANNELS, steps * stride), np.float32)
-    mask = np.zeros(steps, np.float32)
+    mask, order = np.zeros((2, steps), np.float32)
     for sequence, span in zip(sequences, spans, strict=True):
-        mask[span] = 1
-        length = (span.stop - span.start) * stride
+        count = span.stop - span.start
+        mask[span], order[span], length = 1, np.arange(0.5, count) / count, count * stride
         frames[:, span.start * stride : span.stop * stride] = sequence[:, :length]
-    return Packed(frames, mask, spans)
+    return Packed(frames, mask, order, spans)
 
 
 def blank(frontend: Frontend, signatures: int) -> Packed:

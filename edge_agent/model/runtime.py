@@ -48,13 +48,17 @@ class Graph:
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise ReleaseError(f"the model cannot be loaded: {error}") from error
         self.device = device
+        self._inputs = {given.name for given in self._session.get_inputs()}
         self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
 
     def run(self, inputs: Arrays) -> list[Any]:
+        """Inputs that the graph does not take are left out."""
         try:
             if self.device is Device.CUDA:
                 return self.run_bound(inputs)
-            results: list[Any] = self._session.run(self.outputs, {**self._constants, **inputs})
+            results: list[Any] = self._session.run(
+                self.outputs, self._constants | self._taken(inputs)
+            )
         except Exception as error:
             raise ReleaseError(f"the model failed to run: {error}") from error
         return results
@@ -64,7 +68,7 @@ class Graph:
         binding = self._session.io_binding()  # one for each run, since threads share a graph
         for name, constant in self._constants.items():
             binding.bind_ortvalue_input(name, constant)
-        held = {name: np.ascontiguousarray(array) for name, array in inputs.items()}
+        held = {name: np.ascontiguousarray(array) for name, array in self._taken(inputs).items()}
         for name, array in held.items():
             binding.bind_cpu_input(name, array)
         for name in self.outputs:
@@ -72,6 +76,9 @@ class Graph:
         self._session.run_with_iobinding(binding)
         results: list[Any] = binding.copy_outputs_to_cpu()
         return results
+
+    def _taken(self, inputs: Arrays) -> dict[str, np.ndarray]:
+        return {name: array for name, array in inputs.items() if name in self._inputs}
 
     @property
     def on_cuda(self) -> bool:

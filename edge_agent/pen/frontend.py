@@ -17,7 +17,6 @@ PREPROCESSING = 1
 CHANNELS = kinematics.CHANNELS
 STRIDE = 3
 GAP = 2
-IMITATIONS = 1  # a pen corpus has few forgers, and they are soon learned
 KIND_SHARES = {Kind.SHAPE: 0.2, Kind.TIME: 0.2, Kind.PRESSURE: 0.6}
 OTHER_PAD_SHARE = 0.2
 
@@ -37,12 +36,8 @@ def differences(profile: Floats, features: Floats, path: Ints) -> list[str]:
     return explaining.differences(profile, features, path, STRIDE)
 
 
-def imitations(
-    signatures: Sequence[PenSignature], alone: bool, rng: np.random.Generator
-) -> list[PenSignature]:
-    """Alone, they must also teach the pace that real forgeries would have shown."""
-    made = [augment.imitation(signature, rng) for signature in signatures]
-    return [augment.evenly_paced(signature, rng) for signature in made] if alone else made
+def imitation(signature: PenSignature, rng: np.random.Generator) -> PenSignature:
+    return augment.evenly_paced(augment.imitation(signature, rng), rng)
 
 
 def episode_features(

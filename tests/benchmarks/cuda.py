@@ -30,7 +30,7 @@ def nodes_on_the_cpu(onnx, inputs, folder, provider="CUDAExecutionProvider"):
     options = ort.SessionOptions()
     options.enable_profiling, options.profile_file_prefix = True, str(Path(folder, "profile"))
     session = ort.InferenceSession(onnx, options, [provider])
-    session.run(None, inputs)
+    session.run(None, {given.name: inputs[given.name] for given in session.get_inputs()})
     events = json.loads(Path(session.end_profiling()).read_text())
     return sorted(
         f"{event['name'].removesuffix('_kernel_time')} ({event['args']['op_name']})"

@@ -29,7 +29,7 @@ def on_a_till(model, writers):
 def in_torch(model, writers):
     import torch
 
-    from edge_agent.matching.elastic import Aligner
+    from edge_agent.matching.aligner import Aligner
     from trainer.training.loss import episode_loss
     from trainer.training.networks import new_encoder
     from trainer.training.recipe import recipe_for
@@ -40,7 +40,7 @@ def in_torch(model, writers):
     torch.set_num_threads(1)
     encoder, aligner = (
         new_encoder(recipe_for(model.spec.network).layout),
-        Aligner(model.graphs["align"]),
+        Aligner(model.graphs),
     )
     encoder.load_state_dict(tensors(model.weights))
 

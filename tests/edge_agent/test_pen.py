@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_agent import CaptureError, Kind, PenSignature
-from edge_agent.matching.elastic import Aligner, distance, spread
+from edge_agent.matching.aligner import Aligner
+from edge_agent.matching.elastic import distance, spread
 from edge_agent.matching.loading import load_matcher
 from edge_agent.matching.packing import pack
 from edge_agent.model.runtime import Graph
@@ -121,16 +122,28 @@ def test_packing_and_padding_do_not_change_an_embedding(starter):
         np.testing.assert_allclose(steps[span], matcher.embed([signature], Kind.TIME)[0], atol=1e-5)
 
 
-@given(*[st.lists(st.integers(0, 2), min_size=2, max_size=25)] * 2)
-def test_the_path_is_optimal_even_when_costs_tie(starter, first, second):
-    a, b = np.eye(3, dtype=np.float32)[first], np.eye(3, dtype=np.float32)[second]
-    costs = np.sqrt(2.001 - 2 * a @ b.T)
-    best = np.full((len(a) + 1, len(b) + 1), np.inf)
-    best[0, 0] = 0
-    for (i, j), cost in np.ndenumerate(costs):
-        best[i + 1, j + 1] = cost + min(best[i, j], best[i, j + 1], best[i + 1, j])
-    _, (rows, columns) = Aligner(starter.model.graphs["align"]).align(a, b)
-    assert costs[rows, columns].sum() == pytest.approx(best[-1, -1], abs=5e-3)
+@given(st.lists(st.integers(1, 12), min_size=2, max_size=5))
+def test_each_step_meets_its_nearest_and_a_gap_is_the_geometric_mean(starter, lengths):
+    (steps,) = load_matcher(starter.model).embed([SIGNATURE], Kind.TIME)
+    rng = np.random.default_rng(lengths)
+    query, *references = (rng.choice(steps, length) for length in lengths)
+    expected = []
+    for reference in references:
+        costs = np.sqrt(np.square(reference[:, None] - query).sum(axis=2) + 0.001)
+        expected.append(np.exp(np.log([*costs.min(axis=0), *costs.min(axis=1)]).mean()))
+    aligner = Aligner(starter.model.graphs)
+    assert aligner.gaps(references, query) == pytest.approx(expected, rel=2e-3)
+    assert aligner.align(references[0], query)[0] == pytest.approx(expected[0], rel=2e-3)
+
+
+def test_the_same_strokes_in_another_order_score_lower(till):
+    half = np.roll(np.arange(len(SIGNATURE.xy)), len(SIGNATURE.xy) // 2)
+    starts = SIGNATURE.starts[half] | (half == 0)
+    swapped = replace(
+        SIGNATURE, xy=SIGNATURE.xy[half], starts=starts, pressure=SIGNATURE.pressure[half]
+    )
+    assert till.score("c-17", SIGNATURE).decision == "accept"
+    assert till.score("c-17", swapped).decision == "reject"
 
 
 def test_distance_is_nearest_plus_mean_over_the_root_of_the_spread():

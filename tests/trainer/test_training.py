@@ -16,7 +16,7 @@ from tests.support import run, writer
 from trainer.commands.main import app
 from trainer.corpus.synthetic import save_corpus, synthetic_writers
 from trainer.corpus.writers import hold_out, marks_of
-from trainer.export.aligners import align_graph
+from trainer.export.aligners import pairing_graphs
 from trainer.export.check import check_export
 from trainer.export.release import export_release
 from trainer.training import train as training
@@ -134,7 +134,7 @@ def test_a_start_carries_its_writers_into_the_provenance(tmp_path):
 
 def test_the_shipped_graphs_match_torch_and_the_check_can_fail(starter):
     assert max(check_export(starter.model, Recipe().layout).values()) <= 1e-4
-    wrong = align_graph(Network.PEN).replace(b"Log", b"Abs")
+    wrong = pairing_graphs(Network.PEN)["align"].replace(b"Log", b"Abs")
     with pytest.raises(TillsignError, match="align graph differs"):
         check_export(
             replace(starter.model, graphs=starter.model.graphs | {"align": wrong}), Recipe().layout

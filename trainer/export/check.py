@@ -11,17 +11,16 @@ from broker.errors import TillsignError
 from edge_agent.arrays import Floats, Weights
 from edge_agent.classifier.inputs import LENGTH
 from edge_agent.image.canvas import CROPPED
-from edge_agent.matching.elastic import Aligner
+from edge_agent.matching.aligner import Aligner
 from edge_agent.matching.episodes import SIZE, align_episode
 from edge_agent.matching.frontend import frontend_of
 from edge_agent.matching.packing import Packed, pack
 from edge_agent.model.runtime import Graph
 from edge_agent.model.spec import Model, Network
 from edge_agent.pen.trace import MAX_FRAMES, MIN_FRAMES
-from trainer.export.aligners import PLACE_FLOOR, PLACE_POWER
 from trainer.training import paper_cnn
-from trainer.training.loss import along, episode_gaps, episode_step
-from trainer.training.networks import EMBEDDING, new_encoder, tensors_of
+from trainer.training.loss import episode_gaps, episode_step
+from trainer.training.networks import new_encoder, tensors_of
 from trainer.training.recipe import Layout
 
 TOLERANCE = 1e-4
@@ -61,7 +60,7 @@ class _Comparison:
             yield from self._on_batches(self._network.train())
 
     def _on_episodes(self) -> Iterator[tuple[str, float]]:
-        aligner, gradient = Aligner(self._model.graphs["align"]), self._graph("gradient")
+        aligner, gradient = Aligner(self._model.graphs), self._graph("gradient")
         for longest in (60, MAX_FRAMES):
             errors = []
             for _ in range(_TRIES):
@@ -70,19 +69,13 @@ class _Comparison:
                 first, *others = (embedding.numpy()[span] for span in episode.spans)
                 paths = align_episode(episode, embedding.numpy(), aligner)
                 gaps = np.array([aligner.align(first, other)[0] for other in others])
-                yield "align", _error(gaps, self._gaps(embedding, **_tensors(paths))[0, 1:])
+                expected = episode_gaps(self._network, embedding, **_tensors(paths))[0, 1:]
+                yield "align", _error(gaps, expected)
+                yield "gaps", _error(aligner.gaps(others, first), expected)
                 inputs = episode.inputs | paths
                 tensors = _tensors(inputs) | dict(self._network.named_parameters())
                 errors.append(_worst(gradient, inputs, episode_step(self._network, tensors)))
             yield "gradient", float(np.median(errors))
-
-    def _gaps(self, embedding: Tensor, paths: Tensor, members: Tensor) -> Tensor:
-        gaps = episode_gaps(self._network, embedding, paths, members)
-        if self._model.spec.network is not Network.PEN:
-            return gaps
-        places = embedding[:, EMBEDDING:]
-        squares = (places[: len(paths), None] - places).square().sum(2) + PLACE_FLOOR
-        return gaps * torch.exp(PLACE_POWER / 2 * along(squares.log(), paths, members))
 
     def _on_batches(self, network: paper_cnn.PaperCnn) -> Iterator[tuple[str, float]]:
         gradient, held = self._graph("gradient"), tensors_of(network)

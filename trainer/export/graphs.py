@@ -18,7 +18,7 @@ from edge_agent.image.canvas import CROPPED
 from edge_agent.matching.episodes import SIZE
 from edge_agent.matching.frontend import frontend_of
 from edge_agent.model.spec import Model, Network
-from trainer.export.aligners import align_graph
+from trainer.export.aligners import pairing_graphs
 from trainer.training import paper_cnn
 from trainer.training.checkpoint import Checkpoint
 from trainer.training.loss import episode_step
@@ -26,7 +26,7 @@ from trainer.training.networks import new_encoder, tensors_of
 from trainer.training.recipe import Layout
 
 _STEPS, _REFERENCE_STEPS, _BATCH = 157, 41, 11  # for tracing: equal to no size of the network
-_FREE_AXES = {"frames": [1], "mask": [0], "paths": [0, 1], "members": [1]}  # others: the first
+_FREE_AXES = {"frames": [1], "paths": [0, 1], "members": [1]}  # others: the first
 _INPUTS = {Network.SIGNET: ["pictures"], Network.PAPER_CNN: ["coordinates"]}
 
 Named = dict[str, Tensor]
@@ -36,7 +36,7 @@ def exported(checkpoint: Checkpoint, gradient: bool = True) -> Model:
     layout = checkpoint.run.recipe.layout
     graphs = {"encoder": encoder_graph(layout)}
     if layout.network in (Network.PEN, Network.IMAGE):
-        graphs["align"] = align_graph(layout.network)
+        graphs |= pairing_graphs(layout.network)
     if gradient and layout.network is not Network.SIGNET:
         graphs["gradient"] = gradient_graph(layout)
     return Model(checkpoint.run.spec, graphs, checkpoint.weights)
@@ -46,7 +46,7 @@ def exported(checkpoint: Checkpoint, gradient: bool = True) -> Model:
 def encoder_graph(layout: Layout) -> bytes:
     """The encoder's inputs and weights to the embedding."""
     encoder = new_encoder(layout).eval()
-    weights, names = tensors_of(encoder), _INPUTS.get(layout.network, ["frames", "mask"])
+    weights, names = tensors_of(encoder), _INPUTS.get(layout.network, ["frames", "mask", "order"])
 
     def embed(*inputs: Tensor) -> Tensor:
         named = dict(zip(weights, inputs[len(names) :], strict=True))
@@ -65,7 +65,7 @@ def gradient_graph(layout: Layout) -> bytes:
     if isinstance(encoder, paper_cnn.PaperCnn):
         step, names = paper_cnn.step, ["coordinates", "classes"]
     else:
-        step, names = episode_step, ["frames", "mask", "paths", "members"]
+        step, names = episode_step, ["frames", "mask", "order", "paths", "members"]
     examples = _examples(layout.network, *names)
     inputs = examples | weights
 
@@ -97,6 +97,7 @@ def _examples(network: Network, *names: str) -> Named:
     shapes = {
         "frames": (frontend.CHANNELS, frontend.STRIDE * _STEPS),
         "mask": (_STEPS,),
+        "order": (_STEPS,),
         "paths": (_REFERENCE_STEPS, _STEPS),
         "members": (SIZE, _STEPS),
         "pictures": (2, 1, *CROPPED),

@@ -17,11 +17,11 @@ from edge_agent.augmenters.choice import training_duplicate
 from edge_agent.classifier.inputs import labelled
 from edge_agent.image.canvas import crop, two_level
 from edge_agent.image.svm import NEGATIVES
-from edge_agent.matching.elastic import Aligner
+from edge_agent.matching.aligner import Aligner
 from edge_agent.matching.episodes import align_episode, draw_episode
 from edge_agent.model.spec import Network
 from trainer.corpus.writers import CorpusError, Writer
-from trainer.export.aligners import align_graph
+from trainer.export.aligners import pairing_graphs
 from trainer.training.checkpoint import Run
 from trainer.training.loss import episode_loss
 from trainer.training.networks import SigNet, new_encoder, tensors_of
@@ -84,7 +84,7 @@ class Episodes(Lesson):
 
     def __init__(self, run: Run, writers: Sequence[Writer], device: str):
         super().__init__(run, writers, device)
-        self._aligner = Aligner(align_graph(run.spec.network))
+        self._aligner = Aligner(pairing_graphs(run.spec.network))
         # Each population brings its own pad, script and forgers, so each counts the same.
         sizes = Counter(writer.population for writer in writers)
         odds = np.array([1 / max(sizes[w.population], self.FULL_POPULATION) for w in writers])

@@ -19,20 +19,21 @@ def episode_gaps(encoder: nn.Module, embedding: Tensor, paths: Tensor, members: 
     A pen's mean is geometric. An added dot or hook then costs little, while a forgery, which
     is a little off everywhere, still stands out.
     """
-    looks = embedding[:, :EMBEDDING]
-    squares = 2 + COST_FLOOR - 2 * looks[: paths.shape[0]] @ looks.T
+    steps, lengths = paths.shape[0], embedding[:1].detach().square().sum()
+    squares = 2 * lengths + COST_FLOOR - 2 * embedding[:steps] @ embedding.T
+
+    def mean(costs: Tensor) -> Tensor:
+        return members[:REFERENCES, :steps] @ (costs * paths) @ members.T
+
     if isinstance(encoder, PenEncoder):
-        return torch.exp(0.5 * along(torch.log(squares), paths, members))
-    return along(torch.sqrt(squares), paths, members)
-
-
-def along(costs: Tensor, paths: Tensor, members: Tensor) -> Tensor:
-    return members[:REFERENCES, : paths.shape[0]] @ (costs * paths) @ members.T
+        return torch.exp(0.5 * mean(torch.log(squares)))
+    return mean(torch.sqrt(squares))
 
 
 def episode_loss(encoder: nn.Module, embedding: Tensor, paths: Tensor, members: Tensor) -> Tensor:
     """Rank genuine queries before the others, and put one threshold between them for everyone."""
-    gaps = episode_gaps(encoder, embedding, paths, members)
+    # A pen's place and order choose the pairs, but stay out of the loss: it does better so.
+    gaps = episode_gaps(encoder, embedding[:, :EMBEDDING], paths, members)
     distances = torch.log(gaps[:, REFERENCES:].mean(0)) - 0.5 * torch.log(gaps[0, 1])
     genuine, others = distances[:GENUINE], distances[GENUINE:]
     ranking = _hinge(genuine[:, None] - others + MARGIN)
@@ -43,7 +44,8 @@ def episode_loss(encoder: nn.Module, embedding: Tensor, paths: Tensor, members: 
 def episode_step(encoder: nn.Module, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
     """From an aligned episode and the weights to the loss and its gradients."""
     weights = {name: inputs[name] for name, _ in encoder.named_parameters()}
-    embedding = torch.func.functional_call(encoder, weights, (inputs["frames"], inputs["mask"]))
+    packed = inputs["frames"], inputs["mask"], inputs["order"]
+    embedding = torch.func.functional_call(encoder, weights, packed)
     loss = episode_loss(encoder, embedding, inputs["paths"], inputs["members"])
     gradients = zip(weights, torch.autograd.grad(loss, list(weights.values())), strict=True)
     return {"loss": loss} | {GRADIENT + name: gradient for name, gradient in gradients}

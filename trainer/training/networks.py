@@ -10,11 +10,14 @@ from trainer.training.paper_cnn import PaperCnn
 from trainer.training.recipe import Layout
 
 EMBEDDING = 32
-PLACE = 2
+PEN_ROW = 2.5
 
 
 class PenEncoder(nn.Module):
     """Kinematic channels in, a short embedding for every few frames out."""
+
+    PLACE, ORDER = 0.7, 2.0  # radians for a radius of the ink, and for the whole signature
+    RADIUS = ((PEN_ROW - 1) / 3) ** 0.5
 
     def __init__(self, width: int):
         super().__init__()
@@ -25,16 +28,19 @@ class PenEncoder(nn.Module):
         )
         self.head = nn.Conv1d(width, EMBEDDING, 1)
 
-    def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
-        """A `Packed`'s frames and mask to (steps, EMBEDDING + PLACE).
+    def forward(self, frames: Tensor, mask: Tensor, order: Tensor) -> Tensor:
+        """A `Packed`'s inputs to a row for each step, whose squared length is `PEN_ROW`.
 
-        A row is what the step looks like, of unit length, and then where it lies.
+        The first `EMBEDDING` values are what the step looks like, and have unit length. The rest
+        say where and when it lies, as angles, so that a product of rows gives their distance.
         """
         hidden = torch.relu(self.stem(frames[None])) * mask
         for block in self.blocks:
             hidden = hidden + torch.relu(block(hidden)) * mask
-        places = frames[:PLACE, pen.STRIDE // 2 :: pen.STRIDE]
-        return torch.cat([_unit(self.head(hidden)[0].T), places.T], 1)
+        places = frames[:2, pen.STRIDE // 2 :: pen.STRIDE]
+        angles = torch.cat([self.PLACE * places, self.ORDER * order[None]]).T
+        circles = self.RADIUS * torch.cat([angles.cos(), angles.sin()], 1)
+        return torch.cat([_unit(self.head(hidden)[0].T), circles], 1)
 
 
 class ImageEncoder(nn.Module):
@@ -48,7 +54,8 @@ class ImageEncoder(nn.Module):
         # How dear it is to pair two points that lie apart.
         self.stiffness = nn.Parameter(torch.full((image.POSITIONS,), 0.5))
 
-    def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, frames: Tensor, mask: Tensor, order: Tensor) -> Tensor:
+        """A picture's points have no order."""
         points = frames.T
         hidden = torch.relu(self.stem(points))
         look = _unit(self.head(hidden + torch.relu(self.block(hidden))))

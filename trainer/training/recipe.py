@@ -18,7 +18,7 @@ class Layout(Struct, frozen=True):
 
 class Recipe(Struct, frozen=True):
     network: Network = Network.PEN
-    steps: int = 4000
+    steps: int = 12_000
     learning_rate: float = 2e-3
     width: int = 64
     seed: int = 0
