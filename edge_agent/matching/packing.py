@@ -26,12 +26,13 @@ class Packed:
 
 
 def pack(sequences: Sequence[Floats], frontend: Frontend, round_up: bool = False) -> Packed:
-    """`round_up` pads to a power of two, for CUDA, which plans anew for every length."""
+    """`round_up` pads to one of a few lengths, since CUDA and torch plan anew for each."""
     spans, start, stride = [], 0, frontend.STRIDE
     for sequence in sequences:
         spans.append(slice(start, start + sequence.shape[1] // stride))
         start = spans[-1].stop + frontend.GAP
-    steps = 1 << (spans[-1].stop - 1).bit_length() if round_up else spans[-1].stop
+    unit = 1 << max(spans[-1].stop.bit_length() - 3, 5) if round_up else 1
+    steps = -(-spans[-1].stop // unit) * unit
     frames = np.zeros((frontend.CHANNELS, steps * stride), np.float32)
     mask, order = np.zeros((2, steps), np.float32)
     for sequence, span in zip(sequences, spans, strict=True):

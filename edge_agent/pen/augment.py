@@ -28,9 +28,10 @@ def another_writer(rng: np.random.Generator) -> Change:
     amplitudes = np.eye(4).repeat(3, axis=0) * rng.normal(0, [0.25, 0.25, 0.15, 0.075], (12, 4))
 
     def change(signature: PenSignature) -> PenSignature:
-        xy = (signature.upright - signature.upright.mean(axis=0)) @ matrix.T
+        xy = signature.upright @ matrix.T
+        xy -= xy.mean(axis=0)
         xy /= xy.std()
-        fields = np.sin(xy @ frequencies + phases) @ amplitudes
+        fields = np.sin(xy @ frequencies + phases, dtype=np.float32) @ amplitudes
         time, pressure = signature.time, signature.pressure
         if time is not None:
             time = retimed(time, tempo * np.exp(fields[:, 2]))

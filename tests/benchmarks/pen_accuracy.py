@@ -17,7 +17,6 @@ from edge_agent import Kind, PenSignature
 from edge_agent.matching.loading import load_matcher
 from edge_agent.model.release import load_release
 from edge_agent.model.spec import Network
-from edge_agent.pen import augment
 from tests.benchmarks.federation import corpus
 from trainer.corpus.writers import FOLDS, by_corpus, hold_out
 from trainer.evaluation import report
@@ -101,7 +100,6 @@ PARTS = {
     "arithmetic mean": arithmetic_mean,
     "no place": lambda: setattr(PenEncoder, "PLACE", 0.0),
     "no order": lambda: setattr(PenEncoder, "ORDER", 0.0),
-    "no invented writers": lambda: setattr(augment, "another_writer", lambda _: lambda s: s),
     "full recipe": lambda: None,
 }
 

@@ -35,6 +35,7 @@ RECIPE, TRAINING = recipe_for(Network.PAPER_CNN), default_training(Network.PAPER
 LOCAL_EPOCHS = (1, 5, 15, 25, 50)
 RATIOS = (0, 0.05, 0.125, 0.25, 0.375, 0.5, 1)
 AGENTS = (2, 5, 10, 20)
+HASTE = 20  # so that a few rounds go about as far as the paper's 200
 LEAST_WRITERS = 8
 
 
@@ -84,10 +85,13 @@ class Federated(Struct, frozen=True):
     agents: int
     epochs: int
     rounds: int
+    haste: int = 1
+    """Times the paper's learning rate."""
 
     @property
     def name(self) -> str:
-        return f"{self.agents}-agents-{self.share:g}-{self.epochs}x{self.rounds}-{self.start.name}"
+        schedule = f"{self.epochs}x{self.rounds}" + f"x{self.haste}" * (self.haste > 1)
+        return f"{self.agents}-agents-{self.share:g}-{schedule}-{self.start.name}"
 
 
 class Scores(Struct, frozen=True):
@@ -129,7 +133,7 @@ class Results(Struct, frozen=True):
     synthetic: bool
     precision: str
     sweeps: dict[str, dict[str, Runs]]
-    """`table`, `kernel`, `local_epochs` and `ratio`, each by its setting."""
+    """`table`, `haste`, `kernel`, `local_epochs` and `ratio`, each by its setting."""
     verifier: list[Scores]
     verifier_on_strangers: list[float]
 
@@ -182,7 +186,8 @@ class _Lab:
             held = Checkpoint(replace(start.run, step=0), start.weights, {})
         model, network = exported(held, gradient=False), PaperCnn(self.plan.width, RECIPE.kernel)
         network.precision = quickest_precision("cpu")
-        training = replace(TRAINING, epochs=run.epochs, max_count=1_000_000)
+        rate = run.haste * TRAINING.learning_rate
+        training = replace(TRAINING, epochs=run.epochs, learning_rate=rate, max_count=1_000_000)
         settings, stages = Settings(training, peer_bounds=False), []
         for number in range(run.rounds + 1):
             step = TorchStep(network)
@@ -233,19 +238,25 @@ def _experiments(plan: Plan, writers: int) -> dict[str, dict[str, list[Central |
     seeds, rounds = range(plan.seeds), plan.sweep_rounds
 
     def fleet(
-        start: float, share: float, agents: int, epochs: int, rounds: int
+        start: float, share: float, agents: int, epochs: int, rounds: int, haste: int = 1
     ) -> list[Central | Federated]:
         starts = [Central(seed, plan.epochs, start) for seed in seeds]
-        return [Federated(first, share, agents, epochs, rounds) for first in starts]
+        return [Federated(first, share, agents, epochs, rounds, haste) for first in starts]
 
     table: dict[str, list[Central | Federated]] = {
         "central": [Central(seed, plan.epochs) for seed in range(plan.central_seeds)]
     }
-    for agents in AGENTS:
-        if agents <= writers // 2:
-            table[f"{agents} agents"] = fleet(0.5, 0.5, agents, TRAINING.epochs, plan.rounds)
+
+    def fleets(haste: int) -> dict[str, list[Central | Federated]]:
+        return {
+            f"{agents} agents": fleet(0.5, 0.5, agents, TRAINING.epochs, plan.rounds, haste)
+            for agents in AGENTS
+            if agents <= writers // 2
+        }
+
     return {
-        "table": table,
+        "table": table | fleets(1),
+        "haste": fleets(HASTE),
         "kernel": {
             str(size): [Central(seed, plan.kernel_epochs, kernel=size) for seed in seeds]
             for size in plan.kernels

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from trainer.evaluation.metrics import error_curves, resampled_eers
-from trainer.reproduce.federated_cnn import Results, Runs, Scores
+from trainer.reproduce.federated_cnn import HASTE, Results, Runs, Scores
 from trainer.reproduce.report import Report, Table, percents
 
 PAPER = {
@@ -20,6 +20,7 @@ PAPER = {
 }
 _CAPTIONS = {
     "table": "Table I",
+    "haste": f"Table I's agents at {HASTE} times the learning rate",
     "kernel": "Kernel size",
     "local_epochs": "Local epochs",
     "ratio": "Initial data, as a share of the agents'",

@@ -93,7 +93,7 @@ class Episodes(Lesson):
 
     def forward(self, number: int, rng: np.random.Generator) -> Tensor:
         index = int(rng.choice(len(self._writers), p=self._odds))
-        episode = draw_episode(self._spec, self._writers, index, rng, self._device == "cuda")
+        episode = draw_episode(self._spec, self._writers, index, rng, round_up=True)
         embedding = self._encode(**episode.inputs)
         paths = align_episode(episode, embedding.detach().cpu().numpy(), self._aligner)
         return episode_loss(self.encoder, embedding, **self._tensors(paths))
