@@ -4,6 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 pen := svc2004-task1 svc2004-task2 sigcomp2011-dutch
 image := cedar bhsig260-bengali bhsig260-hindi $(pen)
+BENCHMARKS := speed image_speed cores cuda fine_tuning agent_load paper_cnn service fleet
 corpora = $(foreach name,$($*),--corpus $(CORPORA)/$(name).zip)
 
 export TILLSIGN_CORPORA := $(CORPORA)
@@ -29,12 +30,17 @@ starter-pen starter-image: starter-%: .venv/dev
 	$(BIN)/tillsign-trainer export runs/$@ --calibration runs/$@-folds/calibration.json \
 		--out edge_agent/model/$@.tillsign
 
-bench: .venv/dev
-	$(BIN)/python -m tests.benchmarks.speed
-	$(BIN)/python -m tests.benchmarks.image_speed
-	$(BIN)/python -m tests.benchmarks.agent_load
-	$(BIN)/python -m tests.benchmarks.service
-	$(BIN)/python -m tests.benchmarks.pictures
+# Rewrites the tables of the performance page. The machine must have nothing else to do.
+bench: export BENCH_PAGE := docs/performance.md
+bench: .venv/dev .venv-flower/ready
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m tests.benchmarks.$$name; done
+	$(BIN)/python -m tests.benchmarks.rounds .venv-flower/bin/python
+
+# Flower needs other versions of our libraries.
+.venv-flower/ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet flwr==1.42.0
+	touch $@
 
 # For the Python and the processor of this machine.
 wheelhouse: | $(BIN)/pip

@@ -40,19 +40,23 @@ def workers(
         pool.shutdown(cancel_futures=True)
 
 
-def _adopt(function: Callable[[Any], Any]) -> None:
+def follow_parent(end: Callable[[], None]) -> None:
+    """For a worker: leave Ctrl-C to the parent, and `end` when it does, even if it is killed."""
     from multiprocessing import parent_process
 
-    global _function
-    _function = function
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
-
-    def end_with_parent() -> None:
+    def wait() -> None:
         if parent := parent_process():
             parent.join()
-            os._exit(1)
+            end()
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def _adopt(function: Callable[[Any], Any]) -> None:
+    global _function
+    _function = function
+    follow_parent(lambda: os._exit(1))
 
 
 def _call(item: Any) -> Any:

@@ -1,16 +1,16 @@
 """serve and token."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from broker.parallel import cores
 from edge_agent.commands import options as o
 from edge_agent.model.runtime import Device
 from edge_agent.verifier import find_home
 
-WORKERS = min(os.cpu_count() or 1, 2)
+WORKERS = min(cores(), 2)
 
 
 def serve(

@@ -5,13 +5,14 @@ import logging
 import multiprocessing
 import signal
 import socket
-import threading
 from dataclasses import dataclass
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import uvicorn
 
 from broker.credentials import hosts_of, load_identity
+from broker.parallel import follow_parent
 from edge_agent.custody.retention import sweep
 from edge_agent.errors import TillsignError
 from edge_agent.federation.membership import credentials_path, joined
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 CONNECTIONS = 256
 HOUR = 3600
+WORKER_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -69,24 +71,31 @@ def serve(setup: Setup, host: str, port: int, tls: bool, workers: int) -> None:
                 tokens.issue(Caller(rank, "default"))
         if setup.collect:
             setup.collect.mkdir(mode=0o700, parents=True, exist_ok=True)
-        spawn = multiprocessing.get_context("spawn")
-        for _ in range(workers - 1):
-            spawn.Process(target=_assist, args=(setup, listener, certificate), daemon=True).start()
+        assistants: list[BaseProcess] = []
+
+        def replace_dead_workers() -> None:
+            assistants[:] = [process for process in assistants if process.is_alive()]
+            while len(assistants) < workers - 1:
+                arguments, spawn = (
+                    (setup, listener, certificate),
+                    multiprocessing.get_context("spawn"),
+                )
+                assistants.append(spawn.Process(target=_assist, args=arguments, daemon=True))
+                assistants[-1].start()
+
         shown = f"[{address}]" if address.version == 6 else address
         url = f"{'https' if certificate else 'http'}://{shown}:{listener.getsockname()[1]}"
         log.info("serving %s; its tokens are in %s", url, tokens.folder)
-        with every(HOUR, lambda: sweep(till)), agent_running(till.home, setup.device):
+        with (
+            every(HOUR, lambda: sweep(till)),
+            every(WORKER_SECONDS, replace_dead_workers),
+            agent_running(till.home, setup.device),
+        ):
             _work(till, setup, listener, certificate)
 
 
 def _assist(setup: Setup, listener: socket.socket, certificate: Path | None) -> None:
-    def stop_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-        signal.raise_signal(signal.SIGTERM)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=stop_with_parent, daemon=True).start()
+    follow_parent(lambda: signal.raise_signal(signal.SIGTERM))
     with setup.open() as till:
         _work(till, setup, listener, certificate)
 

@@ -7,13 +7,13 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from broker.fleet.local import LocalBroker
 from broker.messages import Training
 from edge_agent import Verifier
 from edge_agent.kinds import Modality
 from edge_agent.model.release import load_release, starter_path
+from tests.benchmarks.page import publish
 from tests.benchmarks.speed import seconds
 from tests.support import CORPORA, eventually
 from tests.trainer.federation.rig import PlainSteward, running
@@ -28,10 +28,10 @@ from trainer.federation.simulation import agent_process, set_up_till
 def latencies(till, writers):
     """The p50 and p99 in ms of a verdict every 10 ms, sync to disk included."""
     times = []
-    for _, writer in zip(range(1500), cycle(writers)):
+    for _, writer in zip(range(800), cycle(writers)):
         times.append(seconds(till.verify, f"{writer.corpus}/{writer.name}", writer.forged[0]))
         time.sleep(0.01)
-    return "p50 {:.2f} ms, p99 {:.2f} ms".format(*1000 * np.percentile(times, [50, 99]))
+    return [f"{ms:.1f}" for ms in 1000 * np.percentile(times, [50, 99])]
 
 
 def main():
@@ -46,18 +46,17 @@ def main():
         set_up_till(broker.folder, home := Path(folder, "till"), writers, forgeries=True)
         rounds.prepare(ledger, start.to_bytes())
         with Verifier(home) as till:
-            print("idle:", latencies(till, writers))
+            rows = [["With no agent", *latencies(till, writers), "-"]]
             with (
                 agent_process(home) as agent,
                 running(Coordinator(broker.folder, ledger, rounds).run),
             ):
                 eventually(lambda: "training for round" in (home / "agent.log").read_text())
-                process = psutil.Process(agent.pid)
-                process.cpu_percent()
-                print("while it trains:", latencies(till, writers))
+                busy = latencies(till, writers)
                 status = Path(f"/proc/{agent.pid}/status").read_text()
                 peak = int(status.split("VmHWM:")[1].split()[0]) / 1024
-                print(f"agent: {process.cpu_percent():.0f}% of a core, peak {peak:.0f} MB")
+                rows.append(["While it trains on 50 SigComp customers", *busy, f"{peak:.0f}"])
+    publish("agent", ["`verify`", "p50, ms", "p99, ms", "The agent's peak MB"], rows)
 
 
 if __name__ == "__main__":

@@ -31,9 +31,8 @@ BHSIG = "bhsig260-bengali", "bhsig260-hindi"
 CORPORA = {
     Network.PEN: (("sigcomp2011-dutch",), "svc2004-task2"),
     Network.IMAGE: (BHSIG, "cedar"),
-    Network.SIGNET: (BHSIG, "cedar"),
 }
-CASES = ["pen/pen", "signet/filter", "signet/duplicator", "image/duplicator"]
+CASES = ["pen/pen", "image/duplicator"]
 
 
 def prepare(network, out):

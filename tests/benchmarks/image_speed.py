@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 import torch
 
-from broker.console import print_table
 from edge_agent import EnrolmentError, Verifier
 from edge_agent.capture.read import decode_signature
 from edge_agent.image.canvas import crop, normalise
+from tests.benchmarks.page import publish
 from tests.benchmarks.pictures import cedar
-from tests.benchmarks.speed import process, seconds
+from tests.benchmarks.speed import beside_torch, seconds
 from tests.pictures import saved
 from tests.support import program
 from trainer.training.networks import SigNet
@@ -62,12 +62,12 @@ def main():
     cv2.setNumThreads(1)
     signet = SigNet(96).eval()
     with tempfile.TemporaryDirectory() as folder, Verifier(folder, device="cpu") as till:
-        rows = [[f"CEDAR, {n} references", *side_by_side(till, signet, n)] for n in (1, 3, 12, 5)]
+        rows = [[f"CEDAR, {n} references", *side_by_side(till, signet, n)] for n in (5, 1, 12)]
         for pixels in (30_000, 12_000_000):
             rows.append(
                 [f"{pixels:,} pixels, 5 references", *side_by_side(till, signet, 5, pixels)]
             )
-        print_table(["decode and score", "ms", "SigNet, ms", "times as fast", "enrol, ms"], rows)
+        publish("pictures", ["", "ms", "SigNet, ms", "Times as fast", "Slowest `enrol`, ms"], rows)
 
         files = cedar(1, "original", range(1, 14))
         files.append(resized(files[-1], 12_000_000))
@@ -75,14 +75,12 @@ def main():
         for path, data in zip(paths, files, strict=True):
             path.write_bytes(data)
         commands = {
-            "tillsign enrol, 3 scans": ("enrol", "--replace", "c", *paths[:3]),
-            "tillsign enrol, 12 scans": ("enrol", "--replace", "c", *paths[:12]),
-            "tillsign verify, 1 scan": ("verify", "c", paths[12]),
-            "tillsign verify, 12 megapixels": ("verify", "c", paths[13]),
+            "`tillsign enrol`, 12 scans": ("enrol", "--replace", "c", *paths[:12]),
+            "`tillsign verify`, a scan": ("verify", "c", paths[12]),
+            "A 12-megapixel photo": ("verify", "c", paths[13]),
         }
-        timed = {n: process(program("tillsign"), *c, "--home", folder) for n, c in commands.items()}
-        rows = [[name, f"{s:.2f}", f"{peak:.0f}"] for name, (s, peak) in timed.items()]
-        print_table(["process", "s", "peak MB"], rows)
+        whole = {name: (program("tillsign"), *c, "--home", folder) for name, c in commands.items()}
+        publish("picture-processes", *beside_torch(whole))
 
 
 if __name__ == "__main__":

@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from broker.console import print_table
 from edge_agent import Modality, Verifier
 from edge_agent.capture import plain_csv
 from edge_agent.model.active import installed_path
 from edge_agent.model.release import Release
 from edge_agent.store.customers import Role
+from tests.benchmarks.page import publish
 from tests.benchmarks.speed import process
 from tests.kills import lost_after_kills
 from tests.service import serving
@@ -101,18 +101,29 @@ def main():
         # The sizes take turns, and the median turn counts: a shared machine's speed drifts.
         for clients, workers, requests in ((1, 2, 200), (8, 2, 600), (8, 1, 300)):
             rows += in_turns(homes, queries, clients, workers, requests)
-        (query,) = save(Path(folder), writers[0].genuine[12:13])
+        (query,), stores = save(Path(folder), writers[0].genuine[12:13]), []
         for count, home in homes.items():
-            seconds, peak = process(program("tillsign"), "verify", "0", query, "--home", home)
+            command = program("tillsign"), "verify", "0", query, "--home", home
+            seconds, peak = np.median([process(*command) for _ in range(7)], axis=0)
             size = (home / "store.sqlite").stat().st_size / count / 1000
-            print(f"{count:,}: tillsign verify {seconds:.3f} s, {peak:.0f} MB; {size:.0f} kB each")
+            stores.append([f"{count:,}", f"{seconds:.2f}", f"{peak:.0f}", f"{size:.0f}"])
         customers = np.random.default_rng(0).permutation(count).tolist()
-        rows.append([f"{count:,}, switching", *switching(home, queries, customers)])
-    print_table(["customers", "a second", "p50 ms", "p99 ms", "longest", "peak MB"], rows)
+        rows.append(
+            [
+                f"{count:,}, during a change of release",
+                "1",
+                "2",
+                *switching(home, queries, customers),
+            ]
+        )
+    header = ["Customers", "Clients", "Workers", "A second", "p50, ms", "p99, ms", "Longest, ms"]
+    publish("service", [*header, "Peak MB"], rows)
+    publish("stores", ["Customers", "`tillsign verify`, s", "Peak MB", "kB a customer"], stores)
     if options.kills:
         with tempfile.TemporaryDirectory() as folder:
             acknowledged, lost = lost_after_kills(Path(folder), options.kills)
-        print(f"{options.kills} kills: {len(lost)} of {acknowledged} acknowledged enrolments lost")
+        row = [str(options.kills), f"{acknowledged:,}", str(len(lost))]
+        publish("kills", ["Kills", "Enrolments acknowledged", "Lost"], [row])
 
 
 def in_turns(homes, queries, clients, workers, requests):
@@ -127,7 +138,9 @@ def in_turns(homes, queries, clients, workers, requests):
                 found[count].append(load(service, queries, customers, clients, requests))
     return [
         [
-            f"{count:,}, clients: {clients}, workers: {workers}",
+            f"{count:,}",
+            str(clients),
+            str(workers),
             *sorted(runs, key=lambda r: int(r[0]))[2],
         ]
         for count, runs in found.items()

@@ -5,13 +5,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from dtaidistance import dtw_ndim
 
-from broker.console import print_table
-from edge_agent import Kind, PenSignature, Verifier
+from edge_agent import CaptureError, EnrolmentError, Kind, PenSignature, Verifier, decode_signature
+from edge_agent.capture import plain_csv
+from edge_agent.pen.signature import MAX_POINTS
+from tests.benchmarks.page import publish
 from tests.support import CORPORA, program, save
 from trainer.corpus.read import read_corpora
 from trainer.evaluation.baseline import channels
@@ -32,9 +35,9 @@ def seconds(function, *arguments):
 
 
 def process(*command):
-    """Median seconds and peak MB."""
-    runs = [subprocess.check_output([sys.executable, "-c", MEASURE, *command]) for _ in range(7)]
-    return np.median([list(map(float, run.split())) for run in runs], axis=0)
+    """Seconds and peak MB."""
+    output = subprocess.check_output([sys.executable, "-c", MEASURE, *command])
+    return list(map(float, output.split()))
 
 
 def with_points(signature, count):
@@ -58,9 +61,12 @@ def side_by_side(till, writers, references, change=lambda signature: signature):
     """Each query goes to both in turn, so that they meet the same machine."""
     ours, theirs = [], []
     for writer in writers:
-        till.enrol("c", writer.genuine[:references], replace=True)
+        try:
+            till.enrol("c", writer.genuine[:references], replace=True)
+        except EnrolmentError:
+            continue
         prepared = [channels(s, Kind.PRESSURE) for s in writer.genuine[:references]]
-        for query in map(change, writer.genuine[12:] + writer.forged[:8]):
+        for query in map(change, writer.genuine[-8:] + writer.forged[:8]):
             ours.append(seconds(till.score, "c", query))
             theirs.append(seconds(plain_dtw, prepared, query))
     ours, theirs = 1000 * np.median(ours), 1000 * np.median(theirs)
@@ -73,33 +79,55 @@ def main():
     dutch = read_corpora([CORPORA / "sigcomp2011-dutch.zip"]).writers
     with tempfile.TemporaryDirectory() as folder, Verifier(folder, device="cpu") as till:
         rows = [
-            [f"SVC2004 Task 2, {n} references", *side_by_side(till, writers, n)] for n in (5, 1, 10)
+            [f"SVC2004 Task 2, {n} references", *side_by_side(till, writers, n)] for n in (5, 1, 12)
         ]
         rows.append(["SigComp2011, 5 references", *side_by_side(till, dutch, 5)])
         for count in (80, 200, 20_000):
             timed = side_by_side(till, writers[:10], 5, lambda s, n=count: with_points(s, n))
-            rows.append([f"{count} points, 5 references", *timed])
-        print_table(["Verifier.score", "ms", "plain DTW, ms", "times as fast"], rows)
+            rows.append([f"{count:,} points, 5 references", *timed])
+        publish("pen", ["", "ms", "Plain DTW, ms", "Times as fast"], rows)
 
+        writers = writers[:30]
         enrol = np.median([seconds(till.enrol, w.name, w.genuine[:5]) for w in writers])
         verify = np.median([seconds(till.verify, w.name, w.genuine[12]) for w in writers])
-        print(
-            f"\nWith the sync to disk: enrol {1000 * enrol:.1f} ms, verify {1000 * verify:.1f} ms\n"
-        )
+        times = {"`enrol`": enrol, "`verify`, with the guards and the audit log": verify}
+        for count in (200, 20_000, 4 * MAX_POINTS):
+            what = "Refusing" if count > MAX_POINTS else "Decoding and scoring"
+            files = [(w.name, as_file(w.genuine[12], count)) for w in writers[:10]]
+            timed = [seconds(decode_and_score, till, *file) for file in files * 3]
+            times[f"{what} a CSV file of {count:,} points"] = np.median(timed)
+        publish("calls", ["", "ms"], [[name, f"{1000 * s:.1f}"] for name, s in times.items()])
 
-        query = writers[0].genuine[12]
+        query = writers[0].genuine[13]
         usual, huge = save(Path(folder), [query, with_points(query, 20_000)])
         command = program("tillsign"), "verify", "--home", folder, writers[0].name
         commands = {
-            "tillsign verify, 1 file": (*command, usual),
-            "tillsign verify, 200 files": (*command, *[usual] * 200),
-            "tillsign verify, 20,000 points": (*command, huge),
-            "python -c 'import torch'": (sys.executable, "-c", "import torch"),
+            "`tillsign verify`, a pen file": (*command, usual),
+            "20,000 points": (*command, huge),
         }
-        rows = [
-            [name, *"{:.2f} {:.0f}".format(*process(*c)).split()] for name, c in commands.items()
-        ]
-        print_table(["process", "s", "peak MB"], rows)
+        publish("pen-processes", *beside_torch(commands))
+
+
+def as_file(signature, count):
+    if count <= MAX_POINTS:
+        return plain_csv.encode(with_points(signature, count))
+    return b"x,y\n" + b"1,2\n" * count
+
+
+def decode_and_score(till, customer, data):
+    with suppress(CaptureError):
+        till.score(customer, decode_signature(data))
+
+
+def beside_torch(commands):
+    commands = commands | {'`python -c "import torch"`': (sys.executable, "-c", "import torch")}
+    turns = [[process(*command) for command in commands.values()] for _ in range(7)]
+    medians = np.median(turns, axis=0)
+    rows = [
+        [name, f"{s:.2f}", f"{peak:.0f}", f"{medians[-1, 0] / s:.1f}"]
+        for name, (s, peak) in zip(commands, medians, strict=True)
+    ]
+    return ["From start to exit", "s", "Peak MB", "Times as fast"], rows
 
 
 if __name__ == "__main__":

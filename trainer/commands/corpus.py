@@ -23,7 +23,7 @@ def summary(
     json: Json = False,
 ) -> None:
     """Count the writers and signatures, and list what cannot be used."""
-    corpus = read_corpora(paths)
+    corpus = read_corpora(paths, jobs=o.JOBS)
     rows = [
         {
             "corpus": name,

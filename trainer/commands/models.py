@@ -47,7 +47,7 @@ def train(
 
     first = load_start(start) if start else None
     tuned = load_tuned(augmentation) if augmentation else None
-    writers = read_corpora(corpus).writers
+    writers = read_corpora(corpus, jobs=o.JOBS).writers
     network = network or Network(modality_of(writers))
     recipe = recipe_for(network, steps, learning_rate, width, seed, validation_share, batches)
     out, writers = out or Path("runs", network), in_modality(writers, network.modality)
@@ -90,7 +90,7 @@ def export(
     if calibration:
         basis = _read_calibration(calibration)
     elif corpus:
-        basis = read_corpora(corpus).writers
+        basis = read_corpora(corpus, jobs=o.JOBS).writers
     elif recipe.validation_share:
         writers = read_corpora([Path(path) for path in checkpoint.run.paths]).writers
         basis = hold_out(writers, recipe.validation_share, recipe.seed)[1]

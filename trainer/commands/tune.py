@@ -49,7 +49,7 @@ def tune(
     from trainer.tuning.tune import tune
 
     release = load_release(model) if model else None
-    everyone = read_corpora(corpus).writers
+    everyone = read_corpora(corpus, jobs=o.JOBS).writers
     release = release or load_release(starter_path(modality_of(everyone)))
     if augmenter is None:
         pen = release.model.spec.network is Network.PEN

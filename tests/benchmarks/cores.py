@@ -1,0 +1,68 @@
+"""Large jobs on one core and on two: python -m tests.benchmarks.cores"""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from edge_agent import Verifier
+from tests.benchmarks.page import publish
+from tests.support import CORPORA, program, save
+from trainer.corpus.read import read_corpora
+from trainer.corpus.synthetic import save_corpus, synthetic_writer, synthetic_writers
+
+FILES, TURNS = 2000, 3
+
+
+def seconds_on(count, command):
+    cores, start = sorted(os.sched_getaffinity(0))[:count], time.perf_counter()
+    status = subprocess.call(
+        command, stdout=subprocess.DEVNULL, preexec_fn=lambda: os.sched_setaffinity(0, cores)
+    )
+    assert status != 2, command[:3]
+    return time.perf_counter() - start
+
+
+def row(name, command, before=lambda: None):
+    """The best of several turns, which alternate."""
+    turns = [[before() or seconds_on(count, command) for count in (1, 2)] for _ in range(TURNS)]
+    one, two = map(min, zip(*turns, strict=True))
+    return [name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"]
+
+
+def verifying(folder, name, references, queries):
+    with Verifier(enrolled := folder / "enrolled") as till:
+        till.enrol("c", references, replace=True)
+
+    def reset():
+        shutil.rmtree(folder / "home", ignore_errors=True)
+        shutil.copytree(enrolled, folder / "home")
+
+    command = [program("tillsign"), "verify", "c", "--home", folder / "home"]
+    return row(f"`verify`, {FILES:,} {name}", command + save(folder, queries[:FILES]), reset)
+
+
+def main():
+    task = CORPORA / "svc2004-task2.zip"
+    real = read_corpora([task, CORPORA / "svc2004-task1.zip"]).writers
+    own, trainer = synthetic_writer(1, genuine=FILES + 5), program("tillsign-trainer")
+    others = [s for writer in real for s in writer.genuine[5:] + writer.forged]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        rows = [
+            verifying(folder, "SVC2004 files, mostly rejected", real[0].genuine[:5], others),
+            verifying(folder, "synthetic genuine files", own.genuine[:5], own.genuine[5:]),
+        ]
+        evaluate = [trainer, "evaluate", "--allow-seen", "--out", folder, "--corpus"]
+        rows.append(row("`evaluate`, SVC2004 Task 2", [*evaluate, task]))
+        for count in (40, 400):
+            save_corpus(synthetic_writers(count), corpus := folder / str(count))
+            summary = [trainer, "corpus", "summary", corpus]
+            rows.append(row(f"`corpus summary`, {40 * count:,} files", summary))
+    publish("cores", ["From start to exit", "One core, s", "Two, s", "Times as fast"], rows)
+
+
+if __name__ == "__main__":
+    main()
