@@ -17,14 +17,23 @@ LEARNING_POLICY = Policy(forgeries_accepted=0.01)
 class Templates:
     def __init__(self, customers: Customers, models: ActiveModels):
         self._customers, self._models = customers, models
+        # A retry or a batch asks for the same one again. Enrolment numbers are never reused.
+        self._last: tuple[object, Template] | None = None
 
     def get(self, enrolment: Enrolment, kind: Kind, loaded: Loaded, keep: bool) -> Template:
-        template = self._customers.template(enrolment, kind, loaded.release.name)
-        if template is None:
+        key, last = (enrolment.number, kind, enrolment.label(loaded.release.name)), self._last
+        if last and last[0] == key:
+            return last[1]
+        if template := self._customers.template(enrolment, kind, loaded.release.name):
+            self._last = key, template
+        else:
             template = loaded.matcher.template(self.references(enrolment), kind)
             if keep:
                 self._customers.set_template(enrolment, kind, loaded.release.name, template)
         return template
+
+    def forget(self) -> None:
+        self._last = None
 
     def references(self, enrolment: Enrolment) -> list[Signature]:
         """The originals, and then those that were learned."""

@@ -185,6 +185,7 @@ class Verifier:
                     gone.append((customer, max(time.time(), enrolment.record.enrolled_at)))
                 self.audit.record("erase", enrolment.record.handle, why)
             self.erasures.note("everything", gone)
+        self.templates.forget()
         self.database.flush_deletions()
 
     def _match(

@@ -1,30 +1,35 @@
 """The entry point of `tillsign`."""
 
-from broker import console
-from edge_agent.commands import custody, fleet, service, signatures, till
+import gc
+import sys
+from importlib import import_module
 
-app = console.new_app("Verify handwritten signatures on this till.")
-for command in (
-    signatures.enrol,
-    signatures.verify,
-    signatures.inspect,
-    till.customers,
-    till.consent,
-    till.erase,
-    till.status,
-    service.serve,
-    service.token,
-    custody.backup,
-    custody.restore,
-    custody.transfer,
-    custody.retention,
-    custody.rotate_key,
-    custody.audit,
-    fleet.join,
-    fleet.agent,
-):
-    app.command()(command)
+import typer
+
+from broker import console
+
+_COMMANDS = {
+    "signatures": ("enrol", "verify", "inspect"),
+    "till": ("customers", "consent", "erase", "status"),
+    "service": ("serve", "token"),
+    "custody": ("backup", "restore", "transfer", "retention", "rotate_key", "audit"),
+    "fleet": ("join", "agent"),
+}
+
+
+def new_app(wanted: str = "") -> typer.Typer:
+    """A checkout waits for `verify` to start, so only the wanted command's module is loaded."""
+    app = console.new_app("Verify handwritten signatures on this till.")
+    for module in [m for m, names in _COMMANDS.items() if wanted in names] or _COMMANDS:
+        for name in _COMMANDS[module]:
+            app.command()(getattr(import_module(f"edge_agent.commands.{module}"), name))
+    return app
 
 
 def main() -> None:
-    console.run(app)
+    app = new_app(*sys.argv[1:2])
+    gc.freeze()  # what is loaded so far stays to the end, and need not be searched for garbage
+    try:
+        console.run(app)
+    finally:
+        gc.freeze()

@@ -32,7 +32,7 @@ def profile(features: Floats) -> Floats:
     return np.empty((0, 4), np.float32)
 
 
-def differences(profile: Floats, features: Floats, path: Ints) -> list[str]:
+def differences(profile: Floats, features: Floats, partners: Ints) -> list[str]:
     return ["shape"]  # a picture holds nothing else
 
 

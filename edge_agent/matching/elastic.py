@@ -80,8 +80,8 @@ class ElasticMatcher(Matcher):
         def differences() -> list[str]:
             variants = len(gaps) // len(template.profiles)
             nearest = int(gaps[::variants].argmin())
-            _, path = self._aligner.align(template.embeddings[nearest * variants], embedding)
-            return self._frontend.differences(template.profiles[nearest], features, path)
+            partners = embedding.dot(template.embeddings[nearest * variants].T).argmax(axis=1)
+            return self._frontend.differences(template.profiles[nearest], features, partners)
 
         return Match(float(_distances(template, gaps[None])[0]), differences)
 

@@ -30,8 +30,8 @@ class Frontend(Protocol):
     def profile(self, features: Floats) -> Floats:
         """(rows, 4): what `differences` needs of a reference."""
 
-    def differences(self, profile: Floats, features: Floats, path: Ints) -> list[str]:
-        """In words, from a query's features and its alignment with the reference."""
+    def differences(self, profile: Floats, features: Floats, partners: Ints) -> list[str]:
+        """In words, from a query's features and each step's most similar one in the reference."""
 
     def imitation(self, signature: Any, rng: np.random.Generator) -> Any:
         """A stand-in for a forgery, where the writer has no real ones."""

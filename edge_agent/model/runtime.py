@@ -42,7 +42,9 @@ class Graph:
         try:
             self._session = ort.InferenceSession(onnx, options, providers, enable_fallback=0)
             self._constants = {
-                name: ort.OrtValue.ortvalue_from_numpy(value, device.value)
+                name: value
+                if device is Device.CPU
+                else ort.OrtValue.ortvalue_from_numpy(value, "cuda")
                 for name, value in (constants or {}).items()
             }
         except Exception as error:  # ONNX Runtime's errors share no narrower base
@@ -66,11 +68,10 @@ class Graph:
     def run_bound(self, inputs: Arrays) -> list[Any]:
         """With I/O binding: the inputs go to the device once, and only the outputs come back."""
         binding = self._session.io_binding()  # one for each run, since threads share a graph
-        for name, constant in self._constants.items():
-            binding.bind_ortvalue_input(name, constant)
         held = {name: np.ascontiguousarray(array) for name, array in self._taken(inputs).items()}
-        for name, array in held.items():
-            binding.bind_cpu_input(name, array)
+        for name, value in (self._constants | held).items():
+            on_host = isinstance(value, np.ndarray)
+            (binding.bind_cpu_input if on_host else binding.bind_ortvalue_input)(name, value)
         for name in self.outputs:
             binding.bind_output(name, self.device.value)
         self._session.run_with_iobinding(binding)

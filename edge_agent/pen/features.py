@@ -1,5 +1,7 @@
 """The kinematic channels that the encoder reads."""
 
+import math
+
 import numpy as np
 
 from edge_agent.arrays import Floats
@@ -40,8 +42,8 @@ def features(signature: PenSignature, kind: Kind) -> Floats:
     out[9] = 2 * np.tanh(along_and_across.imag / (speed + 0.1))
     down = _smooth(trace.down)
     out[10] = 2 * (1 - down)
-    out[11] = np.log(trace.stretch)
-    out[12] = np.log(vigour / 0.6)
+    out[11] = math.log(trace.stretch)
+    out[12] = math.log(vigour / 0.6)
     if kind is not Kind.SHAPE:
         out[13] = 1
         out[14] = np.log((speed + 0.05) * (pace / trace.stretch / 0.15))
@@ -60,8 +62,8 @@ def _smooth(samples: np.ndarray, margin: int = 0) -> np.ndarray:
     pad = _REACH + margin * OVERSAMPLING
     padded = np.empty(len(samples) + 2 * pad, samples.dtype)  # np.pad takes ten times as long
     padded[:pad], padded[pad:-pad], padded[-pad:] = samples[0], samples, samples[-1]
-    return np.convolve(padded, _KERNEL, "valid")[::OVERSAMPLING]
+    return np.correlate(padded, _KERNEL)[::OVERSAMPLING]
 
 
 def _rms(values: np.ndarray) -> float:
-    return float(np.sqrt(np.vdot(values, values).real / len(values))) + _TINY
+    return math.sqrt(np.vdot(values, values).real / len(values)) + _TINY

@@ -32,8 +32,8 @@ def profile(features: Floats) -> Floats:
     return explaining.profile(features, STRIDE)
 
 
-def differences(profile: Floats, features: Floats, path: Ints) -> list[str]:
-    return explaining.differences(profile, features, path, STRIDE)
+def differences(profile: Floats, features: Floats, partners: Ints) -> list[str]:
+    return explaining.differences(profile, features, partners, STRIDE)
 
 
 def imitation(signature: PenSignature, rng: np.random.Generator) -> PenSignature:

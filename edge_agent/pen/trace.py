@@ -1,5 +1,6 @@
 """Resample a capture onto an even grid, free of the pad's position, scale and clock."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,8 +47,10 @@ def resample(signature: PenSignature, kind: Kind) -> Trace:
         )
     points = signature.upright.view(np.complex128)[:, 0]
     lifts = signature.starts[1:]
-    lengths = np.abs(points[1:] - points[:-1])
-    centre, radius = _extent(signature, points, np.where(lifts, 0.0, lengths))
+    lengths = np.abs(spans := points[1:] - points[:-1])
+    centre, radius = _extent(
+        signature, points[1:] - spans / 2, spans, np.where(lifts, 0.0, lengths)
+    )
 
     steps: Floats
     if kind is Kind.SHAPE:
@@ -56,9 +59,10 @@ def resample(signature: PenSignature, kind: Kind) -> Trace:
     else:
         steps = _intervals(signature, lengths > 0) / FRAME_MS
     knots = np.concatenate(([0.0], steps.cumsum()))
-    frames = min(max(round(knots[-1]), MIN_FRAMES), MAX_FRAMES)
+    length = float(knots[-1])
+    frames = min(max(round(length), MIN_FRAMES), MAX_FRAMES)
     samples = frames * OVERSAMPLING
-    grid = np.arange(0.5, samples) * (knots[-1] / samples)
+    grid = np.arange(0.5, samples) * (length / samples)
 
     pressure = None
     if kind is Kind.PRESSURE and signature.pressure is not None:
@@ -67,27 +71,29 @@ def resample(signature: PenSignature, kind: Kind) -> Trace:
         position=(np.interp(grid, knots, points) - centre) / radius,
         down=1.0 - signature.starts[knots.searchsorted(grid)],
         pressure=pressure,
-        stretch=knots[-1] / frames,
+        stretch=length / frames,
         centre=centre,
         radius=radius,
     )
 
 
-def _extent(signature: PenSignature, points: Complexes, ink: Floats) -> tuple[complex, float]:
+def _extent(
+    signature: PenSignature, middles: Complexes, spans: Complexes, ink: Floats
+) -> tuple[complex, float]:
     """The ink's centre and radius. Weighting by length makes both free of speed and rate."""
     total = ink.sum()
     if total < 1e-100:
         raise signature.refusal("the capture is only dots: the pen never moved on the pad")
     share = ink / total
-    middles = (points[1:] + points[:-1]) / 2
-    centre = middles @ share
-    offsets, spans = middles - centre, points[1:] - points[:-1]
+    centre = complex(middles.dot(share))
+    offsets = middles - centre
     # A segment's own second moment is its span squared over 12.
-    moment = (np.abs(offsets) ** 2 + ink**2 / 12) @ share
-    elongation = abs((offsets**2 + spans**2 / 12) @ share)
+    by_offset, by_span = offsets * share, spans * share
+    moment = (np.vdot(offsets, by_offset) + np.vdot(spans, by_span) / 12).real
+    elongation = abs(offsets.dot(by_offset) + spans.dot(by_span) / 12)
     if moment - elongation <= MIN_THICKNESS**2 * (moment + elongation):
         raise signature.refusal("the capture is a straight line, not a signature")
-    return complex(centre), float(np.sqrt(moment))
+    return centre, math.sqrt(moment)
 
 
 def _intervals(signature: PenSignature, moved: np.ndarray) -> Floats:

@@ -20,13 +20,15 @@ class Cipher:
         if len(key) != KEY_BYTES:
             raise StoreError(f"the store's key must be {KEY_BYTES} bytes long")
         self._aes = AESGCM(hmac.digest(key, b"records", "sha256"))
-        self._naming_key = hmac.digest(key, b"names", "sha256")
+        self._naming = hmac.new(hmac.digest(key, b"names", "sha256"), digestmod="sha256")
         self.check = hmac.digest(key, b"check", "sha256")
         """Tells a wrong key from a damaged record."""
 
     def pseudonym(self, customer: str) -> bytes:
         """What stands for a customer id in the database, which never holds one in the clear."""
-        return hmac.digest(self._naming_key, customer.encode(), "sha256")
+        keyed = self._naming.copy()  # far quicker than keying anew
+        keyed.update(customer.encode())
+        return keyed.digest()
 
     def seal(self, data: bytes, owner: bytes, purpose: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)

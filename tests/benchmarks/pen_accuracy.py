@@ -96,11 +96,10 @@ def arithmetic_mean():
 
 
 PARTS = {
-    "short recipe": lambda: None,
+    "the recipe": lambda: None,
     "arithmetic mean": arithmetic_mean,
     "no place": lambda: setattr(PenEncoder, "PLACE", 0.0),
     "no order": lambda: setattr(PenEncoder, "ORDER", 0.0),
-    "full recipe": lambda: None,
 }
 
 
@@ -108,8 +107,7 @@ def with_part(part, seed, out):
     """Trained on SVC2004's folds 2 and 3, and judged on folds 0 and 1, as in development."""
     if not (path := out / f"{part}-{seed}" / "eers.json").exists():
         PARTS[part]()
-        recipe = Recipe(seed=seed, validation_share=0)
-        recipe = recipe if part == "full recipe" else msgspec.structs.replace(recipe, steps=SHORT)
+        recipe = Recipe(steps=SHORT, seed=seed, validation_share=0)
         trained = train([w for w in corpus(*SVC) if w.fold > 1], recipe, path.parent)
         matcher, eers = load_matcher(exported(trained, gradient=False)), []
         for writers in by_corpus(w for w in corpus(*SVC, *DUTCH) if w.fold <= 1).values():

@@ -1,5 +1,6 @@
 """Time a pen till through Python and the command line: python -m tests.benchmarks.speed"""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from edge_agent import CaptureError, EnrolmentError, Kind, PenSignature, Verifie
 from edge_agent.capture import plain_csv
 from edge_agent.pen.signature import MAX_POINTS
 from tests.benchmarks.page import publish
-from tests.support import CORPORA, program, save
+from tests.support import CORPORA, ROOT, program, save
 from trainer.corpus.read import read_corpora
 from trainer.evaluation.baseline import channels
 
@@ -57,8 +58,8 @@ def plain_dtw(references, query):
     return [dtw_ndim.distance_fast(reference, prepared) for reference in references]
 
 
-def side_by_side(till, writers, references, change=lambda signature: signature):
-    """Each query goes to both in turn, so that they meet the same machine."""
+def side_by_side(till, writers, references, change=lambda signature: signature, run=16):
+    """The two take turns, of `run` queries each, so that they meet the same machine."""
     ours, theirs = [], []
     for writer in writers:
         try:
@@ -66,9 +67,10 @@ def side_by_side(till, writers, references, change=lambda signature: signature):
         except EnrolmentError:
             continue
         prepared = [channels(s, Kind.PRESSURE) for s in writer.genuine[:references]]
-        for query in map(change, writer.genuine[-8:] + writer.forged[:8]):
-            ours.append(seconds(till.score, "c", query))
-            theirs.append(seconds(plain_dtw, prepared, query))
+        queries = list(map(change, writer.genuine[-8:] + writer.forged[:8]))
+        for turn in (queries[start : start + run] for start in range(0, len(queries), run)):
+            ours += [seconds(till.score, "c", query) for query in turn]
+            theirs += [seconds(plain_dtw, prepared, query) for query in turn]
     ours, theirs = 1000 * np.median(ours), 1000 * np.median(theirs)
     return [f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}"]
 
@@ -81,6 +83,7 @@ def main():
         rows = [
             [f"SVC2004 Task 2, {n} references", *side_by_side(till, writers, n)] for n in (5, 1, 12)
         ]
+        rows.append(["5 references, in turns of one query", *side_by_side(till, writers, 5, run=1)])
         rows.append(["SigComp2011, 5 references", *side_by_side(till, dutch, 5)])
         for count in (80, 200, 20_000):
             timed = side_by_side(till, writers[:10], 5, lambda s, n=count: with_points(s, n))
@@ -120,6 +123,8 @@ def decode_and_score(till, customer, data):
 
 
 def beside_torch(commands):
+    for package in ("broker", "edge_agent"):  # as pip does, except for an editable install
+        compileall.compile_dir(ROOT / package, quiet=1)
     commands = commands | {'`python -c "import torch"`': (sys.executable, "-c", "import torch")}
     turns = [[process(*command) for command in commands.values()] for _ in range(7)]
     medians = np.median(turns, axis=0)

@@ -247,16 +247,16 @@ def _experiments(plan: Plan, writers: int) -> dict[str, dict[str, list[Central |
         "central": [Central(seed, plan.epochs) for seed in range(plan.central_seeds)]
     }
 
-    def fleets(haste: int) -> dict[str, list[Central | Federated]]:
+    def fleets(sizes: Sequence[int], haste: int) -> dict[str, list[Central | Federated]]:
         return {
             f"{agents} agents": fleet(0.5, 0.5, agents, TRAINING.epochs, plan.rounds, haste)
-            for agents in AGENTS
+            for agents in sizes
             if agents <= writers // 2
         }
 
     return {
-        "table": table | fleets(1),
-        "haste": fleets(HASTE),
+        "table": table | fleets(AGENTS, 1),
+        "haste": fleets(AGENTS[:2], HASTE),
         "kernel": {
             str(size): [Central(seed, plan.kernel_epochs, kernel=size) for seed in seeds]
             for size in plan.kernels
