@@ -169,4 +169,7 @@ def _export(
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         del part.metadata_props[:]
     del graph.value_info[:]
+    unused = set(examples) - {name for node in graph.node for name in node.input}
+    for given in [given for given in graph.input if given.name in unused]:
+        graph.input.remove(given)
     return bytes(model.SerializeToString())
