@@ -30,7 +30,11 @@ def test_the_customer_is_accepted_and_others_are_not(till):
     assert verdict.decision == "accept"
     assert 0.5 < verdict.score < 1
     assert till.verify("c-17", OTHER.genuine[0]).decision == "reject"
-    assert np.mean([till.score("c-17", f).decision == "accept" for f in OWN.forged]) <= 0.25
+    forgeries = []
+    for number in range(1, 9):
+        till.enrol(str(number), writer(number).genuine[:5])
+        forgeries += [(str(number), forgery) for forgery in writer(number).forged]
+    assert np.mean([verdict.decision == "accept" for verdict in till.score_many(forgeries)]) <= 0.25
 
 
 @pytest.mark.parametrize("count", [1, 2, 12])

@@ -75,6 +75,12 @@ def test_poor_forgers_in_one_corpus_do_not_loosen_the_threshold():
     assert thresholds(skilled + poor).accept == thresholds(skilled).accept
 
 
+def test_poor_forgers_alone_widen_accept_no_further_than_genuine_signatures_need():
+    gaps = made_up_gaps(0, forgers=1.5)
+    genuine = np.array([t.genuine for t in draw_trials(gaps, 5)])
+    assert np.mean(genuine <= thresholds(gaps).accept) == pytest.approx(0.95, abs=0.005)
+
+
 def test_synthetic_imitations_calibrate_nothing():
     gaps = made_up_gaps(0, name="synthetic-", forgers=2)
     assert not calibrate({Kind.SHAPE: gaps}).forgeries_measured

@@ -25,6 +25,7 @@ STRANGERS = 40  # for each writer
 _RATES = np.array(RATES)
 # Wrong rejections come from a few erratic writers, whom a small sample often misses.
 _GENUINE_RATES = _RATES / 2
+_ENOUGH = np.maximum(1 - 0.05 * np.sqrt(0.05 / _RATES), 0.05)  # 95% accepted, at a rate of 5%
 _TAIL = 0.1  # the share of the data that a tail is fitted on
 
 
@@ -87,7 +88,7 @@ def _curves(trials: Sequence[Trials]) -> Curves:
         raise CorpusError("calibration needs at least 2 writers of one corpus")
     slope = (others.mean() - genuine.mean()) / max((genuine.var() + others.var()) / 2, 1e-6)
     return Curves(
-        forgeries=_listed(_forgery_curve(trials)),
+        forgeries=_listed(np.minimum(_forgery_curve(trials), _needed(trials))),
         strangers=_listed(_strictest([t.strangers for t in group] for group in _groups(trials))),
         genuine=_listed(
             -_strictest(([-t.genuine for t in group] for group in _groups(trials)), _GENUINE_RATES)
@@ -105,6 +106,13 @@ def _forgery_curve(trials: Sequence[Trials]) -> Floats:
     genuine = np.concatenate([t.genuine for t in trials])
     cautious: Floats = np.quantile(genuine, np.minimum(10 * _RATES, 0.8))
     return cautious
+
+
+def _needed(trials: Sequence[Trials]) -> Floats:
+    """Poor forgers must not widen `accept` past what genuine signatures need: others do better."""
+    own = (np.concatenate([t.genuine for t in group]) for group in _groups(trials))
+    needed: Floats = np.max([np.quantile(values, _ENOUGH) for values in own], axis=0)
+    return needed
 
 
 def _groups(trials: Sequence[Trials]) -> list[list[Trials]]:

@@ -74,7 +74,7 @@ def test_a_kill_loses_nothing(broker, tmp_path, starter, victim, moment):
     command = [program("tillsign-trainer"), "coordinate", "--fleet", broker.folder.root]
     command += ["--corpus=volunteers", "--model=start", "--state=state", "--rounds=1"]
     command += ["--metrics-port=0", "--quorum=2", "--devices=2"]
-    command += ["--epochs=12"] if moment == "training" else []
+    command += {"training": ["--epochs=12"], "upload": ["--no-quantise"]}.get(moment, [])
 
     with ExitStack() as stack:
 

@@ -17,5 +17,5 @@ def weighted_mean(updates: Iterable[Update]) -> Weights:
         for name, delta in update.delta.items():
             if name not in totals:
                 totals[name] = np.zeros(delta.shape)
-            totals[name] += update.count * delta
+            totals[name] += np.multiply(delta, update.count, dtype=np.float64)
     return {name: total / count for name, total in totals.items()}
