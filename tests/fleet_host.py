@@ -21,13 +21,13 @@ class Marked:
     """Noise, with a mark at the till's own place in a vector, so that a mean shows who is in it."""
 
     def __init__(self, number):
-        self.number, self.delta = number, None
+        self.number, self.delta = number, {}
 
     def ready(self):
         return True
 
     def train(self, model, training, cancelled):
-        if self.delta is None:
+        if self.delta.keys() != model.weights.keys():
             rng = np.random.default_rng(self.number)
             self.delta = {
                 name: 1e-4 * (t.ndim > 1) * rng.standard_normal(t.shape, np.float32)

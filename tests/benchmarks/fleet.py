@@ -16,7 +16,7 @@ from tests.benchmarks.page import publish
 from tests.fleet import Fleet
 
 SIZES, PER_PROCESS = (50, 500), 50
-CALM, TROUBLED = 5, 10
+CALM, TROUBLED = 3, 10
 
 
 def measure(size):
@@ -32,7 +32,7 @@ def measure(size):
         def note(_):
             spent.append([time.process_time(), sum(broker.cpu_times()[:2])])
 
-        calm = np.median(fleet.run(CALM, before=note))
+        calm = float(np.median(fleet.run(CALM, before=note)))
         costs = 1000 * np.subtract(spent[-1], spent[0]) / CALM / size
         released = fleet.run(1, releasing=True)[0]
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

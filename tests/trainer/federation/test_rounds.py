@@ -167,7 +167,7 @@ def test_no_stroke_embedding_or_customer_crosses_the_broker(rig):
         rig.wait_for_release(2)
 
     everything = b"".join(topic.encode() + payload for topic, payload in traffic)
-    assert next(iter(rig.start.model.weights.values())).tobytes()[:64] in everything
+    assert rig.start.to_bytes()[1000:1064] in everything
     for name, writers in customers.items():
         for customer in writers:
             secrets = [
