@@ -68,7 +68,7 @@ def resample(signature: PenSignature, kind: Kind) -> Trace:
     if kind is Kind.PRESSURE and signature.pressure is not None:
         pressure = np.interp(grid, knots, signature.pressure)
     return Trace(
-        position=(np.interp(grid, knots, points) - centre) / radius,
+        position=np.interp(grid, knots, (points - centre) / radius),
         down=1.0 - signature.starts[knots.searchsorted(grid)],
         pressure=pressure,
         stretch=length / frames,

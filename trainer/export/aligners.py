@@ -64,7 +64,8 @@ gaps (float[r, n, width] references, float[m, width] query, float[r, pairs] shar
 
 @cache
 def pairing_graphs(network: Network) -> dict[str, bytes]:
-    row, into, back = (PEN_ROW, "Log", "Exp") if network is Network.PEN else (1, *["Identity"] * 2)
+    pen = network is Network.PEN
+    row, into, back = (PEN_ROW, "Log", "Exp") if pen else (1, "Identity", "Identity")
     texts = {"align": _ALIGN, "gaps": _GAPS}
     return {
         name: onnx.parser.parse_model(
