@@ -32,27 +32,13 @@ def decode(data: bytes) -> PenSignature:
     if found is None:
         raise CaptureError("no header row names the columns x and y")
     line, separator, header = found
-    rows = [
-        row
-        for row in table.split(lines[line:], separator, line + 1)
-        if row[1] != header and not (row[1][0][:1] == "#" and _COMMENT.match(row[1][0]))
-    ]
-    if not rows:
-        raise CaptureError("the capture is empty: it has a header and no points")
-    _refuse_extra_cells(rows, len(header))
     index, tick = _columns(header)
-    cells = table.columns(rows, index)
-    for names in (("x", "y"), ("t",), ("pressure",)):
-        _refuse_grouped_digits(rows, {n: cells[n] for n in names if n in cells}, separator)
-
-    values = {
-        name: table.numbers(rows, column, name)
-        for name, column in cells.items()
-        if name != "stroke" and (name in "xy" or any(column))
-    }
+    values = _only_numbers(lines[line:], separator, len(header), index) or _cell_by_cell(
+        table.split(lines[line:], separator, line + 1), separator, header, index
+    )
     time = values["t"] * (tick or 1) if "t" in values else None
     pressure = values.get("pressure")
-    keep, starts = _strokes(cells.get("stroke") or [""] * len(rows), time, pressure)
+    keep, starts = _strokes(len(values["x"]), values.get("stroke"), time, pressure)
     return PenSignature(
         np.column_stack([values["x"], values["y"]])[keep],
         starts[keep],
@@ -60,6 +46,42 @@ def decode(data: bytes) -> PenSignature:
         None if pressure is None else pressure[keep],
         tick=tick,
     )
+
+
+def _only_numbers(
+    lines: list[str], separator: str, width: int, index: dict[str, int]
+) -> dict[str, np.ndarray] | None:
+    """The columns of a file as programs write it, several times as fast. None for any other."""
+    if separator != "," or not any(lines):
+        return None
+    try:
+        numbers = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
+    except ValueError:
+        return None
+    if numbers.shape[1] != width or not np.isfinite(numbers).all():
+        return None
+    return {name: numbers[:, at] for name, at in index.items()}
+
+
+def _cell_by_cell(
+    everything: list[table.Row], separator: str, header: list[str], index: dict[str, int]
+) -> dict[str, np.ndarray]:
+    rows = [
+        row
+        for row in everything
+        if row[1] != header and not (row[1][0][:1] == "#" and _COMMENT.match(row[1][0]))
+    ]
+    if not rows:
+        raise CaptureError("the capture is empty: it has a header and no points")
+    _refuse_extra_cells(rows, len(header))
+    cells = table.columns(rows, index)
+    for names in (("x", "y"), ("t",), ("pressure",)):
+        _refuse_grouped_digits(rows, {n: cells[n] for n in names if n in cells}, separator)
+    return {
+        name: np.array(column, object) if name == "stroke" else table.numbers(rows, column, name)
+        for name, column in cells.items()
+        if name in "xy" or any(column)
+    }
 
 
 def encode(signature: PenSignature) -> bytes:
@@ -135,15 +157,14 @@ def _refuse_grouped_digits(
 
 
 def _strokes(
-    labels: Sequence[str], time: Floats | None, pressure: Floats | None
+    count: int, labels: np.ndarray | None, time: Floats | None, pressure: Floats | None
 ) -> tuple[Bools, Bools]:
     """The rows that are on the pad, and those that start a stroke."""
-    keep, starts = np.ones(len(labels), bool), np.zeros(len(labels), bool)
-    if any(labels):
+    keep, starts = np.ones(count, bool), np.zeros(count, bool)
+    if labels is not None:
         # A blank cell continues the stroke above it, as under a merged cell.
-        given = np.array(labels, object)
-        at = np.flatnonzero(given != "")
-        starts[at] = np.append(True, given[at[1:]] != given[at[:-1]])
+        at = np.flatnonzero(labels != "") if labels.dtype == object else np.arange(count)
+        starts[at] = np.append(True, labels[at[1:]] != labels[at[:-1]])
         return keep, starts
     if pressure is not None and pressure.max() > 0:
         keep, starts = table.touching(pressure)

@@ -18,7 +18,7 @@ from edge_agent.model.release import load_release, starter_path
 from tests.benchmarks.page import publish
 from trainer.corpus.read import read_corpora
 
-STEPS, TURNS = 200, 3
+STEPS, TURNS = 100, 3
 
 
 def on_a_till(model, writers):
@@ -47,7 +47,7 @@ def in_torch(model, writers):
     def run():
         optimiser, rng = torch.optim.Adam(encoder.parameters()), np.random.default_rng(0)
         for index in np.resize(rng.permutation(len(writers)), STEPS):
-            episode = draw_episode(model.spec, writers, index, rng)
+            episode = draw_episode(model.spec, writers, index, rng, round_up=True)
             embedding = encoder(**tensors(episode.inputs))
             paths = align_episode(episode, embedding.detach().numpy(), aligner)
             optimiser.zero_grad()

@@ -62,7 +62,7 @@ def main():
     cv2.setNumThreads(1)
     signet = SigNet(96).eval()
     with tempfile.TemporaryDirectory() as folder, Verifier(folder, device="cpu") as till:
-        rows = [[f"CEDAR, {n} references", *side_by_side(till, signet, n)] for n in (5, 1, 12)]
+        rows = [[f"CEDAR, references: {n}", *side_by_side(till, signet, n)] for n in (5, 1, 12)]
         for pixels in (30_000, 12_000_000):
             rows.append(
                 [f"{pixels:,} pixels, 5 references", *side_by_side(till, signet, 5, pixels)]

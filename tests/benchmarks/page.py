@@ -15,6 +15,8 @@ def publish(name, header, rows):
             f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows)
         )
         block = rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-        text, found = re.subn(block, lambda _: lines + "\n", Path(page).read_text(), flags=re.S)
+        text, found = re.subn(
+            block, lambda _: lines + "\n", Path(page).read_text(), count=1, flags=re.S
+        )
         assert found == 1, f"{page} has no place for {name}"
         Path(page).write_text(text)

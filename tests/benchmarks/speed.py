@@ -81,7 +81,8 @@ def main():
     dutch = read_corpora([CORPORA / "sigcomp2011-dutch.zip"]).writers
     with tempfile.TemporaryDirectory() as folder, Verifier(folder, device="cpu") as till:
         rows = [
-            [f"SVC2004 Task 2, {n} references", *side_by_side(till, writers, n)] for n in (5, 1, 12)
+            [f"SVC2004 Task 2, references: {n}", *side_by_side(till, writers, n)]
+            for n in (5, 1, 12)
         ]
         rows.append(["5 references, in turns of one query", *side_by_side(till, writers, 5, run=1)])
         rows.append(["SigComp2011, 5 references", *side_by_side(till, dutch, 5)])
