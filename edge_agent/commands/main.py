@@ -32,4 +32,4 @@ def main() -> None:
     try:
         console.run(app)
     finally:
-        gc.freeze()
+        gc.freeze()  # nor need the rest be, at exit

@@ -23,19 +23,20 @@ class Traces:
         self._db = database
 
     def of(self, enrolment: Enrolment) -> list[tuple[Seen, bytes]]:
-        rows = self._db.query(
-            "SELECT role, sealed FROM traces WHERE enrolment = ? ORDER BY id", (enrolment.number,)
-        )
-        return [(role, self._db.cipher.open(data, enrolment.owner, role)) for role, data in rows]
+        return [(role, trace) for _, role, trace in self._after(enrolment, 0)]
 
     def since(self, enrolment: Enrolment, last: int = 0) -> tuple[list[bytes], int]:
         """Those that came after the one numbered `last`, and the newest one's number."""
+        rows = self._after(enrolment, last)
+        return [trace for _, _, trace in rows], rows[-1][0] if rows else last
+
+    def _after(self, enrolment: Enrolment, last: int) -> list[tuple[int, Seen, bytes]]:
         rows = self._db.query(
             "SELECT id, role, sealed FROM traces WHERE enrolment = ? AND id > ? ORDER BY id",
             (enrolment.number, last),
         )
-        traces = [self._db.cipher.open(data, enrolment.owner, role) for _, role, data in rows]
-        return traces, rows[-1][0] if rows else last
+        cipher = self._db.cipher
+        return [(n, role, cipher.open(data, enrolment.owner, role)) for n, role, data in rows]
 
     def add(self, enrolment: Enrolment, role: Seen, trace: bytes) -> None:
         self._db.query(

@@ -35,6 +35,7 @@ from trainer.federation.rounds import Rounds
 from trainer.federation.scenario import RoundResult, first_release, run_scenario, synthetic_fleet
 from trainer.federation.settings import Settings, Strategy, default_training
 from trainer.federation.volunteers import Volunteers
+from trainer.overrides import overridden
 
 DEFAULT, TRAINING = Settings(), Training()
 
@@ -56,14 +57,8 @@ Quantise = Annotated[bool, typer.Option(help="Tills send 4 bits a weight, not 32
 PROXIMAL = 0.1
 
 
-def _over(defaults: Training, given: Sequence[float | None]) -> Training:
-    """With the settings that are not None, in the fields' order."""
-    named = zip(Training.__struct_fields__, given, strict=False)
-    return replace(defaults, **{name: value for name, value in named if value is not None})
-
-
 def _for_network(settings: Settings, start: Release, given: Sequence[float | None]) -> Settings:
-    return replace(settings, training=_over(default_training(start.model.spec.network), given))
+    return replace(settings, training=overridden(default_training(start.model.spec.network), given))
 
 
 def coordinate(
@@ -104,7 +99,7 @@ def coordinate(
     mu = proximal if strategy is Strategy.FEDPROX else 0.0
     given = epochs, batch_size, learning_rate, mu, max_norm, max_count, quantise
     settings = Settings(
-        _over(TRAINING, given),
+        overridden(TRAINING, given),
         strategy,
         devices,
         quorum,
@@ -191,7 +186,7 @@ def simulate(
     mu = PROXIMAL if strategy is Strategy.FEDPROX else 0.0
     given = epochs, batch_size, learning_rate, mu, max_norm, None, quantise
     settings = Settings(
-        _over(TRAINING, given),
+        overridden(TRAINING, given),
         strategy,
         agents,
         agents,

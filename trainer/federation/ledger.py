@@ -216,9 +216,11 @@ class Ledger:
         return list(self.summaries(after))
 
     def summaries(self, after: int = 0) -> Iterator[Summary]:
-        """Read one at a time."""
-        query = "SELECT summary FROM rounds WHERE number > ? ORDER BY number"
-        return (msgspec.json.decode(s, type=Summary) for (s,) in self._db.execute(query, (after,)))
+        """Read a few at a time."""
+        query = "SELECT number, summary FROM rounds WHERE number > ? ORDER BY number LIMIT 100"
+        while rows := self._query(query, after):
+            after = rows[-1][0]
+            yield from (msgspec.json.decode(summary, type=Summary) for _, summary in rows)
 
     def _get(self, name: str) -> Any:
         rows = self._query("SELECT value FROM state WHERE name = ?", name)

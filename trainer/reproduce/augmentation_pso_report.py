@@ -7,8 +7,9 @@ import msgspec
 import numpy as np
 from matplotlib.figure import Figure
 
+from trainer.evaluation.report import Table
 from trainer.reproduce.augmentation_pso import INKS, REFERENCES, Result, Results
-from trainer.reproduce.report import Report, Table
+from trainer.reproduce.report import Report
 
 Means = dict[tuple[str, int], list[list[float]]]
 """By scenario and samples: for each number of references, both EERs in % over the seeds."""

@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from trainer.evaluation.metrics import error_curves, resampled_eers
+from trainer.evaluation.report import Table
 from trainer.reproduce.federated_cnn import HASTE, Results, Runs, Scores
-from trainer.reproduce.report import Report, Table, percents
+from trainer.reproduce.report import Report, percents
 
 PAPER = {
     "central": (0.0333, 0.9625),

@@ -9,9 +9,8 @@ from matplotlib.figure import Figure
 
 from broker.files import write_atomically
 from trainer import pages, plots
+from trainer.evaluation.report import Table
 from trainer.reproduce.workspace import Budget
-
-Table = tuple[list[str], list[list[str]]]
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """The settings of a training run."""
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from broker.errors import TillsignError
 from edge_agent.model.spec import Network
+from trainer.overrides import overridden
 
 
 class Layout(Struct, frozen=True):
@@ -12,7 +12,7 @@ class Layout(Struct, frozen=True):
 
     network: Network
     width: int
-    kernel: int = 61
+    kernel: int
     """Of `paper-cnn`."""
 
 
@@ -52,5 +52,4 @@ _DEFAULTS = {
 
 def recipe_for(network: Network, *settings: float | None) -> Recipe:
     """The network's default recipe, with the settings that are not None, in the fields' order."""
-    given = zip(Recipe.__struct_fields__[1:], settings, strict=False)
-    return replace(_DEFAULTS[network], **{k: v for k, v in given if v is not None})
+    return overridden(_DEFAULTS[network], [network, *settings])
