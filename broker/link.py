@@ -122,8 +122,9 @@ class Link:
         client.connect(endpoint.host, endpoint.port, KEEPALIVE)
         self._client = client
         client.loop_start()
-        if not self._closing.is_set():
-            self._ended.wait()
+        # When `select` fails, paho's thread ends without a callback.
+        while not (self._closing.is_set() or self._ended.wait(KEEPALIVE)) and client.is_connected():
+            pass
         was_up, self.connection = self.connection, 0
         if not self._closing.is_set():
             refused = "the broker refused this identity: it may be revoked"

@@ -54,9 +54,9 @@ def save(folder, signatures, stem="s"):
     return paths
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=60, explain=lambda: "it never happened"):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
+        assert time.monotonic() < deadline, explain()
         time.sleep(0.02)
     return result

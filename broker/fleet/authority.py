@@ -145,8 +145,8 @@ def _changing(folder: Folder) -> Iterator[Identity]:
     with exclusive(folder.authority.with_name("lock"), "command"):
         yield authority
         revoked = map(load_certificate, folder.revoked.glob("*.pem"))
-        fleet = load_endpoint(folder.credentials).fleet
-        mosquitto.update_lists(folder, fleet, x.revocation_list(authority, revoked))
+        endpoint = load_endpoint(folder.credentials)
+        mosquitto.update_lists(folder, endpoint, x.revocation_list(authority, revoked))
 
 
 def _issue_servers(

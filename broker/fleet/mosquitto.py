@@ -4,6 +4,7 @@ import getpass
 import os
 import shutil
 import signal
+import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from broker.fleet.folder import COORDINATOR, Folder
 from broker.topics import Topics
 
 _LOCAL = {"localhost", "127.0.0.1"}
+RELOAD_SECONDS = 30
 
 _CONFIGURATION = """\
 # Written by tillsign-broker init. The access and revocation lists are rewritten; this is not.
@@ -62,13 +64,13 @@ def write_configuration(folder: Folder, endpoint: Endpoint, hosts: Sequence[str]
     write_atomically(folder.broker / "authority.crt", endpoint.authority.encode())
 
 
-def update_lists(folder: Folder, fleet: str, revocations: bytes) -> None:
+def update_lists(folder: Folder, endpoint: Endpoint, revocations: bytes) -> None:
     """Write who may do what, and tell a running Mosquitto.
 
     Each device is listed by name. A pattern would be shorter, but the revocation list stops
     only new connections, and it is the access list that silences one that is already up.
     """
-    topics = Topics(fleet)
+    topics = Topics(endpoint.fleet)
     lines = [
         f"user {COORDINATOR}",
         f"topic read {topics.from_device('+', '+')}",
@@ -83,7 +85,17 @@ def update_lists(folder: Folder, fleet: str, revocations: bytes) -> None:
     write_atomically(folder.broker / "acl", "\n".join([*lines, ""]).encode(), private=True)
     write_atomically(folder.broker / "revoked.crl", revocations)
     if process := running(folder):
+        # Mosquitto forgets a signal that arrives during a reload, and dies of one while it starts.
+        _await_turn(endpoint.port)
         process.send_signal(signal.SIGHUP)
+        _await_turn(endpoint.port)
+
+
+def _await_turn(port: int) -> None:
+    """Mosquitto has one thread, so when it hangs up on an empty connection it is not reloading."""
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port), RELOAD_SECONDS) as probe:
+        probe.shutdown(socket.SHUT_WR)
+        probe.recv(1)
 
 
 def running(folder: Folder) -> psutil.Process | None:

@@ -1,10 +1,12 @@
 import json
 import os
+import signal
 import socket
 import ssl
 import subprocess
 import time
 from contextlib import ExitStack
+from unittest.mock import Mock
 
 import pytest
 
@@ -28,7 +30,6 @@ def connect(broker, tmp_path):
             path = broker.folder.credentials if name == "coordinator" else tmp_path / name
             if not path.exists():
                 authority.add_device(broker.folder, name, path, **options)
-                time.sleep(0.3)  # Mosquitto reloads on its next turn
             link = stack.enter_context(Link(path, subscription))
             eventually(lambda: link.connection or not wait)
             return link
@@ -60,7 +61,6 @@ def test_revoke_silences_a_connected_device_and_keeps_it_out(broker, connect):
     coordinator = connect("coordinator", "#")
     bad, good = connect("bad", "#"), connect("good", "#")
     assert run("tillsign-broker", "revoke", "bad", "--fleet", broker.folder.root).returncode == 0
-    time.sleep(0.3)
     bad.publish(TOPICS.from_device("bad", "status"), b"revoked")
     coordinator.publish(TOPICS.to_device("bad", "orders"), b"secret")
     time.sleep(0.3)
@@ -86,6 +86,16 @@ def test_a_client_without_a_certificate_is_refused(broker):
         pytest.raises(ssl.SSLError, match=r"(?i)certificate.required"),
     ):
         context.wrap_socket(plain, server_hostname="127.0.0.1").recv(1)
+
+
+def test_a_link_comes_back_after_its_network_thread_has_ended(connect, monkeypatch):
+    monkeypatch.setattr("broker.link.KEEPALIVE", 2)
+    link = connect("a", "#")
+    first = link.connection
+    with monkeypatch.context() as patch:
+        patch.setattr("select.select", Mock(side_effect=ValueError))
+        eventually(lambda: not link.connection, 20)
+    eventually(lambda: link.connection > first)
 
 
 def test_a_link_comes_back_and_refuses_what_would_block_it(broker, connect):
@@ -147,3 +157,14 @@ def test_the_commands_from_nothing_to_a_running_broker(tmp_path):
                 eventually(lambda: link.connection)
         finally:
             process.terminate()
+
+
+def test_a_change_during_a_reload_is_not_lost(broker, connect):
+    coordinator = connect("coordinator", "#")
+    with (broker.folder.broker / "acl").open("a") as acl:  # a list that takes long to load
+        acl.writelines(f"\nuser old-{n}\ntopic read none\n" for n in range(12_000))
+    mosquitto.running(broker.folder).send_signal(signal.SIGHUP)
+    eventually(lambda: "Reloading" in (broker.folder.broker / "log").read_text())
+    time.sleep(0.1)
+    connect("new", "#").publish(TOPICS.from_device("new", "status"), b"admitted")
+    assert heard(coordinator, b"admitted") == [b"admitted"]

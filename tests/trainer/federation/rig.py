@@ -75,7 +75,7 @@ class Rig(ExitStack):
         self.broker, self.root, self.start = broker, root, start
         self.steward = PlainSteward(start)
         self.ledger = self.enter_context(closing(Ledger(root / "state", create=True)))
-        self.tills = {}
+        self.tills, self.coordinator = {}, None
 
     def till(self, name, customers=()):
         if name not in self.tills:
@@ -103,7 +103,11 @@ class Rig(ExitStack):
         return self.enter_context(stack)
 
     def round(self, number):
-        return eventually(lambda: self.ledger.history(after=number - 1))[0]
+        return eventually(lambda: self.ledger.history(after=number - 1), explain=self._state)[0]
+
+    def _state(self):
+        log = (self.broker.folder.broker / "log").read_text()
+        return f"{self.coordinator and self.coordinator.snapshot}\n{log[-2000:]}"
 
     def release(self, number):
         return parse_release(self.ledger.release_data(number))
