@@ -47,6 +47,10 @@ def guarded(verdict: Verdict, replayed: bool, tries_spent: bool) -> Verdict:
         why = "it is a replay: a copy of a reference or of an earlier signature"
         return replace(verdict, decision=Decision.REJECT, reasons=[why])
     if tries_spent and verdict.decision is Decision.ACCEPT:
-        why = "it follows failed tries, so a person must check it"
-        return replace(verdict, decision=Decision.REVIEW, reasons=[why, *verdict.reasons])
+        return doubted(verdict, "it follows failed tries")
     return verdict
+
+
+def doubted(verdict: Verdict, why: str) -> Verdict:
+    reasons = [f"{why}, so a person must check it", *verdict.reasons]
+    return replace(verdict, decision=Decision.REVIEW, reasons=reasons)

@@ -13,11 +13,12 @@ from msgspec.structs import asdict
 from edge_agent.checkout import Checkout, Examined
 from edge_agent.enrolment import ATTESTED, check_references, check_request
 from edge_agent.errors import DeviceError, EnrolmentError
+from edge_agent.guards.pace import too_even
 from edge_agent.guards.replay import trace_of
 from edge_agent.guards.simplicity import warnings_for
 from edge_agent.kinds import Kind, shared_kind
 from edge_agent.model.active import ActiveModels
-from edge_agent.model.calibration import Policy
+from edge_agent.model.calibration import Decision, Policy
 from edge_agent.model.runtime import Device
 from edge_agent.signature import Signature, usable
 from edge_agent.store.audit import Audit
@@ -27,7 +28,7 @@ from edge_agent.store.erasures import Erasures
 from edge_agent.store.traces import Seen, Traces
 from edge_agent.store.verdicts import Verdicts
 from edge_agent.templates import Templates
-from edge_agent.verdict import Verdict, decide
+from edge_agent.verdict import Verdict, decide, doubted
 
 HOME_VARIABLE = "TILLSIGN_HOME"
 
@@ -144,6 +145,9 @@ class Verifier:
     def examine(self, customer: str, query: Signature, stricter: Policy | None = None) -> Examined:
         found = self.customers.find(customer, query.kind.modality)
         (matched,), trace = self._match([(found, query)], True, stricter), trace_of(query)
+        paced = matched.decision is Decision.ACCEPT and Kind.TIME in found.record.kind.ladder
+        if paced and too_even(query, lambda: self.templates.references(found)):
+            matched = doubted(matched, "its pace is as even as a machine's")
         return Examined(found, query, matched, trace, f"{query.fingerprint} {stricter}")
 
     def feedback(self, customer: str, verdict: int, *, genuine: bool) -> None:

@@ -33,6 +33,14 @@ def resampled(signature, rng):
     return PenSignature(np.column_stack([x, y]), starts, time, pressure, signature.y_up)
 
 
+def plotted(signature):
+    """The same ink at one speed, with the same pauses and in the same time."""
+    lengths = np.hypot(*np.diff(signature.xy, axis=0, prepend=signature.xy[:1]).T) + 1e-6
+    steps, down = np.diff(signature.time, prepend=signature.time[0]).clip(1, 150), ~signature.starts
+    steps[down] = lengths[down] * steps[down].sum() / lengths[down].sum()
+    return replace(signature, time=steps.cumsum())
+
+
 PEN = {
     "shifted and scaled": moved,
     "jittered": jittered,

@@ -57,6 +57,14 @@ def features(signature: PenSignature, kind: Kind) -> Floats:
     return out
 
 
+def pen_down_speeds(signature: PenSignature) -> Floats:
+    """For the frames that lie well inside a stroke."""
+    trace = resample(signature, Kind.TIME)
+    path = _smooth(trace.position, margin=1)
+    speeds: Floats = np.abs(path[2:] - path[:-2])[_smooth(trace.down) > 0.975]
+    return speeds
+
+
 def _smooth(samples: np.ndarray, margin: int = 0) -> np.ndarray:
     """One value for each frame, and for `margin` more frames at each end."""
     pad = _REACH + margin * OVERSAMPLING

@@ -1,4 +1,4 @@
-"""Replays, repeated tries and drift: python -m tests.benchmarks.guards FOLDS
+"""Replays, pace, repeated tries and drift: python -m tests.benchmarks.guards FOLDS
 
 FOLDS is the output of `make starter-pen`'s cross-validation, so that every writer is unseen.
 """
@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -15,15 +16,21 @@ import numpy as np
 
 from broker.console import print_table
 from edge_agent import EnrolmentError, Verifier, decode_signature
+from edge_agent.guards.pace import too_even
 from edge_agent.guards.replay import trace_of
 from edge_agent.guards.simplicity import warnings_for
 from tests.benchmarks.federation import corpus
 from tests.benchmarks.pictures import cedar
-from tests.replays import PEN, PICTURE
+from tests.replays import PEN, PICTURE, plotted
 from trainer.evaluation.metrics import pooled_rate
 
 PAYMENTS = 5
 TRIES = 5
+COPIES = {
+    "a stolen capture": lambda signature: signature,
+    "its ink, plotted": plotted,
+    "its ink, with no time": lambda signature: replace(signature, time=None, pressure=None),
+}
 
 
 def replays(name, writers, disguises):
@@ -38,6 +45,11 @@ def replays(name, writers, disguises):
     print(f"{name}: {sum(mistaken)} of {len(mistaken)} genuine taken for replays; missed:")
     print("  " + ", ".join(f"{how} {sum(m)} of {len(m)}" for how, m in missed.items()))
     print(f"  too simple: {sum(bool(warnings_for(g[:5])) for g in writers)} of {len(writers)}")
+
+
+def paces(name, writers):
+    even = [too_even(s, lambda w=w: w.genuine[:5]) for w in writers for s in w.genuine[5:]]
+    print(f"{name}: {sum(even)} of {len(even)} genuine taken for a machine's")
 
 
 def outcomes(till, writer, clock):
@@ -61,6 +73,10 @@ def outcomes(till, writer, clock):
         )
     start()
     scores("as enrolled")
+    for how, copy in COPIES.items():
+        queries = list(map(copy, writer.genuine[5:10]))
+        found[f"{how}, no guard"] = [till.score("c", q).decision == "accept" for q in queries]
+        found[how] = [till.examine("c", q).matched.decision == "accept" for q in queries]
     for stage, visits in (
         ("5 visits", writer.genuine[10:15]),
         ("10 forger's visits", writer.forged[:10]),
@@ -93,6 +109,8 @@ def main():
     print_table(["SVC2004, 5 references", "accepted, %", "writers"], rows)
     replays("SVC2004", [writer.genuine for writer in svc], PEN)
     replays("SigComp2011", [writer.genuine for writer in corpus("sigcomp2011-dutch")], PEN)
+    paces("SVC2004", svc)
+    paces("SigComp2011", corpus("sigcomp2011-dutch"))
     scans = [list(map(decode_signature, cedar(n, "original", range(1, 25)))) for n in range(1, 56)]
     replays("CEDAR", scans, PICTURE)
 

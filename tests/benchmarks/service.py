@@ -99,7 +99,7 @@ def main():
             fill(home, writers, count)
         os.sync()
         # The sizes take turns, and the median turn counts: a shared machine's speed drifts.
-        for clients, workers, requests in ((1, 2, 200), (8, 2, 600), (8, 1, 300)):
+        for clients, workers, requests in ((1, 1, 200), (8, 1, 600), (8, 2, 600)):
             rows += in_turns(homes, queries, clients, workers, requests)
         (query,), stores = save(Path(folder), writers[0].genuine[12:13]), []
         for count, home in homes.items():
@@ -112,7 +112,7 @@ def main():
             [
                 f"{count:,}, during a change of release",
                 "1",
-                "2",
+                "1",
                 *switching(home, queries, customers),
             ]
         )

@@ -8,7 +8,7 @@ import pytest
 from edge_agent import ConflictError, NotEnrolledError, PenSignature, Policy
 from edge_agent.guards.tries import HOLD_SECONDS
 from edge_agent.store.customers import KEPT, Role
-from tests.replays import PEN
+from tests.replays import PEN, plotted
 from tests.support import writer
 
 OWN, OTHER = writer(1), writer(2)
@@ -38,6 +38,23 @@ def test_a_disguised_reference_or_earlier_query_is_refused(till, name):
     for original in (OWN.genuine[2], OWN.genuine[7]):
         verdict = till.verify("c-17", PEN[name](original, np.random.default_rng(0)))
         assert (verdict.decision, "replay" in verdict.reasons[0]) == ("reject", True)
+
+
+def test_a_match_at_a_machines_pace_goes_to_a_person_and_is_not_learned(till, later):
+    # One even reference is enough for a match, and not for the habit.
+    till.enrol("c-17", [*OWN.genuine[:4], plotted(OWN.genuine[4])], replace=True)
+    later(DAY)
+    query = plotted(OWN.genuine[7])
+    assert till.score("c-17", query).decision == "accept"
+    verdict = till.verify("c-17", query)
+    assert (verdict.decision, learned(till)) == ("review", 0)
+    assert "machine" in verdict.reasons[0]
+
+
+def test_a_customer_whose_references_are_as_even_is_accepted(till):
+    even = list(map(plotted, OWN.genuine))
+    till.enrol("c-17", even[:5], replace=True)
+    assert decisions(till, even[7]) == ["accept"]
 
 
 def test_junk_neither_grows_the_traces_nor_flushes_an_accepted_one(till):

@@ -152,3 +152,17 @@ def test_a_joined_till_serves_tls_and_runs_children_that_die_with_it(tmp_path, b
         others = children()
         service.process.kill()
         eventually(lambda: all(not p.is_running() or p.status() == "zombie" for p in others))
+
+
+def test_a_worker_that_dies_is_replaced(tmp_path):
+    with serving(tmp_path / "home", "--workers", "2") as service:
+
+        def workers():
+            children = psutil.Process(service.process.pid).children()
+            alive = (child for child in children if child.status() != "zombie")
+            return [child for child in alive if "--multiprocessing-fork" in child.cmdline()]
+
+        (first,) = eventually(workers)
+        first.kill()
+        eventually(lambda: not psutil.pid_exists(first.pid))
+        assert first not in eventually(workers)

@@ -21,6 +21,8 @@ Gate = Callable[[Errors, Iterable[Errors]], str | None]
 
 RETREAT = 0.05
 """A model whose error is this far above the newest release's is not trained further."""
+CENTRAL_RATE = 0.2
+"""Of the tills' learning rate. Averaging shortens their steps, and a full one would undo them."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,8 @@ class Rounds:
     def train_centrally(self, model: Model, settings: Settings, number: int) -> Model:
         if not settings.central_epochs:
             return model
-        training = replace(settings.training, epochs=settings.central_epochs, proximal=0.0)
+        rate, epochs = CENTRAL_RATE * settings.training.learning_rate, settings.central_epochs
+        training = replace(settings.training, epochs=epochs, learning_rate=rate, proximal=0.0)
         return self.steward.train(model, training, self._rng(number))
 
     def _judge(self, ledger: Ledger, candidate: Candidate, summary: Summary) -> Summary:

@@ -35,7 +35,7 @@ RECIPE, TRAINING = recipe_for(Network.PAPER_CNN), default_training(Network.PAPER
 LOCAL_EPOCHS = (1, 5, 15, 25, 50)
 RATIOS = (0, 0.05, 0.125, 0.25, 0.375, 0.5, 1)
 AGENTS = (2, 5, 10, 20)
-HASTE = 20  # so that a few rounds go about as far as the paper's 200
+HASTE = 200  # makes up for having few rounds, and for the start's large kernels
 LEAST_WRITERS = 8
 
 
@@ -103,6 +103,12 @@ class Scores(Struct, frozen=True):
     @property
     def eer(self) -> float:
         return equal_error(np.concatenate(self.genuine), np.concatenate(self.forged))[0]
+
+    @property
+    def per_writer_eer(self) -> float:
+        """With each writer's threshold picked from their test labels."""
+        pairs = zip(self.genuine, self.forged, strict=True)
+        return float(np.mean([equal_error(*map(np.array, pair))[0] for pair in pairs]))
 
     @property
     def passed(self) -> float:

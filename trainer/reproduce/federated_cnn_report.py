@@ -40,6 +40,7 @@ def report(results: Results) -> Report:
     }
     central = _last(table["central"])
     beyond = {
+        "paper-cnn, EER with a threshold per writer": median(s.per_writer_eer for s in central),
         "paper-cnn, EER on writers it never saw": median(
             r[0].scores.eer for r in table["2 agents"]
         ),

@@ -1,0 +1,30 @@
+"""Notice ink that was traced at an even pace, as by a plotter. A hand slows in every bend."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from edge_agent.kinds import Kind
+from edge_agent.pen.features import pen_down_speeds
+from edge_agent.pen.signature import PenSignature
+from edge_agent.signature import Signature
+
+EVEN = 0.45
+"""The speed's deviation over its mean. Above this, the references need not be read."""
+SHARE = 0.65
+"""Of the references' unevenness. Some hands are smooth, and so are some pads."""
+
+
+def too_even(query: Signature, references: Callable[[], Sequence[Signature]]) -> bool:
+    own = _unevenness(query)
+    if own is None or own >= EVEN:
+        return False
+    usual = [value for value in map(_unevenness, references()) if value is not None]
+    return bool(usual) and own < SHARE * float(np.mean(usual))
+
+
+def _unevenness(signature: Signature) -> float | None:
+    if not isinstance(signature, PenSignature) or Kind.TIME not in signature.kind.ladder:
+        return None
+    speeds = pen_down_speeds(signature)
+    return float(speeds.std() / speeds.mean()) if speeds.any() else None
