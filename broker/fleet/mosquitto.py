@@ -84,11 +84,15 @@ def update_lists(folder: Folder, endpoint: Endpoint, revocations: bytes) -> None
         ]
     write_atomically(folder.broker / "acl", "\n".join([*lines, ""]).encode(), private=True)
     write_atomically(folder.broker / "revoked.crl", revocations)
+    reload(folder, endpoint.port)
+
+
+def reload(folder: Folder, port: int) -> None:
+    """Mosquitto forgets a signal that arrives during a reload, so this waits before and after."""
     if process := running(folder):
-        # Mosquitto forgets a signal that arrives during a reload, and dies of one while it starts.
-        _await_turn(endpoint.port)
+        _await_turn(port)
         process.send_signal(signal.SIGHUP)
-        _await_turn(endpoint.port)
+        _await_turn(port)
 
 
 def _await_turn(port: int) -> None:

@@ -11,7 +11,7 @@ from trainer.corpus.read import read_corpora
 from trainer.corpus.synthetic import save_corpus, synthetic_writers
 from trainer.corpus.writers import CorpusError, in_modality
 from trainer.reproduce import augmentation_pso, federated_cnn
-from trainer.reproduce.paper_split import split_signatures
+from trainer.reproduce.paper_split import deal_signatures, split_signatures
 from trainer.reproduce.workspace import Budget, Workspace
 
 
@@ -31,6 +31,13 @@ def test_the_papers_split_shares_writers_but_no_signature():
     assert not {w.number for w in split.training[:cut]} & {w.number for w in split.test[cut:]}
 
 
+def test_shuffling_gives_each_signature_to_one_agent_and_every_agent_some_of_each_writer():
+    writers = synthetic_writers(3, genuine=4, forged=4)
+    hands = [set(signer.genuine + signer.forged) for (signer,) in deal_signatures(writers, 4)]
+    assert sum(map(len, hands)) == len(set.union(*hands)) == 24
+    assert all(hand & set(writer.genuine) for hand in hands for writer in writers)
+
+
 def test_federated_cnn_reports_resumes_and_refuses_another_budget(tmp_path):
     save_corpus(synthetic_writers(8, genuine=5, forged=3), corpus := tmp_path / "corpus")
     command = (
@@ -47,7 +54,7 @@ def test_federated_cnn_reports_resumes_and_refuses_another_budget(tmp_path):
     assert (results["budget"], results["seeds"]) == ("quick", [0])
     assert list(results["local_epochs"]) == ["1", "5", "15", "25", "50"]
     assert len(results["ratio"]) == 7
-    assert (tmp_path / "report.html").read_text().count("<svg") == 6
+    assert (tmp_path / "report.html").read_text().count("<svg") == 7
 
     writers, workspace = read_corpora([corpus]).writers, Workspace(tmp_path, 1)
     lost = next((tmp_path / "parts").glob("2-agents-0.5-15x1-central-0.5-*")).name

@@ -21,7 +21,7 @@ from trainer.evaluation.trials import draw_trials, measure_gaps, richest_kind
 from trainer.export.graphs import exported
 from trainer.federation.casting import deal
 from trainer.federation.settings import Settings, default_training
-from trainer.reproduce.paper_split import PaperSplit, split_signatures
+from trainer.reproduce.paper_split import PaperSplit, deal_signatures, split_signatures
 from trainer.reproduce.rounds import local_round
 from trainer.reproduce.workspace import Budget, Workspace
 from trainer.training.checkpoint import Checkpoint, Run, has_checkpoint, load_checkpoint
@@ -87,10 +87,13 @@ class Federated(Struct, frozen=True):
     rounds: int
     haste: int = 1
     """Times the paper's learning rate."""
+    shuffled: bool = False
+    """The agents are dealt signatures, not writers."""
 
     @property
     def name(self) -> str:
         schedule = f"{self.epochs}x{self.rounds}" + f"x{self.haste}" * (self.haste > 1)
+        schedule += "-shuffled" * self.shuffled
         return f"{self.agents}-agents-{self.share:g}-{schedule}-{self.start.name}"
 
 
@@ -139,7 +142,7 @@ class Results(Struct, frozen=True):
     synthetic: bool
     precision: str
     sweeps: dict[str, dict[str, Runs]]
-    """`table`, `haste`, `kernel`, `local_epochs` and `ratio`, each by its setting."""
+    """`table`, `haste`, `shuffled`, `kernel`, `local_epochs` and `ratio`, each by its setting."""
     verifier: list[Scores]
     verifier_on_strangers: list[float]
 
@@ -184,7 +187,8 @@ class _Lab:
     def _federate(self, run: Federated) -> list[Stage]:
         split, folder = self.split(run.start.seed), self.workspace.folder / "models" / run.name
         first = split.share(1 - run.share)
-        tills, test = deal(split.training[first:], run.agents), split.test[first:]
+        dealer = deal_signatures if run.shuffled else deal
+        tills, test = dealer(split.training[first:], run.agents), split.test[first:]
         if has_checkpoint(folder):
             held = load_checkpoint(folder)
         else:
@@ -244,25 +248,26 @@ def _experiments(plan: Plan, writers: int) -> dict[str, dict[str, list[Central |
     seeds, rounds = range(plan.seeds), plan.sweep_rounds
 
     def fleet(
-        start: float, share: float, agents: int, epochs: int, rounds: int, haste: int = 1
+        start: float, share: float, agents: int, epochs: int, rounds: int, **changes: int
     ) -> list[Central | Federated]:
         starts = [Central(seed, plan.epochs, start) for seed in seeds]
-        return [Federated(first, share, agents, epochs, rounds, haste) for first in starts]
+        return [replace(Federated(s, share, agents, epochs, rounds), **changes) for s in starts]
 
     table: dict[str, list[Central | Federated]] = {
         "central": [Central(seed, plan.epochs) for seed in range(plan.central_seeds)]
     }
 
-    def fleets(sizes: Sequence[int], haste: int) -> dict[str, list[Central | Federated]]:
+    def fleets(sizes: Sequence[int], **changes: int) -> dict[str, list[Central | Federated]]:
         return {
-            f"{agents} agents": fleet(0.5, 0.5, agents, TRAINING.epochs, plan.rounds, haste)
+            f"{agents} agents": fleet(0.5, 0.5, agents, TRAINING.epochs, plan.rounds, **changes)
             for agents in sizes
             if agents <= writers // 2
         }
 
     return {
-        "table": table | fleets(AGENTS, 1),
-        "haste": fleets(AGENTS[:2], HASTE),
+        "table": table | fleets(AGENTS),
+        "haste": fleets(AGENTS[:2], haste=HASTE),
+        "shuffled": fleets(AGENTS, haste=HASTE, shuffled=True),
         "kernel": {
             str(size): [Central(seed, plan.kernel_epochs, kernel=size) for seed in seeds]
             for size in plan.kernels

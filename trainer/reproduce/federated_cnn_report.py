@@ -22,6 +22,7 @@ PAPER = {
 _CAPTIONS = {
     "table": "Table I",
     "haste": f"Table I's agents at {HASTE} times the learning rate",
+    "shuffled": "At that rate, with each writer's signatures spread over the agents",
     "kernel": "Kernel size",
     "local_epochs": "Local epochs",
     "ratio": "Initial data, as a share of the agents'",

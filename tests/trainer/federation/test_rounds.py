@@ -1,7 +1,5 @@
 import json
-import signal
 import threading
-import time
 import urllib.request
 
 import numpy as np
@@ -151,8 +149,7 @@ def test_no_stroke_embedding_or_customer_crosses_the_broker(rig):
     authority.add_device(rig.broker.folder, "recorder", rig.root / "recorder")
     with (rig.broker.folder.broker / "acl").open("a") as acl:
         acl.write("\nuser recorder\ntopic read #\n")
-    mosquitto.running(rig.broker.folder).send_signal(signal.SIGHUP)
-    time.sleep(0.3)
+    mosquitto.reload(rig.broker.folder, rig.broker.port)
     recorder, traffic = rig.enter_context(Link(rig.root / "recorder", "#")), []
     eventually(lambda: recorder.connection)
 
