@@ -35,7 +35,7 @@ RECIPE, TRAINING = recipe_for(Network.PAPER_CNN), default_training(Network.PAPER
 LOCAL_EPOCHS = (1, 5, 15, 25, 50)
 RATIOS = (0, 0.05, 0.125, 0.25, 0.375, 0.5, 1)
 AGENTS = (2, 5, 10, 20)
-HASTE = 200  # makes up for having few rounds, and for the start's large kernels
+HASTE = 200  # to see whether a higher rate makes up for having few rounds
 LEAST_WRITERS = 8
 
 

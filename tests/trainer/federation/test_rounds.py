@@ -10,7 +10,7 @@ from broker.fleet import authority, mosquitto
 from broker.fleet.folder import load_certificate
 from broker.fleet.local import free_port
 from broker.link import Link
-from broker.messages import Orders, Status, Want, decode
+from broker.messages import Orders, Status, Training, Want, decode
 from broker.signing import Envelope
 from broker.topics import parse_topic
 from edge_agent.federation.membership import Membership
@@ -203,3 +203,12 @@ def test_simulate(tmp_path, options):
     assert 0 <= result["eer_after"] <= result["eer_before"] + 0.05
     assert result["rounds"][-1]["eer_trained"] != result["eer_before"]
     assert "<polyline" in (tmp_path / "rounds.html").read_text()
+
+
+def test_the_volunteers_train_more_gently_than_the_tills(rig):
+    asked = []
+    rig.steward.train = lambda model, training, rng: asked.append(training) or model
+    rig.agent("a", Prepared())
+    rig.coordinate(1, training=Training(epochs=4, learning_rate=0.01, proximal=1.0))
+    assert rig.round(1).completed
+    assert asked == [Training(epochs=1, learning_rate=0.002)]
