@@ -5,9 +5,12 @@ from typing import Annotated
 
 import typer
 
+from broker.parallel import cores
 from edge_agent.commands import options as o
 from edge_agent.model.runtime import Device
 from edge_agent.verifier import find_home
+
+WORKERS = min(cores(), 2)
 
 
 def serve(
@@ -16,7 +19,7 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8470,
     tls: Annotated[bool, typer.Option("--tls", help="On loopback too.")] = False,
-    workers: Annotated[int, typer.Option(min=1, max=32, help="Processes.")] = 1,
+    workers: Annotated[int, typer.Option(min=1, max=32, help="Processes.")] = WORKERS,
     rate: Annotated[
         int | None, typer.Option(min=1, show_default="1000", help="Requests a second for a token.")
     ] = None,

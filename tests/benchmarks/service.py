@@ -152,7 +152,7 @@ def switching(home, queries, customers):
     with Verifier(home) as till:
         old = till.models.get().release
     weights = {name: np.float32(1.01) * tensor for name, tensor in old.model.weights.items()}
-    with serving(home) as service, ThreadPoolExecutor(1) as pool:
+    with serving(home, "--workers", "1") as service, ThreadPoolExecutor(1) as pool:
         time.sleep(3)
         running = pool.submit(load, service, queries, customers, 1, 2000)
         time.sleep(1)
