@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from edge_agent.kinds import Kind
 from edge_agent.pen.features import pen_down_speeds
 from edge_agent.pen.signature import PenSignature
 from edge_agent.signature import Signature
@@ -24,7 +23,7 @@ def too_even(query: Signature, references: Callable[[], Sequence[Signature]]) ->
 
 
 def _unevenness(signature: Signature) -> float | None:
-    if not isinstance(signature, PenSignature) or Kind.TIME not in signature.kind.ladder:
+    if not isinstance(signature, PenSignature) or not signature.has_time:
         return None
     speeds = pen_down_speeds(signature)
     return float(speeds.std() / speeds.mean()) if speeds.any() else None
