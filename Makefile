@@ -28,7 +28,7 @@ starter-pen starter-image: starter-%: .venv/dev
 	$(BIN)/tillsign-trainer evaluate --cross-validate $(corpora) --out runs/$@-folds
 	$(BIN)/tillsign-trainer train $(corpora) --validation-share 0 --out runs/$@
 	$(BIN)/tillsign-trainer export runs/$@ --calibration runs/$@-folds/calibration.json \
-		--out edge_agent/model/$@.tillsign
+		--out edge_agent/release/$@.tillsign
 
 # Rewrites the tables of the performance page. The machine must have nothing else to do.
 bench: export BENCH_PAGE := docs/performance.md

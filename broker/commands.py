@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from broker import console
-from broker.errors import FleetError
 from broker.fleet import authority, mosquitto
 from broker.fleet.folder import Folder
+from broker.support import console
+from broker.support.errors import FleetError
 
 app = console.new_app("Set up and run a fleet's MQTT broker.")
 

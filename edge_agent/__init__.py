@@ -11,13 +11,13 @@ from edge_agent.errors import (
     StoreError,
     TillsignError,
 )
-from edge_agent.image.signature import ImageSignature
-from edge_agent.kinds import Kind, Modality
-from edge_agent.model.calibration import Decision, Policy
-from edge_agent.pen.signature import PenSignature
-from edge_agent.signature import Signature
-from edge_agent.verdict import Verdict
-from edge_agent.verifier import Verifier
+from edge_agent.matchers.verdict import Verdict
+from edge_agent.release.calibration import Decision, Policy
+from edge_agent.signatures.image import ImageSignature
+from edge_agent.signatures.kinds import Kind, Modality
+from edge_agent.signatures.pen import PenSignature
+from edge_agent.signatures.signature import Signature
+from edge_agent.till.verifier import Verifier
 
 __all__ = [
     "CaptureError",

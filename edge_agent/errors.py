@@ -1,6 +1,6 @@
 """The errors of a till."""
 
-from broker.errors import TillsignError
+from broker.support.errors import TillsignError
 
 __all__ = [
     "CaptureError",

@@ -6,9 +6,9 @@ from hypothesis import settings
 from broker.fleet import mosquitto
 from broker.fleet.local import LocalBroker
 from edge_agent import Verifier
-from edge_agent.kinds import Modality
-from edge_agent.model.release import load_release, starter_path
-from tests.support import require, writer
+from edge_agent.release.file import load_release, starter_path
+from edge_agent.signatures.kinds import Modality
+from tests.helpers.support import require, writer
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

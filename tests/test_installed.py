@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from tests.support import ROOT, corpus_path
+from tests.helpers.support import ROOT, corpus_path
 
 pytestmark = pytest.mark.xdist_group("installed")
 

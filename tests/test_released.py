@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from broker.messages import Training
+from broker.protocol.messages import Training
 from edge_agent import Verifier
-from edge_agent.matching.loading import load_tuner
-from edge_agent.model.release import load_release
-from edge_agent.model.runtime import Device
-from edge_agent.model.self_test import self_test
-from tests.support import ROOT, writer
-from trainer.training.recipe import Recipe
+from edge_agent.federation.self_test import self_test
+from edge_agent.matchers.loading import load_learner
+from edge_agent.release.file import load_release
+from edge_agent.release.runtime import Device
+from tests.helpers.support import ROOT, writer
+from trainer.networks.recipe import Recipe
 from trainer.training.train import load_start, train
 
 PEN = ROOT / "tests/released/pen-0.1.0.tillsign"
@@ -28,7 +28,7 @@ def test_its_release_verifies_and_its_customers_move_to_the_starter(tmp_path):
 
 def test_its_release_fine_tunes_and_starts_a_training_run(tmp_path):
     model, writers = load_release(PEN).model, [writer(1), writer(2)]
-    tuned = load_tuner(model).fine_tune(
+    tuned = load_learner(model).fine_tune(
         model.weights, writers, Training(), np.random.default_rng(0)
     )
     run = train(writers, Recipe(steps=2, validation_share=0), tmp_path, start=load_start(PEN))

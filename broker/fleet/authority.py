@@ -9,7 +9,10 @@ from pathlib import Path
 
 from cryptography import x509
 
-from broker.credentials import (
+from broker.fleet import certificates as x
+from broker.fleet import mosquitto
+from broker.fleet.folder import COORDINATOR, Folder, load_certificate
+from broker.protocol.credentials import (
     Endpoint,
     Identity,
     check_name,
@@ -20,12 +23,9 @@ from broker.credentials import (
     serial_of,
     to_pem,
 )
-from broker.errors import FleetError
-from broker.files import exclusive, write_atomically
-from broker.fleet import certificates as x
-from broker.fleet import mosquitto
-from broker.fleet.folder import COORDINATOR, Folder, load_certificate
-from broker.signing import generation_of
+from broker.protocol.signing import generation_of
+from broker.support.errors import FleetError
+from broker.support.files import exclusive, write_atomically
 
 WARNING_DAYS = 180
 

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from broker.credentials import Identity
+from broker.protocol.credentials import Identity
 
 AUTHORITY_DAYS = 20 * 365
 DAYS = 2 * 365

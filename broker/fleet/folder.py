@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cryptography import x509
 
-from broker.errors import FleetError
+from broker.support.errors import FleetError
 
 COORDINATOR = "coordinator"
 

@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 from typing import Self
 
-from broker.errors import FleetError
 from broker.fleet import mosquitto
 from broker.fleet.authority import create_fleet
+from broker.support.errors import FleetError
 
 START_SECONDS = 20
 

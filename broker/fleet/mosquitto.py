@@ -11,11 +11,11 @@ from pathlib import Path
 
 import psutil
 
-from broker.credentials import Endpoint
-from broker.errors import FleetError
-from broker.files import write_atomically
 from broker.fleet.folder import COORDINATOR, Folder
-from broker.topics import Topics
+from broker.protocol.credentials import Endpoint
+from broker.protocol.topics import Topics
+from broker.support.errors import FleetError
+from broker.support.files import write_atomically
 
 _LOCAL = {"localhost", "127.0.0.1"}
 RELOAD_SECONDS = 30

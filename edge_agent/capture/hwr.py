@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_agent.capture import table
-from edge_agent.pen.signature import PenSignature
+from edge_agent.signatures.pen import PenSignature
 
 NAME = "hwr"
 INTERVAL_MS = 5.0

@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_agent.capture.strokes import refuse_over_limit, starts_of
 from edge_agent.errors import CaptureError
-from edge_agent.pen.signature import PenSignature, milliseconds
+from edge_agent.signatures.pen import PenSignature, milliseconds
 
 NAME = "inkml"
 

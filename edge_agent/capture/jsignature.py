@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from edge_agent.capture.strokes import from_strokes, refuse_over_limit
 from edge_agent.errors import CaptureError
-from edge_agent.pen.signature import PenSignature
+from edge_agent.signatures.pen import PenSignature
 
 NAME = "jsignature"
 

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from broker.support.extras import require_extra
 from edge_agent.arrays import Pixels
 from edge_agent.errors import CaptureError
-from edge_agent.image.signature import PAPER, ImageSignature
+from edge_agent.signatures.image import PAPER, ImageSignature
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -29,11 +30,9 @@ def recognise(data: bytes) -> bool:
 
 
 def decode(data: bytes) -> ImageSignature:
-    try:
-        import cv2  # noqa: F401
-        from PIL import Image, UnidentifiedImageError
-    except ModuleNotFoundError as error:
-        raise CaptureError('pictures need the image extra: pip install ".[image]"') from error
+    require_extra("image", CaptureError)
+    from PIL import Image, UnidentifiedImageError
+
     try:
         with (
             warnings.catch_warnings(action="ignore"),

@@ -8,7 +8,7 @@ import numpy as np
 from edge_agent.arrays import Bools, Floats
 from edge_agent.capture import table
 from edge_agent.errors import CaptureError
-from edge_agent.pen.signature import PenSignature, milliseconds
+from edge_agent.signatures.pen import PenSignature, milliseconds
 
 NAME = "csv"
 MAX_TITLE_LINES = 50

@@ -20,9 +20,9 @@ from edge_agent.capture import (
     vector_text,
 )
 from edge_agent.errors import CaptureError
-from edge_agent.image.signature import ImageSignature
-from edge_agent.pen.signature import PenSignature, milliseconds
-from edge_agent.signature import Signature
+from edge_agent.signatures.image import ImageSignature
+from edge_agent.signatures.pen import PenSignature, milliseconds
+from edge_agent.signatures.signature import Signature
 
 MAX_BYTES = picture.MAX_BYTES
 MAX_PEN_BYTES = 8 * 2**20

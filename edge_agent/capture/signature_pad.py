@@ -9,7 +9,7 @@ from msgspec import Struct
 from edge_agent.arrays import Floats
 from edge_agent.capture.strokes import refuse_over_limit, starts_of
 from edge_agent.errors import CaptureError
-from edge_agent.pen.signature import PenSignature
+from edge_agent.signatures.pen import PenSignature
 
 NAME = "signature-pad"
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_agent.arrays import Bools, Floats, Ints
 from edge_agent.errors import CaptureError
-from edge_agent.pen.signature import MAX_POINTS, PenSignature
+from edge_agent.signatures.pen import MAX_POINTS, PenSignature
 
 PEN_UP = 65535
 

@@ -2,7 +2,7 @@
 
 from edge_agent.capture import table
 from edge_agent.errors import CaptureError
-from edge_agent.pen.signature import PenSignature
+from edge_agent.signatures.pen import PenSignature
 
 NAME = "svc2004"
 

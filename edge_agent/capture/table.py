@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_agent.arrays import Bools, Floats
 from edge_agent.errors import CaptureError
-from edge_agent.pen.signature import MAX_POINTS
+from edge_agent.signatures.pen import MAX_POINTS
 
 Row = tuple[int, list[str]]
 """A line number and the cells on that line."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_agent.capture.strokes import PEN_UP, between_lifts, refuse_over_limit
 from edge_agent.errors import CaptureError
-from edge_agent.pen.signature import PenSignature
+from edge_agent.signatures.pen import PenSignature
 
 NAME = "vector-text"
 

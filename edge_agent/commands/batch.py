@@ -8,13 +8,13 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from broker.parallel import cores, workers
+from broker.support.parallel import cores, workers
 from edge_agent.capture.read import read_signature
-from edge_agent.checkout import Examined
 from edge_agent.errors import CaptureError, NotEnrolledError
-from edge_agent.model.runtime import Device
-from edge_agent.verdict import Verdict
-from edge_agent.verifier import Verifier
+from edge_agent.matchers.verdict import Verdict
+from edge_agent.release.runtime import Device
+from edge_agent.till.checkout import Examined
+from edge_agent.till.verifier import Verifier
 
 MANY = 64  # fewer files do not repay starting the processes
 CHUNK = 16
@@ -59,7 +59,7 @@ def verify_files(job: Job, files: Sequence[str]) -> Iterator[Verdict | Refusal]:
         else:
             examined = _in_workers(job, files, stack)
         till = stack.enter_context(job.verifier)
-        till.customers.find_all(job.customer)
+        till.store.customers.find_all(job.customer)
         for item in examined:
             try:
                 yield _record(till, item) if isinstance(item, Examined) else item
@@ -84,7 +84,7 @@ def _in_workers(job: Job, files: Sequence[str], stack: ExitStack) -> Iterator[Ex
 
 def _record(till: Verifier, examined: Examined) -> Verdict:
     """An earlier file may have counted as a try since, or have become a reference."""
-    current = till.customers.confirm(examined.enrolment)
+    current = till.store.customers.confirm(examined.enrolment)
     if current.record != examined.enrolment.record:
         return till.verify(current.record.customer, examined.query)
     return till.checkout.record(replace(examined, enrolment=current))

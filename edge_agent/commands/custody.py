@@ -8,16 +8,16 @@ from typing import Annotated
 
 import typer
 
-from broker.console import Json, print_json
+from broker.support.console import Json, print_json
 from edge_agent.commands import options as o
-from edge_agent.custody import audit_export
-from edge_agent.custody import backup as archives
-from edge_agent.custody.retention import expired, retention_days, set_retention
 from edge_agent.errors import TillsignError
 from edge_agent.store import database, rotation
 from edge_agent.store.archive import read_archive
 from edge_agent.store.cipher import KEY_VARIABLE, from_hex
-from edge_agent.verifier import Verifier, find_home
+from edge_agent.till import audit_export
+from edge_agent.till import backup as archives
+from edge_agent.till.retention import expired, retention_days, set_retention
+from edge_agent.till.verifier import Verifier, find_home
 
 PASSPHRASE_VARIABLE = "TILLSIGN_PASSPHRASE"
 NEW_KEY_VARIABLE = "TILLSIGN_NEW_KEY"
@@ -104,8 +104,12 @@ def rotate_key(home: o.Home = None) -> None:
             f"the key comes from {KEY_VARIABLE}; put the new one in {NEW_KEY_VARIABLE}"
         )
     with Verifier(o.existing(home)) as till:
-        rotation.rotate_key(till.database, from_hex(given, NEW_KEY_VARIABLE) if given else None)
-        where = f"Set {KEY_VARIABLE} to it." if given else f"It is in {till.database.key_file}."
+        rotation.rotate_key(
+            till.store.database, from_hex(given, NEW_KEY_VARIABLE) if given else None
+        )
+        where = (
+            f"Set {KEY_VARIABLE} to it." if given else f"It is in {till.store.database.key_file}."
+        )
     print(f"The store has a new key. {where}")
 
 

@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
-from broker.console import stop_on_signals
+from broker.support.console import stop_on_signals
 from edge_agent.commands import options as o
-from edge_agent.kinds import Modality
-from edge_agent.model.runtime import Device
-from edge_agent.verifier import Verifier, find_home
+from edge_agent.release.runtime import Device
+from edge_agent.signatures.kinds import Modality
+from edge_agent.till.verifier import Verifier, find_home
 
 
 def join(
@@ -54,7 +54,7 @@ def agent(
     with Verifier(home, device=device) as verifier:
         least, agents = min_customers or MIN_CUSTOMERS, []
         for modality in joined(verifier.home) or [Modality.PEN]:
-            task = CustomerTask(verifier.customers, device, least, seed, modality)
+            task = CustomerTask(verifier.store.customers, device, least, seed, modality)
             agents.append(Agent(verifier, task, device, heartbeat, modality))
         stop = stop_on_signals()
         if child:  # of the service, which holds the other end of our input for as long as it lives

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import typer
 
-from broker import console
+from broker.support import console
 
 _COMMANDS = {
     "signatures": ("enrol", "verify", "inspect"),

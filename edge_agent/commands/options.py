@@ -7,9 +7,9 @@ import typer
 
 from edge_agent.capture.read import FORMATS
 from edge_agent.errors import TillsignError
-from edge_agent.model.calibration import Policy
-from edge_agent.model.runtime import Device
-from edge_agent.verifier import HOME_VARIABLE, find_home
+from edge_agent.release.calibration import Policy
+from edge_agent.release.runtime import Device
+from edge_agent.till.verifier import HOME_VARIABLE, find_home
 
 CustomerId = Annotated[str, typer.Argument(metavar="CUSTOMER", help="The customer's id.")]
 Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Captured signatures.")]

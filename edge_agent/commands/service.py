@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from broker.parallel import cores
+from broker.support.parallel import cores
 from edge_agent.commands import options as o
-from edge_agent.model.runtime import Device
-from edge_agent.verifier import find_home
+from edge_agent.release.runtime import Device
+from edge_agent.till.verifier import find_home
 
 WORKERS = min(cores(), 2)
 
@@ -34,7 +34,7 @@ def serve(
     genuine_rejected: o.GenuineRejected = None,
 ) -> None:
     """Serve the API and the signing page, and run the agent once the till has joined a fleet."""
-    from edge_agent.service.gate import RATE
+    from edge_agent.service.admission import RATE
     from edge_agent.service.server import Setup, serve
 
     rates = o.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected)

@@ -6,18 +6,20 @@ import msgspec
 import numpy as np
 import typer
 
-from broker.console import FAILURE, Json, complain, plain, print_json
+from broker.support.console import FAILURE, Json, complain, plain, print_json
 from edge_agent.capture.read import read_signature
 from edge_agent.commands import options as o
 from edge_agent.commands.batch import Job, verify_files
-from edge_agent.enrolment import ADVISED_REFERENCES, ATTESTED, check_count
 from edge_agent.errors import CaptureError, NotEnrolledError
-from edge_agent.image.signature import ImageSignature
-from edge_agent.model.calibration import Decision
-from edge_agent.model.runtime import Device
-from edge_agent.signature import Signature, usable
-from edge_agent.verdict import Verdict
-from edge_agent.verifier import Verifier
+from edge_agent.features.usable import usable
+from edge_agent.guards.references import ADVISED_REFERENCES, check_count
+from edge_agent.matchers.verdict import Verdict
+from edge_agent.release.calibration import Decision
+from edge_agent.release.runtime import Device
+from edge_agent.signatures.image import ImageSignature
+from edge_agent.signatures.signature import Signature
+from edge_agent.till.enrolment import ATTESTED
+from edge_agent.till.verifier import Verifier
 
 _STATUS = {Decision.ACCEPT: 0, Decision.REJECT: 1, Decision.REVIEW: 3}
 _BY_GRAVITY = (0, 3, 1, NotEnrolledError.exit_status, FAILURE)

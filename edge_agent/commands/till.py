@@ -2,31 +2,31 @@
 
 from collections import Counter
 from datetime import UTC, datetime
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import typer
 
-from broker.console import Json, plain, print_json, print_table
+from broker.support.console import Json, plain, print_json, print_table
+from broker.support.extras import has_extra
 from edge_agent.commands import options as o
-from edge_agent.custody.retention import retention_days
 from edge_agent.errors import TillsignError
-from edge_agent.kinds import Modality
-from edge_agent.model.calibration import Decision
-from edge_agent.model.release import starter_path
-from edge_agent.model.runtime import Device
-from edge_agent.verifier import Verifier
+from edge_agent.federation.report import fleet_report
+from edge_agent.release.calibration import Decision
+from edge_agent.release.file import starter_path
+from edge_agent.release.runtime import Device
+from edge_agent.signatures.kinds import Modality
+from edge_agent.till.retention import retention_days
+from edge_agent.till.verifier import Verifier
 
 
 def customers(home: o.Home = None, json: Json = False) -> None:
     """List the enrolled customers, with their recent verdicts."""
     rows = []
     with Verifier(home) as verifier:
-        for enrolment in verifier.customers:
+        for enrolment in verifier.store.customers:
             record = enrolment.record
-            counts = Counter(verifier.verdicts.decisions(enrolment))
+            counts = Counter(verifier.store.verdicts.decisions(enrolment))
             verdicts = {decision: counts[decision] for decision in Decision}
             if json:
                 facts = {"allow_training": enrolment.allows_training, "verdicts": verdicts}
@@ -58,7 +58,7 @@ def erase(
 ) -> None:
     """Forget a customer."""
     with Verifier(home) as verifier:
-        handle = verifier.customers.find_all(customer)[0].record.handle
+        handle = verifier.store.customers.find_all(customer)[0].record.handle
         if not yes:
             raise TillsignError(f"erasing {customer!r} cannot be undone; confirm with --yes")
         verifier.erase(customer)
@@ -78,12 +78,12 @@ def status(
         facts = {
             "version": version("tillsign"),
             "home": str(verifier.home),
-            "customers": len(verifier.customers),
+            "customers": len(verifier.store.customers),
             "retention_days": retention_days(verifier),
             "device": verifier.models.get().matcher.device,
             "model": verifier.models.get().release.name,
         }
-        modalities = list(Modality) if find_spec("cv2") else [Modality.PEN]
+        modalities = list(Modality) if has_extra("image") else [Modality.PEN]
         models = {modality: _describe(verifier, modality) for modality in modalities}
     if json:
         print_json(facts | models)
@@ -109,20 +109,7 @@ def _describe(verifier: Verifier, modality: Modality) -> dict[str, object]:
         "file": str(loaded.path),
         "trained_on": ", ".join(manifest.provenance.corpora),
         **msgspec.structs.asdict(manifest.policy),
-        "allow_training": verifier.customers.count_consenting(modality),
-        **_fleet(verifier.home, modality),
+        "allow_training": verifier.store.customers.count_consenting(modality),
+        **fleet_report(verifier.home, modality),
         "warnings": warnings,
-    }
-
-
-def _fleet(home: Path, modality: Modality) -> dict[str, object]:
-    from edge_agent.federation.membership import Membership, joined
-
-    if modality not in joined(home):
-        return {}
-    member = Membership(home, modality)
-    return {
-        "fleet": f"{member.endpoint.fleet}, as {member.identity.name}",
-        "release": member.memory.release,
-        "certificate_expires": str(member.identity.certificate.not_valid_after_utc.date()),
     }

@@ -10,23 +10,23 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from msgspec import Struct
 from msgspec.structs import replace
 
-from broker.credentials import serial_of
-from broker.errors import ProtocolError, TillsignError
-from broker.files import exclusive
-from broker.link import Link, Message
-from broker.messages import WILL, Blob, Orders, Problem, Status, Want, decode
-from broker.signing import open_from_coordinator, sign
-from broker.topics import Channel, Topics, parse_topic
-from broker.transfer import Download, Upload
-from edge_agent.federation.feedback import ErrorFeedback
+from broker.protocol.credentials import serial_of
+from broker.protocol.link import Link, Message
+from broker.protocol.messages import WILL, Blob, Orders, Problem, Status, Want, decode
+from broker.protocol.signing import open_from_coordinator, sign
+from broker.protocol.topics import Channel, Topics, parse_topic
+from broker.protocol.transfer import Download, Upload
+from broker.support.errors import ProtocolError, TillsignError
+from broker.support.files import exclusive
 from edge_agent.federation.installer import Installer
 from edge_agent.federation.membership import Membership
 from edge_agent.federation.participation import Participation
+from edge_agent.federation.remainder import Remainder
 from edge_agent.federation.task import LocalTask
-from edge_agent.kinds import Modality
-from edge_agent.model.runtime import Device
+from edge_agent.release.runtime import Device
+from edge_agent.signatures.kinds import Modality
 from edge_agent.store.outbox import Outbox
-from edge_agent.verifier import Verifier
+from edge_agent.till.verifier import Verifier
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +50,8 @@ class Agent:
         self._name, self._task = self._membership.identity.name, task
         self._topics = Topics(self._membership.endpoint.fleet)
         self._installer = Installer(verifier, self._membership, device)
-        self._outbox = Outbox(verifier.database, modality)
-        self._feedback = ErrorFeedback(self._outbox.consenting)
+        self._outbox = Outbox(verifier.store.database, modality)
+        self._feedback = Remainder(self._outbox.consenting)
         self._link = Link(
             self._membership.path, self._topics.to_device(self._name, "+"), self._will
         )

@@ -3,17 +3,17 @@
 import logging
 from collections.abc import Callable
 
-from broker.files import write_atomically
-from broker.messages import Grant
-from broker.transfer import digest_of
+from broker.protocol.messages import Grant
+from broker.protocol.transfer import digest_of
+from broker.support.files import write_atomically
 from edge_agent.errors import ReleaseError
 from edge_agent.federation.membership import Membership
-from edge_agent.model.active import installed_path
-from edge_agent.model.release import Release, parse_release
-from edge_agent.model.runtime import Device
-from edge_agent.model.self_test import self_test
-from edge_agent.model.spec import Network
-from edge_agent.verifier import Verifier
+from edge_agent.federation.self_test import self_test
+from edge_agent.release.file import Release, parse_release
+from edge_agent.release.runtime import Device
+from edge_agent.release.spec import Network
+from edge_agent.till.models import installed_path
+from edge_agent.till.verifier import Verifier
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ class Installer:
         return release
 
     def re_embed(self, cancelled: Callable[[], bool]) -> None:
-        for _ in self._verifier.templates.refresh(self._membership.modality):
+        for _ in self._verifier.refresh_templates(self._membership.modality):
             if cancelled():
                 return
 

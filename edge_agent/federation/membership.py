@@ -8,11 +8,11 @@ from cryptography.exceptions import InvalidSignature
 from msgspec import Struct
 from msgspec.structs import replace
 
-from broker.credentials import Identity, load_endpoint, load_identity, save_credentials
-from broker.errors import FleetError, ProtocolError
-from broker.files import write_atomically
 from broker.fleet.folder import COORDINATOR
-from edge_agent.kinds import Modality
+from broker.protocol.credentials import Identity, load_endpoint, load_identity, save_credentials
+from broker.support.errors import FleetError, ProtocolError
+from broker.support.files import write_atomically
+from edge_agent.signatures.kinds import Modality
 
 
 class Memory(Struct, frozen=True):

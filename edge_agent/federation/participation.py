@@ -4,19 +4,19 @@ import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 
-from broker.messages import Offer, Round, Want
-from broker.transfer import Upload
-from broker.updates import seal_update
-from edge_agent.federation.feedback import ErrorFeedback
+from broker.protocol.messages import Offer, Round, Want
+from broker.protocol.transfer import Upload
+from broker.protocol.updates import seal_update
+from edge_agent.federation.remainder import Remainder
 from edge_agent.federation.task import LocalTask
-from edge_agent.model.spec import parse_model
+from edge_agent.release.spec import parse_model
 from edge_agent.store.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
 
 class Participation:
-    def __init__(self, round: Round, device: str, outbox: Outbox, feedback: ErrorFeedback):
+    def __init__(self, round: Round, device: str, outbox: Outbox, feedback: Remainder):
         self.round, self._device, self._outbox, self._feedback = round, device, outbox, feedback
         self._training: Future[None] | None = None
         self._cancelled = False

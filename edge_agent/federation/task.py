@@ -6,15 +6,15 @@ from typing import Protocol
 
 import numpy as np
 
-from broker.messages import Training
-from broker.updates import Update
+from broker.protocol.messages import Training
+from broker.protocol.updates import Update
 from edge_agent.arrays import Weights
-from edge_agent.kinds import Modality
-from edge_agent.matching.episodes import Signer
-from edge_agent.matching.fine_tune import Tuner, count_signatures
-from edge_agent.matching.loading import load_tuner
-from edge_agent.model.runtime import Device
-from edge_agent.model.spec import Model
+from edge_agent.learning.episodes import Signer
+from edge_agent.learning.fine_tune import Learner, count_signatures
+from edge_agent.matchers.loading import load_learner
+from edge_agent.release.runtime import Device
+from edge_agent.release.spec import Model
+from edge_agent.signatures.kinds import Modality
 from edge_agent.store.customers import Customers, Role
 
 MIN_CUSTOMERS = 5
@@ -70,13 +70,15 @@ class CustomerTask:
                 signers[enrolment.number] = Signer(references + later, forged)
         if len(signers) < self._least:
             return None
-        tuner = load_tuner(model, self._device)
-        update = local_update(tuner, model, list(signers.values()), training, self._rng, cancelled)
+        learner = load_learner(model, self._device)
+        update = local_update(
+            learner, model, list(signers.values()), training, self._rng, cancelled
+        )
         return Contribution(update, list(signers))
 
 
 def local_update(
-    tuner: Tuner,
+    learner: Learner,
     model: Model,
     signers: list[Signer],
     training: Training,
@@ -84,6 +86,6 @@ def local_update(
     cancelled: Callable[[], bool] = lambda: False,
 ) -> Update:
     """What fine-tuning changed, shortened if need be to the round's bound."""
-    weights = tuner.fine_tune(model.weights, signers, training, rng, cancelled)
+    weights = learner.fine_tune(model.weights, signers, training, rng, cancelled)
     delta: Weights = {name: weights[name] - start for name, start in model.weights.items()}
     return Update(delta, count_signatures(signers)).within(training.max_norm)

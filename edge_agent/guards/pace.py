@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from edge_agent.pen.features import pen_down_speeds
-from edge_agent.pen.signature import PenSignature
-from edge_agent.signature import Signature
+from edge_agent.features.pen.kinematics import pen_down_speeds
+from edge_agent.signatures.pen import PenSignature
+from edge_agent.signatures.signature import Signature
 
 EVEN = 0.45
 """The speed's deviation over its mean. Above this, the references need not be read."""

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_agent.arrays import Complexes, Floats
-from edge_agent.image.signature import ImageSignature
-from edge_agent.pen.signature import PenSignature
-from edge_agent.signature import Signature
+from edge_agent.signatures.image import ImageSignature
+from edge_agent.signatures.pen import PenSignature
+from edge_agent.signatures.signature import Signature
 
 # A pen's lengths are in units of four RMS radii, which is about a signature's width.
 CURVE_POINTS = 512

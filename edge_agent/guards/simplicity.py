@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_agent.image.signature import ImageSignature
-from edge_agent.kinds import Kind
-from edge_agent.pen.trace import resample
-from edge_agent.signature import Signature
+from edge_agent.features.pen.resampling import resample
+from edge_agent.signatures.image import ImageSignature
+from edge_agent.signatures.kinds import Kind
+from edge_agent.signatures.signature import Signature
 
 LEAST_INK = 13.0  # a circle has 9, a cross 10, and a usual signature over 20
 WARNING = "the signature is too simple to protect anyone; ask for the full name"

@@ -18,12 +18,12 @@ from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartParser
 
 from edge_agent import errors
-from edge_agent.service.gate import MAX_BODY, RATE, Gate, refusal
-from edge_agent.service.routes import routes
+from edge_agent.service.admission import MAX_BODY, RATE, Admission, refusal
+from edge_agent.service.manager import manager_routes
+from edge_agent.service.payments import payment_routes
 from edge_agent.service.tokens import Tokens
 from edge_agent.service.volunteers import volunteer_routes
-from edge_agent.store.database import AUDIT_HEAD
-from edge_agent.verifier import Verifier
+from edge_agent.till.verifier import Verifier
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,8 @@ def create_app(
         responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.include_router(routes(till), prefix="/v1")
+    app.include_router(payment_routes(till), prefix="/v1")
+    app.include_router(manager_routes(till), prefix="/v1")
     if collect:
         app.include_router(volunteer_routes(collect), prefix="/v1")
 
@@ -76,8 +77,7 @@ def create_app(
     @app.get("/health", openapi_extra={"security": []})
     def health() -> dict[str, str]:
         """Whether the store and the model work. It needs no token."""
-        till.database.fact(AUDIT_HEAD)
-        till.models.get()
+        till.check()
         return {"status": "ok"}
 
     for kind in (
@@ -89,7 +89,7 @@ def create_app(
     ):
         app.add_exception_handler(kind, _failure)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
-    app.add_middleware(Gate, Tokens(till.home), names, rate)
+    app.add_middleware(Admission, Tokens(till.home), names, rate)
     _describe_tokens(app.openapi())
     return app
 

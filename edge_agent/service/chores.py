@@ -11,7 +11,7 @@ from pathlib import Path
 
 from edge_agent.errors import TillsignError
 from edge_agent.federation.membership import joined
-from edge_agent.kinds import Modality
+from edge_agent.signatures.kinds import Modality
 
 log = logging.getLogger(__name__)
 

@@ -11,16 +11,16 @@ from pathlib import Path
 
 import uvicorn
 
-from broker.credentials import hosts_of, load_identity
-from broker.parallel import follow_parent
-from edge_agent.custody.retention import sweep
+from broker.protocol.credentials import hosts_of, load_identity
+from broker.support.parallel import follow_parent
 from edge_agent.errors import TillsignError
 from edge_agent.federation.membership import credentials_path, joined
+from edge_agent.service.admission import LOOPBACK_NAMES
 from edge_agent.service.app import create_app
 from edge_agent.service.chores import agent_running, every
-from edge_agent.service.gate import LOOPBACK_NAMES
 from edge_agent.service.tokens import Caller, Rank, Tokens
-from edge_agent.verifier import Verifier
+from edge_agent.till.retention import sweep
+from edge_agent.till.verifier import Verifier
 
 log = logging.getLogger(__name__)
 

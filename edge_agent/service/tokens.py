@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from broker.credentials import check_name
-from broker.files import write_atomically
+from broker.protocol.credentials import check_name
+from broker.support.files import write_atomically
 from edge_agent.errors import TillsignError
 
 MIN_LENGTH = 24

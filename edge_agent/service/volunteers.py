@@ -6,13 +6,13 @@ from pathlib import Path
 import anyio.to_thread
 from fastapi import APIRouter, Request
 
-from broker.credentials import check_name
-from broker.files import write_atomically
+from broker.protocol.credentials import check_name
+from broker.support.files import write_atomically
 from edge_agent.capture.read import decode_signature, read_signature
-from edge_agent.drawing import svg
 from edge_agent.errors import NotEnrolledError
-from edge_agent.service.routes import CAPTURE
-from edge_agent.signature import usable
+from edge_agent.features.usable import usable
+from edge_agent.service.reading import CAPTURE
+from edge_agent.till.drawing import svg
 
 
 def volunteer_routes(corpus: Path) -> APIRouter:

@@ -9,7 +9,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
-from broker.files import writing_atomically
+from broker.support.files import writing_atomically
 from edge_agent.errors import StoreError
 
 MAGIC = b"tillsign archive 1\n"

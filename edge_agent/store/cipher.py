@@ -7,7 +7,7 @@ from pathlib import Path
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from broker.files import write_atomically
+from broker.support.files import write_atomically
 from edge_agent.errors import StoreError
 
 KEY_BYTES = 32

@@ -5,10 +5,10 @@ import numpy as np
 from msgspec import Struct
 
 from edge_agent.arrays import Floats
-from edge_agent.image.signature import ImageSignature, Ink
-from edge_agent.matching.matcher import Template
-from edge_agent.pen.signature import PenSignature
-from edge_agent.signature import Signature
+from edge_agent.matchers.matcher import Template
+from edge_agent.signatures.image import ImageSignature, Ink
+from edge_agent.signatures.pen import PenSignature
+from edge_agent.signatures.signature import Signature
 
 
 class _Capture(Struct, tag="pen"):

@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from edge_agent.enrolment import MAX_REFERENCES
 from edge_agent.errors import ConflictError, EnrolmentError, NotEnrolledError, TillsignError
+from edge_agent.guards.references import MAX_REFERENCES
 from edge_agent.guards.tries import Tries
-from edge_agent.kinds import Kind, Modality
-from edge_agent.matching.matcher import Template
-from edge_agent.signature import Signature
+from edge_agent.matchers.matcher import Template
+from edge_agent.signatures.kinds import Kind, Modality
+from edge_agent.signatures.signature import Signature
 from edge_agent.store import codec
 from edge_agent.store.cipher import Cipher
 from edge_agent.store.database import Database

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from broker.files import write_atomically
+from broker.support.files import write_atomically
 from edge_agent.errors import StoreError
 from edge_agent.store.cipher import Cipher, find_key, read_key
 

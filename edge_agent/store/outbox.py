@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edge_agent.kinds import Modality
+from edge_agent.signatures.kinds import Modality
 from edge_agent.store.database import Database
 
 

@@ -2,7 +2,7 @@
 
 import os
 
-from broker.files import write_atomically
+from broker.support.files import write_atomically
 from edge_agent.store.audit import Audit
 from edge_agent.store.cipher import KEY_BYTES, Cipher
 from edge_agent.store.customers import Customers, sealed_record

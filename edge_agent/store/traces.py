@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from edge_agent.enrolment import MAX_REFERENCES
+from edge_agent.guards.references import MAX_REFERENCES
 from edge_agent.store.customers import KEPT, Enrolment, Role
 from edge_agent.store.database import Database
 

@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from edge_agent.errors import ConflictError, NotEnrolledError
+from edge_agent.matchers.verdict import Verdict
 from edge_agent.store.customers import Enrolment
 from edge_agent.store.database import Database
-from edge_agent.verdict import Verdict
 
 MAX_VERDICTS = 100
 

@@ -9,20 +9,20 @@ from pathlib import Path
 import numpy as np
 
 from broker.fleet.local import LocalBroker
-from broker.messages import Training
+from broker.protocol.messages import Training
 from edge_agent import Verifier
-from edge_agent.kinds import Modality
-from edge_agent.model.release import load_release, starter_path
+from edge_agent.release.file import load_release, starter_path
+from edge_agent.signatures.kinds import Modality
 from tests.benchmarks.page import publish
 from tests.benchmarks.speed import seconds
-from tests.support import CORPORA, eventually
-from tests.trainer.federation.rig import PlainSteward, running
+from tests.helpers.rig import PlainSteward, running
+from tests.helpers.support import CORPORA, eventually
+from trainer.coordinator.coordinator import Coordinator
+from trainer.coordinator.ledger import Ledger
+from trainer.coordinator.rounds import Rounds
+from trainer.coordinator.settings import Settings
 from trainer.corpus.read import read_corpora
-from trainer.federation.coordinator import Coordinator
-from trainer.federation.ledger import Ledger
-from trainer.federation.rounds import Rounds
-from trainer.federation.settings import Settings
-from trainer.federation.simulation import agent_process, set_up_till
+from trainer.simulation.fleet import agent_process, set_up_till
 
 
 def latencies(till, writers):

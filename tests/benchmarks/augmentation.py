@@ -12,17 +12,17 @@ import msgspec
 import numpy as np
 from joblib import Parallel, delayed
 
-from broker.console import print_table
-from edge_agent.augmenters.choice import augmenter_of
-from edge_agent.matching.loading import load_matcher
-from edge_agent.model.release import load_release
-from edge_agent.model.spec import Augmentation, AugmenterName, Network
+from broker.support.console import print_table
+from edge_agent.augment.choice import augmenter_of
+from edge_agent.matchers.loading import load_matcher
+from edge_agent.release.file import load_release
+from edge_agent.release.spec import Augmentation, AugmenterName, Network
 from tests.benchmarks.federation import corpus
 from trainer.corpus.writers import hold_out
 from trainer.evaluation.metrics import pooled_eer
 from trainer.evaluation.trials import draw_trials, measure_gaps, richest_kind
 from trainer.export.release import export_release
-from trainer.training.recipe import recipe_for
+from trainer.networks.recipe import recipe_for
 from trainer.training.train import train
 from trainer.tuning.search import Objective, Search
 from trainer.tuning.tune import tune

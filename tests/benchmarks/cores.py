@@ -9,7 +9,7 @@ from pathlib import Path
 
 from edge_agent import Verifier
 from tests.benchmarks.page import publish
-from tests.support import CORPORA, program, save
+from tests.helpers.support import CORPORA, program, save
 from trainer.corpus.read import read_corpora
 from trainer.corpus.synthetic import save_corpus, synthetic_writer, synthetic_writers
 

@@ -13,14 +13,14 @@ from pathlib import Path
 
 import numpy as np
 
-from broker.messages import Training
+from broker.protocol.messages import Training
 from edge_agent import DeviceError, Verifier
-from edge_agent.matching.episodes import align_episode, draw_episode
-from edge_agent.matching.loading import load_tuner
-from edge_agent.model.runtime import ort
+from edge_agent.learning.episodes import align_episode, draw_episode
+from edge_agent.matchers.loading import load_learner
+from edge_agent.release.runtime import ort
 from tests.benchmarks.page import publish
 from tests.benchmarks.speed import seconds
-from tests.support import CORPORA
+from tests.helpers.support import CORPORA
 from trainer.corpus.read import read_corpora
 
 BATCHES = (1, 64, 1024)
@@ -60,12 +60,12 @@ def timings(till, claims, writers):
         till.score_many(batches[0])
         times.append(np.median([seconds(till.score_many, batch) for batch in batches]) / size)
     loaded = till.models.get()
-    tuner, weights = (
-        load_tuner(loaded.release.model, loaded.matcher.device),
+    learner, weights = (
+        load_learner(loaded.release.model, loaded.matcher.device),
         loaded.release.model.weights,
     )
     arguments = weights, writers, Training(max_count=900), np.random.default_rng(0)
-    times.append(min(seconds(tuner.fine_tune, *arguments) for _ in range(2)) / 100)
+    times.append(min(seconds(learner.fine_tune, *arguments) for _ in range(2)) / 100)
     return [f"{1000 * time:.2f}" for time in times]
 
 

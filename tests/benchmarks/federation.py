@@ -16,22 +16,22 @@ import msgspec
 import numpy as np
 from joblib import Parallel, delayed
 
-from broker.console import print_table
-from broker.messages import Training
-from edge_agent.matching.loading import load_matcher
-from edge_agent.model.release import load_release
-from edge_agent.model.runtime import Device
-from tests.support import CORPORA
+from broker.protocol.messages import Training
+from broker.support.console import print_table
+from edge_agent.matchers.loading import load_matcher
+from edge_agent.release.file import load_release
+from edge_agent.release.runtime import Device
+from tests.helpers.support import CORPORA
+from trainer.coordinator.rounds import Rounds
+from trainer.coordinator.settings import Settings, Strategy
+from trainer.coordinator.volunteers import Volunteers
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import by_corpus
 from trainer.evaluation.metrics import pooled_eer
 from trainer.evaluation.trials import draw_trials, measure_gaps, richest_kind
-from trainer.federation import simulation
-from trainer.federation.casting import Cast, cast, deal
-from trainer.federation.rounds import Rounds
-from trainer.federation.scenario import first_release
-from trainer.federation.settings import Settings, Strategy
-from trainer.federation.volunteers import Volunteers
+from trainer.simulation import fleet as simulation
+from trainer.simulation.roles import Cast, cast, deal
+from trainer.simulation.scenario import first_release
 
 ROUNDS = 6
 START_EPOCHS = 20

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from broker.messages import Training
+from broker.protocol.messages import Training
 from edge_agent import Modality
-from edge_agent.matching.episodes import SIZE, align_episode, draw_episode
-from edge_agent.matching.loading import load_tuner
-from edge_agent.model.release import load_release, starter_path
+from edge_agent.learning.episodes import SIZE, align_episode, draw_episode
+from edge_agent.matchers.loading import load_learner
+from edge_agent.release.file import load_release, starter_path
 from tests.benchmarks.page import publish
 from trainer.corpus.read import read_corpora
 
@@ -22,17 +22,17 @@ STEPS, TURNS = 100, 3
 
 
 def on_a_till(model, writers):
-    tuner, training = load_tuner(model), Training(100, max_count=STEPS * SIZE // 100)
-    return lambda: tuner.fine_tune(model.weights, writers, training, np.random.default_rng(0))
+    learner, training = load_learner(model), Training(100, max_count=STEPS * SIZE // 100)
+    return lambda: learner.fine_tune(model.weights, writers, training, np.random.default_rng(0))
 
 
 def in_torch(model, writers):
     import torch
 
-    from edge_agent.matching.aligner import Aligner
-    from trainer.training.loss import episode_loss
-    from trainer.training.networks import new_encoder
-    from trainer.training.recipe import recipe_for
+    from edge_agent.matchers.aligner import Aligner
+    from trainer.networks.loss import episode_loss
+    from trainer.networks.networks import new_encoder
+    from trainer.networks.recipe import recipe_for
 
     def tensors(arrays):
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
@@ -69,7 +69,7 @@ def measure(way, corpus):
 
 
 def main():
-    from tests.support import CORPORA
+    from tests.helpers.support import CORPORA
 
     rows = []
     for modality, corpus in zip(Modality, ("svc2004-task2", "cedar"), strict=True):

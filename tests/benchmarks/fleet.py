@@ -11,9 +11,9 @@ import numpy as np
 import psutil
 
 from edge_agent import Modality
-from edge_agent.model.release import load_release, starter_path
+from edge_agent.release.file import load_release, starter_path
 from tests.benchmarks.page import publish
-from tests.fleet import Fleet
+from tests.helpers.fleet import Fleet
 
 SIZES, PER_PROCESS = (50, 500), 50
 CALM, TROUBLED = 3, 10

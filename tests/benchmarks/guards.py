@@ -14,14 +14,14 @@ from unittest import mock
 
 import numpy as np
 
-from broker.console import print_table
+from broker.support.console import print_table
 from edge_agent import EnrolmentError, Verifier, decode_signature
 from edge_agent.guards.pace import too_even
 from edge_agent.guards.replay import trace_of
 from edge_agent.guards.simplicity import warnings_for
 from tests.benchmarks.federation import corpus
 from tests.benchmarks.pictures import cedar
-from tests.replays import PEN, PICTURE, plotted
+from tests.helpers.replays import PEN, PICTURE, plotted
 from trainer.evaluation.metrics import pooled_rate
 
 PAYMENTS = 5
@@ -87,7 +87,9 @@ def outcomes(till, writer, clock):
             verdict = till.verify("c", query)
             # The worst case: the customer's own payments clear the forger's failed tries.
             till.feedback("c", verdict.id, genuine=True)
-        found[f"templates that learned, {stage}"] = [till.customers.find("c").record.learned > 0]
+        found[f"templates that learned, {stage}"] = [
+            till.store.customers.find("c").record.learned > 0
+        ]
         scores(f"after {stage}")
     return found
 

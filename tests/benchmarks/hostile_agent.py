@@ -5,8 +5,8 @@ python -m tests.benchmarks.hostile_agent HOME LENGTH, where LENGTH is in norm bo
 
 import sys
 
-from broker.console import stop_on_signals
-from broker.updates import Update
+from broker.protocol.updates import Update
+from broker.support.console import stop_on_signals
 from edge_agent import Verifier
 from edge_agent.federation.agent import Agent
 from edge_agent.federation.task import Contribution, CustomerTask
@@ -21,4 +21,6 @@ class Hostile(CustomerTask):
 
 if __name__ == "__main__":
     with Verifier(sys.argv[1]) as verifier:
-        Agent(verifier, Hostile(verifier.customers, min_customers=1, seed=0)).run(stop_on_signals())
+        Agent(verifier, Hostile(verifier.store.customers, min_customers=1, seed=0)).run(
+            stop_on_signals()
+        )

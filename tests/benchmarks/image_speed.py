@@ -10,13 +10,13 @@ import torch
 
 from edge_agent import EnrolmentError, Verifier
 from edge_agent.capture.read import decode_signature
-from edge_agent.image.canvas import crop, normalise
+from edge_agent.features.image.canvas import crop, normalise
 from tests.benchmarks.page import publish
 from tests.benchmarks.pictures import cedar
 from tests.benchmarks.speed import beside_torch, seconds
-from tests.pictures import saved
-from tests.support import program
-from trainer.training.networks import SigNet
+from tests.helpers.pictures import saved
+from tests.helpers.support import program
+from trainer.networks.networks import SigNet
 
 WRITERS = range(1, 56, 2)
 

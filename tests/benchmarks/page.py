@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from broker.console import print_table
+from broker.support.console import print_table
 
 
 def publish(name, header, rows):

@@ -6,7 +6,7 @@ from statistics import median
 import torch
 
 from tests.benchmarks.page import publish
-from trainer.training.paper_cnn import PaperCnn, cross_entropy, quickest_precision
+from trainer.networks.paper_cnn import PaperCnn, cross_entropy, quickest_precision
 
 TURNS = 5
 

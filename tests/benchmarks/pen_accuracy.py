@@ -12,11 +12,11 @@ import msgspec
 import numpy as np
 import onnx
 
-from broker.console import print_table
+from broker.support.console import print_table
 from edge_agent import Kind, PenSignature
-from edge_agent.matching.loading import load_matcher
-from edge_agent.model.release import load_release
-from edge_agent.model.spec import Network
+from edge_agent.matchers.loading import load_matcher
+from edge_agent.release.file import load_release
+from edge_agent.release.spec import Network
 from tests.benchmarks.federation import corpus
 from trainer.corpus.writers import FOLDS, by_corpus, hold_out
 from trainer.evaluation import report
@@ -27,9 +27,9 @@ from trainer.evaluation.trials import draw_trials, measure_gaps, richest_kind
 from trainer.export.aligners import pairing_graphs
 from trainer.export.graphs import exported
 from trainer.export.release import export_release
-from trainer.training import loss
-from trainer.training.networks import PenEncoder
-from trainer.training.recipe import Recipe
+from trainer.networks import loss
+from trainer.networks.networks import PenEncoder
+from trainer.networks.recipe import Recipe
 from trainer.training.train import train
 
 SVC, DUTCH = ("svc2004-task1", "svc2004-task2"), ("sigcomp2011-dutch",)

@@ -5,11 +5,11 @@ import zipfile
 
 import numpy as np
 
-from broker.console import print_table
+from broker.support.console import print_table
 from edge_agent import CaptureError, EnrolmentError, Verifier
 from edge_agent.capture.read import decode_signature
-from tests.pictures import OTHER_SCAN, SAME_INK
-from tests.support import CORPORA
+from tests.helpers.pictures import OTHER_SCAN, SAME_INK
+from tests.helpers.support import CORPORA
 
 
 def cedar(writer, kind, numbers):

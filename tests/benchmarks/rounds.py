@@ -11,19 +11,19 @@ from socket import socket
 import numpy as np
 
 from broker.fleet.local import free_port
-from broker.messages import encode
-from broker.updates import encode_update, quantise_update
+from broker.protocol.messages import encode
+from broker.protocol.updates import encode_update, quantise_update
 from edge_agent import Modality
-from edge_agent.model.release import Release, load_release, starter_path
-from edge_agent.model.spec import Network
+from edge_agent.release.file import Release, load_release, starter_path
+from edge_agent.release.spec import Network
 from tests.benchmarks.page import publish
-from tests.fleet import Fleet
-from tests.fleet_host import Marked
-from tests.support import eventually
+from tests.helpers.fleet import Fleet
+from tests.helpers.fleet_host import Marked
+from tests.helpers.support import eventually
 from trainer.export.graphs import exported
+from trainer.networks.networks import new_encoder, tensors_of
+from trainer.networks.recipe import recipe_for
 from trainer.training.checkpoint import Checkpoint, Run
-from trainer.training.networks import new_encoder, tensors_of
-from trainer.training.recipe import recipe_for
 
 AGENTS, ROUNDS = 20, 15
 

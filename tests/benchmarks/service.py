@@ -18,14 +18,14 @@ from msgspec.structs import replace
 
 from edge_agent import Modality, Verifier
 from edge_agent.capture import plain_csv
-from edge_agent.model.active import installed_path
-from edge_agent.model.release import Release
+from edge_agent.release.file import Release
 from edge_agent.store.customers import Role
+from edge_agent.till.models import installed_path
 from tests.benchmarks.page import publish
 from tests.benchmarks.speed import process
-from tests.kills import lost_after_kills
-from tests.service import serving
-from tests.support import CORPORA, program, save
+from tests.helpers.kills import lost_after_kills
+from tests.helpers.service import serving
+from tests.helpers.support import CORPORA, program, save
 from trainer.corpus.read import read_corpora
 
 RNG = np.random.default_rng(0)
@@ -33,7 +33,7 @@ REFRESH = """
 import os, sys
 from edge_agent import Modality, Verifier
 os.nice(19)
-for _ in Verifier(sys.argv[1]).templates.refresh(Modality.PEN): pass
+for _ in Verifier(sys.argv[1]).refresh_templates(Modality.PEN): pass
 """
 
 
@@ -43,19 +43,21 @@ def fill(home, writers, count):
         model, originals = till.models.get().release.name, []
         for number, writer in enumerate(writers):
             record = till.enrol(str(number), writer.genuine[:5])
-            held = till.customers.find(str(number))
-            template = till.customers.template(held, record.kind, model)
-            originals.append((record, writer.genuine[:5], template, till.traces.of(held)))
+            held = till.store.customers.find(str(number))
+            template = till.store.customers.template(held, record.kind, model)
+            originals.append((record, writer.genuine[:5], template, till.store.traces.of(held)))
         for start in range(len(writers), count, 1000):
-            with till.database.transaction():
+            with till.store.database.transaction():
                 for number in range(start, min(start + 1000, count)):
                     record, references, template, traces = originals[number % len(writers)]
                     record = replace(record, customer=str(number))
-                    enrolment = till.customers.add(record, replace=False, allow_training=False)
-                    till.customers.set_template(enrolment, record.kind, model, template)
+                    enrolment = till.store.customers.add(
+                        record, replace=False, allow_training=False
+                    )
+                    till.store.customers.set_template(enrolment, record.kind, model, template)
                     for reference, trace in zip(references, traces, strict=True):
-                        till.customers.add_capture(enrolment, Role.REFERENCE, reference)
-                        till.traces.add(enrolment, *trace)
+                        till.store.customers.add_capture(enrolment, Role.REFERENCE, reference)
+                        till.store.traces.add(enrolment, *trace)
 
 
 def load(service, queries, customers, clients, requests):

@@ -14,9 +14,9 @@ from dtaidistance import dtw_ndim
 
 from edge_agent import CaptureError, EnrolmentError, Kind, PenSignature, Verifier, decode_signature
 from edge_agent.capture import plain_csv
-from edge_agent.pen.signature import MAX_POINTS
+from edge_agent.signatures.pen import MAX_POINTS
 from tests.benchmarks.page import publish
-from tests.support import CORPORA, ROOT, program, save
+from tests.helpers.support import CORPORA, ROOT, program, save
 from trainer.corpus.read import read_corpora
 from trainer.evaluation.baseline import channels
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from broker.console import Json, new_app, plain, print_json, print_table
-from edge_agent.kinds import Modality
+from broker.support.console import Json, new_app, plain, print_json, print_table
+from edge_agent.signatures.kinds import Modality
 from trainer.commands import options as o
 from trainer.corpus.download import PUBLISHER, download_svc2004
 from trainer.corpus.read import read_corpora

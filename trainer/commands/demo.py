@@ -3,11 +3,11 @@
 import logging
 from pathlib import Path
 
-from broker.console import print_table
-from broker.files import write_atomically
-from trainer import pages
+from broker.support.console import print_table
+from broker.support.files import write_atomically
 from trainer.commands import options as o
-from trainer.demo import TILLS, show_round, show_verdicts
+from trainer.reports import pages
+from trainer.simulation.demo import TILLS, show_round, show_verdicts
 
 
 def demo(out: o.Out = Path("tillsign-demo")) -> None:

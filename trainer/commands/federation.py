@@ -13,29 +13,29 @@ from msgspec.structs import replace
 from rich.live import Live
 
 from broker.commands import FLEET, Fleet
-from broker.console import Json, print_json, stop_on_signals
-from broker.credentials import load_endpoint
-from broker.errors import TillsignError
-from broker.files import exclusive, write_atomically
 from broker.fleet.folder import Folder
-from broker.messages import Training
+from broker.protocol.credentials import load_endpoint
+from broker.protocol.messages import Training
+from broker.support.console import Json, print_json, stop_on_signals
+from broker.support.errors import TillsignError
+from broker.support.files import exclusive, write_atomically
 from edge_agent.commands.options import ComputeDevice
-from edge_agent.model.release import Release, load_release, parse_release
-from edge_agent.model.runtime import Device
-from trainer import pages
+from edge_agent.release.file import Release, load_release, parse_release
+from edge_agent.release.runtime import Device
 from trainer.commands import options as o
+from trainer.coordinator import monitor, privacy
+from trainer.coordinator.coordinator import Coordinator
+from trainer.coordinator.ledger import Ledger, Summary
+from trainer.coordinator.rollout import targets
+from trainer.coordinator.rounds import Rounds
+from trainer.coordinator.settings import Settings, Strategy, default_training
+from trainer.coordinator.volunteers import Volunteers
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import in_modality, modality_of
-from trainer.federation import monitor, privacy
-from trainer.federation.casting import cast
-from trainer.federation.coordinator import Coordinator
-from trainer.federation.ledger import Ledger, Summary
-from trainer.federation.rollout import targets
-from trainer.federation.rounds import Rounds
-from trainer.federation.scenario import RoundResult, first_release, run_scenario, synthetic_fleet
-from trainer.federation.settings import Settings, Strategy, default_training
-from trainer.federation.volunteers import Volunteers
 from trainer.overrides import overridden
+from trainer.reports import pages
+from trainer.simulation.roles import cast
+from trainer.simulation.scenario import RoundResult, first_release, run_scenario, synthetic_fleet
 
 DEFAULT, TRAINING = Settings(), Training()
 

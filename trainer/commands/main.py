@@ -1,6 +1,6 @@
 """The entry point of `tillsign-trainer`."""
 
-from broker import console
+from broker.support import console
 from trainer.commands import corpus, demo, federation, models, releases, reproduce, tune
 
 app = console.new_app("Train, evaluate and federate tillsign's models.")

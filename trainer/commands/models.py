@@ -6,20 +6,20 @@ from typing import Annotated
 import msgspec
 import typer
 
-from broker.console import Json, print_table
-from broker.errors import TillsignError
-from broker.files import write_atomically
+from broker.support.console import Json, print_table
+from broker.support.errors import TillsignError
+from broker.support.files import write_atomically
 from edge_agent.commands import options as till
-from edge_agent.model.calibration import Calibration, Policy
-from edge_agent.model.release import load_release, starter_path
-from edge_agent.model.runtime import Device
-from edge_agent.model.spec import Network
+from edge_agent.release.calibration import Calibration, Policy
+from edge_agent.release.file import load_release, starter_path
+from edge_agent.release.runtime import Device
+from edge_agent.release.spec import Network
 from trainer.commands import options as o
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import Writer, hold_out, in_modality, modality_of
 from trainer.evaluation.evaluate import measure, summarise
+from trainer.networks.recipe import recipe_for
 from trainer.training.checkpoint import load_checkpoint
-from trainer.training.recipe import recipe_for
 from trainer.tuning.tuned import load_tuned
 
 

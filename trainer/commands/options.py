@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from broker.parallel import cores
-from edge_agent.model.spec import Network
-from trainer.training.recipe import Recipe
+from broker.support.parallel import cores
+from edge_agent.release.spec import Network
+from trainer.networks.recipe import Recipe
 
 RECIPE = Recipe()
 

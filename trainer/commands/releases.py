@@ -7,14 +7,14 @@ from typing import Annotated
 import msgspec
 import typer
 
-from broker.console import Json, print_json, print_table
-from broker.credentials import check_name
-from broker.errors import TillsignError
-from broker.files import write_atomically
+from broker.protocol.credentials import check_name
+from broker.support.console import Json, print_json, print_table
+from broker.support.errors import TillsignError
+from broker.support.files import write_atomically
 from trainer.commands import options as o
-from trainer.federation import rollout
-from trainer.federation.ledger import Ledger
-from trainer.federation.steward import OVERALL
+from trainer.coordinator import rollout
+from trainer.coordinator.ledger import Ledger
+from trainer.coordinator.steward import OVERALL
 
 app = typer.Typer(help="List the coordinator's releases, stage them, and roll back.")
 

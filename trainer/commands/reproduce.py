@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from broker.console import Json, new_app, print_table
-from broker.errors import TillsignError
+from broker.support.console import Json, new_app, print_table
+from broker.support.errors import TillsignError
 from trainer.commands import options as o
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import Writer
 
 if TYPE_CHECKING:
-    from trainer.reproduce.report import Report
-    from trainer.reproduce.workspace import Budget, Workspace
+    from trainer.papers.report import Report
+    from trainer.papers.workspace import Budget, Workspace
 
 app = new_app("Run a paper's experiments. Repeat the command to resume.")
 
@@ -32,8 +32,8 @@ def federated_cnn(
     json: Json = False,
 ) -> None:
     """A 1-D CNN, centrally and federated (arXiv 2406.06597). Give both SVC2004 tasks."""
-    from trainer.reproduce.federated_cnn import PLANS, reproduce
-    from trainer.reproduce.federated_cnn_report import report
+    from trainer.papers.federated_cnn import PLANS, reproduce
+    from trainer.papers.federated_cnn_report import report
 
     writers, budget, workspace = _set_up(corpus, out, quick, full, jobs)
     _show(report(reproduce(writers, PLANS[budget], workspace)), out, json)
@@ -52,8 +52,8 @@ def augmentation_pso(
 
     BHSig260, or else the first corpus, trains and tunes. The others are the test.
     """
-    from trainer.reproduce.augmentation_pso import PLANS, reproduce
-    from trainer.reproduce.augmentation_pso_report import report
+    from trainer.papers.augmentation_pso import PLANS, reproduce
+    from trainer.papers.augmentation_pso_report import report
 
     writers, budget, workspace = _set_up(corpus, out, quick, full, jobs)
     _show(report(reproduce(writers, PLANS[budget], workspace)), out, json)
@@ -62,7 +62,7 @@ def augmentation_pso(
 def _set_up(
     corpora: list[Path], out: Path, quick: bool, full: bool, jobs: int
 ) -> tuple[list[Writer], "Budget", "Workspace"]:
-    from trainer.reproduce.workspace import Budget, Workspace
+    from trainer.papers.workspace import Budget, Workspace
 
     if quick and full:
         raise TillsignError("give --quick or --full, not both")

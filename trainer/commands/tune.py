@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from broker.console import Json, print_json, print_table
-from broker.files import write_atomically
-from edge_agent.model.release import load_release, starter_path
-from edge_agent.model.spec import AugmenterName, Network
+from broker.support.console import Json, print_json, print_table
+from broker.support.files import write_atomically
+from edge_agent.release.file import load_release, starter_path
+from edge_agent.release.spec import AugmenterName, Network
 from trainer.commands import options as o
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import modality_of

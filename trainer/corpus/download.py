@@ -6,7 +6,7 @@ import urllib.request
 from collections.abc import Mapping
 from pathlib import Path
 
-from broker.files import write_atomically
+from broker.support.files import write_atomically
 from trainer.corpus.writers import CorpusError
 
 PUBLISHER = "https://cse.hkust.edu.hk/svc2004/"

@@ -12,11 +12,12 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from broker.parallel import mapped
+from broker.support.parallel import mapped
 from edge_agent.capture.read import MAX_BYTES, decode_signature
 from edge_agent.errors import CaptureError
-from edge_agent.kinds import Kind
-from edge_agent.signature import Signature, usable
+from edge_agent.features.usable import usable
+from edge_agent.signatures.kinds import Kind
+from edge_agent.signatures.signature import Signature
 from trainer.corpus.layouts import SVC2004, Place, place_of
 from trainer.corpus.writers import SYNTHETIC_PREFIX, CorpusError, Split, Writer
 

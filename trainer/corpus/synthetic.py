@@ -12,7 +12,7 @@ import numpy as np
 
 from edge_agent.arrays import Bools, Complexes, Floats
 from edge_agent.capture import picture, plain_csv
-from edge_agent.pen.signature import PenSignature
+from edge_agent.signatures.pen import PenSignature
 from trainer.corpus.writers import SYNTHETIC_PREFIX, CorpusError, Split, Writer
 
 INTERVAL = 0.01  # seconds

@@ -8,10 +8,10 @@ from enum import StrEnum
 
 import numpy as np
 
-from broker.errors import TillsignError
-from edge_agent.kinds import Modality
-from edge_agent.matching.episodes import Signer
-from edge_agent.signature import as_modality
+from broker.support.errors import TillsignError
+from edge_agent.learning.episodes import Signer
+from edge_agent.signatures.kinds import Modality
+from edge_agent.signatures.signature import as_modality
 
 FOLDS = 4
 SYNTHETIC_PREFIX = "synthetic-"
@@ -52,7 +52,7 @@ class Writer(Signer):
         return self.name.startswith(SYNTHETIC_PREFIX)
 
     @property
-    def marks(self) -> set[str]:
+    def hashes(self) -> set[str]:
         """Hashes that recognise the writer, even in a renamed or converted corpus."""
         person = hashlib.sha256(f"{self.population}/{self.number}".encode()).hexdigest()
         return {mark[:12] for mark in (person, *(s.fingerprint for s in self.genuine))}
@@ -76,13 +76,13 @@ def in_modality(writers: Iterable[Writer], modality: Modality) -> list[Writer]:
     ]
 
 
-def marks_of(writers: Iterable[Writer]) -> set[str]:
-    return {mark for writer in writers for mark in writer.marks}
+def hashes_of(writers: Iterable[Writer]) -> set[str]:
+    return {mark for writer in writers for mark in writer.hashes}
 
 
 def refuse_seen(writers: Sequence[Writer], seen: Iterable[str], purpose: str) -> None:
     known = set(seen)
-    if met := [writer for writer in writers if writer.marks & known]:
+    if met := [writer for writer in writers if writer.hashes & known]:
         raise CorpusError(
             f"the model has seen {len(met)} of these {len(writers)} writers, such as "
             f"{met[0].name} of {met[0].corpus}, so they cannot {purpose}"

@@ -6,9 +6,9 @@ import numpy as np
 from dtaidistance import dtw_ndim
 
 from edge_agent.arrays import Floats
-from edge_agent.kinds import Kind
-from edge_agent.pen.signature import PenSignature
-from edge_agent.pen.trace import OVERSAMPLING, resample
+from edge_agent.features.pen.resampling import OVERSAMPLING, resample
+from edge_agent.signatures.kinds import Kind
+from edge_agent.signatures.pen import PenSignature
 
 MAX_POINTS = 1000  # longer captures are thinned, or a slow forgery would take seconds
 

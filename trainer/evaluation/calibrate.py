@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from edge_agent.arrays import Floats
-from edge_agent.enrolment import MAX_REFERENCES
-from edge_agent.kinds import Kind
-from edge_agent.model.calibration import RATES, Calibration, Curves, KindCalibration
+from edge_agent.guards.references import MAX_REFERENCES
+from edge_agent.release.calibration import RATES, Calibration, Curves, KindCalibration
+from edge_agent.signatures.kinds import Kind
 from trainer.corpus.writers import CorpusError, Writer, by_corpus
 from trainer.evaluation.metrics import adversaries, equal_error
 from trainer.evaluation.trials import (

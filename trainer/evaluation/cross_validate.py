@@ -6,17 +6,17 @@ from pathlib import Path
 
 from joblib import Parallel, delayed
 
-from edge_agent.kinds import Kind
-from edge_agent.matching.loading import load_matcher
-from edge_agent.model.calibration import Calibration
-from edge_agent.model.release import load_release
-from edge_agent.model.runtime import Device
+from edge_agent.matchers.loading import load_matcher
+from edge_agent.release.calibration import Calibration
+from edge_agent.release.file import load_release
+from edge_agent.release.runtime import Device
+from edge_agent.signatures.kinds import Kind
 from trainer.corpus.writers import FOLDS, CorpusError, Writer, hold_out
 from trainer.evaluation.calibrate import calibrate, calibration_gaps
 from trainer.evaluation.evaluate import Measured, measure
 from trainer.evaluation.trials import Gaps, Scorer
 from trainer.export.release import export_release
-from trainer.training.recipe import Recipe
+from trainer.networks.recipe import Recipe
 from trainer.training.train import train
 
 

@@ -9,15 +9,15 @@ import numpy as np
 from msgspec import Struct
 from tqdm import tqdm
 
-from broker.parallel import mapped
+from broker.support.parallel import mapped
 from edge_agent.arrays import Floats
-from edge_agent.enrolment import ADVISED_REFERENCES, MAX_REFERENCES, check_references
 from edge_agent.errors import EnrolmentError
-from edge_agent.kinds import Kind
-from edge_agent.matching.loading import load_matcher
-from edge_agent.model.calibration import Decision
-from edge_agent.model.release import Manifest, Release
-from edge_agent.model.runtime import Device
+from edge_agent.guards.references import ADVISED_REFERENCES, MAX_REFERENCES, check_references
+from edge_agent.matchers.loading import load_matcher
+from edge_agent.release.calibration import Decision
+from edge_agent.release.file import Manifest, Release
+from edge_agent.release.runtime import Device
+from edge_agent.signatures.kinds import Kind
 from trainer.corpus.writers import Split, Writer, by_corpus, refuse_seen
 from trainer.evaluation.metrics import (
     Estimate,

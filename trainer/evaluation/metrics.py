@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from edge_agent.arrays import Floats
-from edge_agent.enrolment import ADVISED_REFERENCES
+from edge_agent.guards.references import ADVISED_REFERENCES
 from trainer.corpus.writers import Writer, by_corpus
 from trainer.evaluation.trials import (
     DRAWS,

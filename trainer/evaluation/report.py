@@ -9,13 +9,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from broker.files import write_atomically
-from broker.parallel import mapped
+from broker.support.files import write_atomically
+from broker.support.parallel import mapped
 from edge_agent.arrays import Floats
-from edge_agent.model.calibration import Decision
-from trainer import pages, plots
+from edge_agent.release.calibration import Decision
 from trainer.evaluation.evaluate import QUERIES, Result, Scored
 from trainer.evaluation.metrics import Estimate, error_curves
+from trainer.reports import pages, plots
 
 Table = tuple[list[str], list[list[str]]]
 

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from broker.parallel import mapped
+from broker.support.parallel import mapped
 from edge_agent.arrays import Floats, Ints
-from edge_agent.kinds import Kind, shared_kind
-from edge_agent.matching.elastic import distance, spread
-from edge_agent.matching.matcher import Matcher, mutual_gaps
+from edge_agent.matchers.elastic import distance, spread
+from edge_agent.matchers.matcher import Matcher, mutual_gaps
+from edge_agent.signatures.kinds import Kind, shared_kind
 from trainer.corpus.writers import Split, Writer, by_corpus
 
 DRAWS = 10

@@ -8,9 +8,9 @@ from functools import cache
 
 import onnx.parser
 
-from edge_agent.model.spec import Network
-from trainer.training.loss import COST_FLOOR
-from trainer.training.networks import PEN_ROW
+from edge_agent.release.spec import Network
+from trainer.networks.loss import COST_FLOOR
+from trainer.networks.networks import PEN_ROW
 
 _HEAD = '<ir_version: 10, opset_import: ["" : 18]>'
 

@@ -7,21 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from broker.errors import TillsignError
+from broker.support.errors import TillsignError
 from edge_agent.arrays import Floats, Weights
-from edge_agent.classifier.inputs import LENGTH
-from edge_agent.image.canvas import CROPPED
-from edge_agent.matching.aligner import Aligner
-from edge_agent.matching.episodes import SIZE, align_episode
-from edge_agent.matching.frontend import frontend_of
-from edge_agent.matching.packing import Packed, pack
-from edge_agent.model.runtime import Graph
-from edge_agent.model.spec import Model, Network
-from edge_agent.pen.trace import MAX_FRAMES, MIN_FRAMES
-from trainer.training import paper_cnn
-from trainer.training.loss import episode_gaps, episode_step
-from trainer.training.networks import new_encoder, tensors_of
-from trainer.training.recipe import Layout
+from edge_agent.features.frontend import frontend_of
+from edge_agent.features.image.canvas import CROPPED
+from edge_agent.features.packing import Packed, pack
+from edge_agent.features.pen.coordinates import LENGTH
+from edge_agent.features.pen.resampling import MAX_FRAMES, MIN_FRAMES
+from edge_agent.learning.episodes import SIZE, align_episode
+from edge_agent.matchers.aligner import Aligner
+from edge_agent.release.runtime import Graph
+from edge_agent.release.spec import Model, Network
+from trainer.networks import paper_cnn
+from trainer.networks.loss import episode_gaps, episode_step
+from trainer.networks.networks import new_encoder, tensors_of
+from trainer.networks.recipe import Layout
 
 TOLERANCE = 1e-4
 _BATCHES = ([MIN_FRAMES], [101], [MAX_FRAMES], [60, 333], [90] * 16)

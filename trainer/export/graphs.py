@@ -13,17 +13,17 @@ from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, StatelessSymbolicContext
 
-from edge_agent.classifier.inputs import LENGTH
-from edge_agent.image.canvas import CROPPED
-from edge_agent.matching.episodes import SIZE
-from edge_agent.matching.frontend import frontend_of
-from edge_agent.model.spec import Model, Network
+from edge_agent.features.frontend import frontend_of
+from edge_agent.features.image.canvas import CROPPED
+from edge_agent.features.pen.coordinates import LENGTH
+from edge_agent.learning.episodes import SIZE
+from edge_agent.release.spec import Model, Network
 from trainer.export.aligners import pairing_graphs
-from trainer.training import paper_cnn
+from trainer.networks import paper_cnn
+from trainer.networks.loss import episode_step
+from trainer.networks.networks import new_encoder, tensors_of
+from trainer.networks.recipe import Layout
 from trainer.training.checkpoint import Checkpoint
-from trainer.training.loss import episode_step
-from trainer.training.networks import new_encoder, tensors_of
-from trainer.training.recipe import Layout
 
 _STEPS, _REFERENCE_STEPS, _BATCH = 157, 41, 11  # for tracing: equal to no size of the network
 _FREE_AXES = {"frames": [1], "paths": [0, 1], "members": [1]}  # others: the first

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from broker.errors import TillsignError
-from edge_agent.matching.loading import load_matcher
-from edge_agent.matching.matcher import FEW_REFERENCES
-from edge_agent.model.calibration import Calibration, Policy
-from edge_agent.model.release import Manifest, Provenance, Release
-from edge_agent.model.spec import Augmentation, Model
-from trainer.corpus.writers import Writer, marks_of, refuse_seen
+from broker.support.errors import TillsignError
+from edge_agent.matchers.loading import load_matcher
+from edge_agent.matchers.matcher import FEW_REFERENCES
+from edge_agent.release.calibration import Calibration, Policy
+from edge_agent.release.file import Manifest, Provenance, Release
+from edge_agent.release.spec import Augmentation, Model
+from trainer.corpus.writers import Writer, hashes_of, refuse_seen
 from trainer.evaluation.calibrate import calibrate, calibration_gaps
 from trainer.evaluation.metrics import headline_eer
 from trainer.export.check import check_export
@@ -40,7 +40,7 @@ def export_release(
     refuse_seen(validation, run.seen, "calibrate it")
     if isinstance(basis, Calibration) and basis.richest.modality is not run.spec.modality:
         raise TillsignError(f"the calibration is not for a {run.spec.modality} model")
-    chosen_on, augmentation = marks_of(validation).union(run.tuned_on), run.augmentation
+    chosen_on, augmentation = hashes_of(validation).union(run.tuned_on), run.augmentation
     if tuned:
         tuned.check(run.recipe.network, validation)
         if augmentation and augmentation.training:

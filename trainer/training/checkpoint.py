@@ -7,11 +7,11 @@ import msgspec
 import safetensors.numpy
 from msgspec import Struct
 
-from broker.errors import TillsignError
-from broker.files import write_atomically
+from broker.support.errors import TillsignError
+from broker.support.files import write_atomically
 from edge_agent.arrays import Weights
-from edge_agent.model.spec import Augmentation, Spec, new_spec
-from trainer.training.recipe import Recipe
+from edge_agent.release.spec import Augmentation, Spec, new_spec
+from trainer.networks.recipe import Recipe
 
 _FILE = "checkpoint.safetensors"
 _WEIGHTS, _STATE = "weights/", "state/"

@@ -11,21 +11,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from broker.errors import TillsignError
+from broker.support.errors import TillsignError
 from edge_agent.arrays import Floats, Pixels, Weights
-from edge_agent.augmenters.choice import training_duplicate
-from edge_agent.classifier.inputs import labelled
-from edge_agent.image.canvas import crop, two_level
-from edge_agent.image.svm import NEGATIVES
-from edge_agent.matching.aligner import Aligner
-from edge_agent.matching.episodes import align_episode, draw_episode
-from edge_agent.model.spec import Network
+from edge_agent.augment.choice import training_duplicate
+from edge_agent.features.image.canvas import crop, two_level
+from edge_agent.features.pen.coordinates import labelled
+from edge_agent.learning.episodes import align_episode, draw_episode
+from edge_agent.matchers.aligner import Aligner
+from edge_agent.matchers.svm import NEGATIVES
+from edge_agent.release.spec import Network
 from trainer.corpus.writers import CorpusError, Writer
 from trainer.export.aligners import pairing_graphs
+from trainer.networks.loss import episode_loss
+from trainer.networks.networks import SigNet, new_encoder, tensors_of
+from trainer.networks.paper_cnn import PaperCnn, cross_entropy, quickest_precision
 from trainer.training.checkpoint import Run
-from trainer.training.loss import episode_loss
-from trainer.training.networks import SigNet, new_encoder, tensors_of
-from trainer.training.paper_cnn import PaperCnn, cross_entropy, quickest_precision
 
 WEIGHT_DECAY = 0.05
 

@@ -8,7 +8,7 @@ import torch
 from torch import distributed, nn
 
 from edge_agent.errors import DeviceError
-from edge_agent.model.runtime import Device
+from edge_agent.release.runtime import Device
 
 
 @dataclass(frozen=True)

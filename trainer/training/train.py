@@ -12,18 +12,18 @@ from msgspec.structs import replace
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from broker.errors import TillsignError
+from broker.support.errors import TillsignError
 from edge_agent.arrays import Weights
-from edge_agent.matching.loading import load_matcher
-from edge_agent.model.release import load_release
-from edge_agent.model.runtime import Device
-from edge_agent.model.spec import Augmentation
-from trainer.corpus.writers import CorpusError, Writer, by_corpus, hold_out, marks_of, refuse_seen
+from edge_agent.matchers.loading import load_matcher
+from edge_agent.release.file import load_release
+from edge_agent.release.runtime import Device
+from edge_agent.release.spec import Augmentation
+from trainer.corpus.writers import CorpusError, Writer, by_corpus, hashes_of, hold_out, refuse_seen
 from trainer.evaluation.metrics import headline_eer
 from trainer.export.graphs import exported
+from trainer.networks.recipe import Recipe
 from trainer.training.checkpoint import Checkpoint, Run, has_checkpoint, load_checkpoint
 from trainer.training.lessons import LESSONS
-from trainer.training.recipe import Recipe
 from trainer.training.team import Team, join_team
 from trainer.tuning.tuned import Tuned
 
@@ -70,7 +70,7 @@ def train(
     training, validation = hold_out(writers, recipe.validation_share, recipe.seed)
     if len(training) < 2:
         raise CorpusError("training needs at least 2 writers")
-    corpora, seen = set(by_corpus(training)), marks_of(training)
+    corpora, seen = set(by_corpus(training)), hashes_of(training)
     if start:
         refuse_seen(validation, start.seen, "validate it")
         corpora, seen = corpora | set(start.corpora), seen | set(start.seen)

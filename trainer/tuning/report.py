@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edge_agent.augmenters.choice import augmenter_of
-from trainer import pages
+from edge_agent.augment.choice import augmenter_of
+from trainer.reports import pages
 from trainer.tuning.objectives import Subject
 from trainer.tuning.search import Objective
 from trainer.tuning.tune import Outcome

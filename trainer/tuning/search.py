@@ -4,8 +4,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from broker.errors import TillsignError
-from edge_agent.model.spec import AugmenterName
+from broker.support.errors import TillsignError
+from edge_agent.release.spec import AugmenterName
 
 
 class Objective(StrEnum):

@@ -11,15 +11,15 @@ from joblib import Parallel, delayed, effective_n_jobs
 from msgspec import Struct
 from tqdm import tqdm
 
-from broker.errors import TillsignError
-from broker.files import write_atomically
+from broker.support.errors import TillsignError
+from broker.support.files import write_atomically
 from edge_agent.arrays import Floats
-from edge_agent.augmenters.choice import augmenter_of
-from edge_agent.matching.loading import load_matcher
-from edge_agent.matching.matcher import Matcher
-from edge_agent.model.release import Release
-from edge_agent.model.spec import Augmentation, AugmenterName, Ranges, new_spec
-from trainer.corpus.writers import CorpusError, Writer, in_modality, marks_of
+from edge_agent.augment.choice import augmenter_of
+from edge_agent.matchers.loading import load_matcher
+from edge_agent.matchers.matcher import Matcher
+from edge_agent.release.file import Release
+from edge_agent.release.spec import Augmentation, AugmenterName, Ranges, new_spec
+from trainer.corpus.writers import CorpusError, Writer, hashes_of, in_modality
 from trainer.evaluation.trials import richest_kind
 from trainer.tuning import objectives
 from trainer.tuning.objectives import Subject
@@ -56,7 +56,7 @@ def tune(
     limits = augmenter_of(search.augmenter).LIMITS
     new_spec(release.model.spec.network, Augmentation(search.augmenter, limits))
     chosen = in_modality(_choose(release, writers, search), release.model.spec.modality)
-    journal = _open_journal(out, _Journal(search, release.name, sorted(marks_of(chosen)), []))
+    journal = _open_journal(out, _Journal(search, release.name, sorted(hashes_of(chosen)), []))
     matcher = load_matcher(release.model)
     kind = release.manifest.calibration.usable(richest_kind(chosen))
     subjects = [
@@ -84,7 +84,7 @@ def tune(
 def _choose(release: Release, writers: Sequence[Writer], search: Search) -> list[Writer]:
     if search.objective is Objective.EER:
         trained_on = set(release.manifest.provenance.trained_on)
-        writers = [writer for writer in writers if not writer.marks & trained_on]
+        writers = [writer for writer in writers if not writer.hashes & trained_on]
     if len(writers) < 2:
         raise CorpusError("tuning needs 2 writers; for the EER, ones the model never trained on")
     order = np.random.default_rng(search.seed).permutation(len(writers))

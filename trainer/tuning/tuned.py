@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from broker.errors import TillsignError
-from edge_agent.augmenters.choice import augmenter_of
-from edge_agent.model.spec import Augmentation, AugmenterName, Network, Ranges, new_spec
+from broker.support.errors import TillsignError
+from edge_agent.augment.choice import augmenter_of
+from edge_agent.release.spec import Augmentation, AugmenterName, Network, Ranges, new_spec
 from trainer.corpus.writers import Writer
 
 

@@ -1,0 +1,190 @@
+"""A connection to the broker that comes back by itself."""
+
+import logging
+import queue
+import random
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+import paho.mqtt.client as mqtt
+from paho.mqtt.enums import CallbackAPIVersion
+
+from broker.protocol.credentials import load_endpoint, load_identity, tls_context
+from broker.protocol.messages import MAX_MESSAGE_BYTES
+from broker.support.errors import FleetError
+
+log = logging.getLogger(__name__)
+
+IN_FLIGHT = 10
+QUEUE = 1024
+"""Messages held in each direction. More are dropped, and the protocol asks again."""
+ROOMY = 32
+"""A sender of much should wait while the backlog is this long. `receive` ends when it is not."""
+KEEPALIVE = 30
+FIRST_RETRY, LAST_RETRY = 0.5, 60.0
+
+Message = tuple[str, bytes]
+
+
+class Link:
+    """paho's thread only queues what arrives: an exception or slow work there would kill it.
+
+    `will` gives the last will for a connection's number. Credentials are read anew for each
+    connection, so renewed ones need no restart.
+    """
+
+    def __init__(
+        self, credentials: Path, subscription: str, will: Callable[[int], Message] | None = None
+    ):
+        self._credentials, self._subscription, self._will = credentials, subscription, will
+        self._inbox: queue.Queue[Message | None] = queue.Queue(QUEUE)
+        self._client: mqtt.Client | None = None
+        self._closing, self._ended = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._keep_connected, name="link", daemon=True)
+        self._attempts = self._published = self._acknowledged = 0
+        self.connection = 0
+        """The number of the connection that is up and subscribed, or 0. Numbers only rise."""
+        self.trouble: str | None = None
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self._ended.set()
+        self._thread.join(10)
+
+    def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
+        """Send if connected. Only an answer from the other end shows that it arrived."""
+        if len(payload) > MAX_MESSAGE_BYTES:  # it would block every message behind it
+            raise ValueError(f"a message of {len(payload)} bytes is over the limit")
+        if self.connection and (client := self._client):
+            queued = client.publish(topic, payload, qos=1, retain=retain)
+            self._published += queued.rc != mqtt.MQTT_ERR_QUEUE_SIZE
+
+    @property
+    def backlog(self) -> int:
+        """Messages that the broker has not yet acknowledged."""
+        return self._published - self._acknowledged
+
+    def receive(self, timeout: float) -> Message | None:
+        try:
+            return self._inbox.get(timeout=timeout)
+        except queue.Empty:
+            return None
+
+    def wake(self) -> None:
+        """End a `receive` early."""
+        self._deliver(None)
+
+    def _deliver(self, message: Message | None) -> None:
+        with suppress(queue.Full):
+            self._inbox.put_nowait(message)
+
+    def _keep_connected(self) -> None:
+        ceiling = FIRST_RETRY
+        while not self._closing.is_set():
+            began = time.monotonic()
+            try:
+                self._connect_until_lost()
+            except (OSError, ValueError, FleetError) as error:
+                self._report(self._explain(error))
+            # A connection that lasted earns a quick retry. One that a clone took over does not.
+            if time.monotonic() - began > 2 * ceiling:
+                ceiling = FIRST_RETRY
+            self._closing.wait(random.uniform(ceiling / 4, ceiling))
+            ceiling = min(2 * ceiling, LAST_RETRY)
+
+    def _connect_until_lost(self) -> None:
+        endpoint, identity = load_endpoint(self._credentials), load_identity(self._credentials)
+        self._attempts += 1
+        client = mqtt.Client(CallbackAPIVersion.VERSION2, identity.name, reconnect_on_failure=False)
+        client.max_inflight_messages_set(IN_FLIGHT)
+        client.max_queued_messages_set(QUEUE)
+        if endpoint.tls:
+            client.tls_set_context(tls_context(self._credentials, endpoint))
+        will = self._will(self._attempts) if self._will else None
+        if will:
+            client.will_set(*will, qos=1, retain=True)
+        client.on_socket_open = _send_at_once
+        client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
+        client.on_message, client.on_disconnect = self._on_message, lambda *_: self._ended.set()
+        client.on_publish, self._published, self._acknowledged = self._on_publish, 0, 0
+        self._ended.clear()
+        client.connect(endpoint.host, endpoint.port, KEEPALIVE)
+        self._client = client
+        client.loop_start()
+        # When `select` fails, paho's thread ends without a callback.
+        while not (self._closing.is_set() or self._ended.wait(KEEPALIVE)) and client.is_connected():
+            pass
+        was_up, self.connection = self.connection, 0
+        if not self._closing.is_set():
+            refused = "the broker refused this identity: it may be revoked"
+            self._report(self._expiry() or ("the connection was lost" if was_up else refused))
+        elif will and client.is_connected():  # a clean goodbye does not send the will
+            with suppress(RuntimeError, ValueError):
+                client.publish(*will, qos=1, retain=True).wait_for_publish(1)
+        client.disconnect()
+        client.loop_stop()
+
+    def _on_connect(
+        self, client: mqtt.Client, _data: Any, _flags: Any, reason: Any, _: Any
+    ) -> None:
+        if reason.is_failure:
+            self._ended.set()
+        else:
+            client.subscribe(self._subscription, qos=1)
+
+    def _on_subscribe(self, _client: Any, _data: Any, _id: int, reasons: Any, _: Any) -> None:
+        if reasons[0].is_failure:
+            self._ended.set()
+            return
+        self.connection, self.trouble = self._attempts, None
+        log.info("connected to the broker")
+        self.wake()
+
+    def _on_publish(self, *_: Any) -> None:
+        self._acknowledged += 1
+        if self.backlog == ROOMY - 1:
+            self.wake()
+
+    def _on_message(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
+        if len(message.payload) <= MAX_MESSAGE_BYTES:
+            with suppress(UnicodeDecodeError):
+                self._deliver((message.topic, bytes(message.payload)))
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return (
+                f"the broker's certificate is not trusted ({error.verify_message}); "
+                f"this machine's clock says {datetime.now(UTC):%Y-%m-%d}"
+            )
+        return self._expiry() or f"cannot reach the broker: {error}"
+
+    def _expiry(self) -> str | None:
+        with suppress(FleetError):
+            end = load_identity(self._credentials).certificate.not_valid_after_utc
+            if end < datetime.now(UTC):
+                return (
+                    f"our certificate expired on {end:%Y-%m-%d}, or this machine's clock is wrong"
+                )
+        return None
+
+    def _report(self, trouble: str) -> None:
+        if trouble != self.trouble:
+            log.warning("%s; retrying", trouble)
+        self.trouble = trouble
+
+
+def _send_at_once(_client: Any, _data: Any, sock: Any) -> None:
+    """Nagle's delay would add 40 ms to every request."""
+    with suppress(OSError):
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

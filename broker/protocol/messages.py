@@ -1,0 +1,154 @@
+"""The messages. They say how things stand, not what changed, so any may be lost or repeated."""
+
+from enum import StrEnum
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from broker.support.errors import ProtocolError
+
+CHUNK_BYTES = 48 * 1024
+HASH_BYTES = 16
+WINDOW = 8
+"""The most chunks that a receiver asks for at once."""
+MAX_BLOB_BYTES = 64 * 2**20
+MAX_MESSAGE_BYTES = 60 * 1024
+WILL = 2**40
+"""The sequence number of a last will: after all else on its connection."""
+
+Token = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z")]
+Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+
+
+class Blob(Struct, frozen=True):
+    """Describes bytes that can be fetched in chunks."""
+
+    digest: Digest
+    size: Annotated[int, Meta(gt=0, le=MAX_BLOB_BYTES)]
+    hashes: bytes
+    """The first `HASH_BYTES` of each chunk's SHA-256, end to end."""
+
+    def __post_init__(self) -> None:
+        if len(self.hashes) != self.chunks * HASH_BYTES:
+            raise ValueError("the number of hashes does not fit the size")
+
+    @property
+    def chunks(self) -> int:
+        return -(-self.size // CHUNK_BYTES)
+
+
+class Want(Struct, frozen=True):
+    digest: Digest
+    chunks: Annotated[list[Count], Meta(max_length=WINDOW)]
+
+
+class Training(Struct, frozen=True):
+    """How a till trains in a round."""
+
+    epochs: Annotated[int, Meta(ge=1, le=100)] = 1
+    batch_size: Annotated[int, Meta(ge=1, le=1024)] = 1
+    learning_rate: Annotated[float, Meta(gt=0, le=1)] = 1e-3
+    proximal: Annotated[float, Meta(ge=0, le=1e3)] = 0.0
+    """FedProx's mu."""
+    max_norm: Annotated[float, Meta(gt=0, le=1e6)] = 2.0
+    max_count: Annotated[int, Meta(ge=1, le=1_000_000)] = 1000
+    quantised: bool = False
+    """The coordinator takes 4-bit updates, and asks for them."""
+
+
+class Round(Struct, frozen=True):
+    id: Token
+    number: Count
+    model: Blob
+    training: Training
+    key: Annotated[bytes, Meta(min_length=32, max_length=32)]
+    """The X25519 key, made for this round, that updates are encrypted to."""
+
+
+class Grant(Struct, frozen=True):
+    """A release that a till should run. Numbers only rise."""
+
+    number: Count
+    release: Blob
+
+
+class Offer(Struct, frozen=True):
+    """A till's answer to a round: an update to fetch, or None if it sits the round out."""
+
+    round: Token
+    update: Blob | None
+
+
+class Outcome(StrEnum):
+    ACCEPTED = "accepted"
+    DECLINED = "declined"
+    LATE = "late"
+    OVERSIZE = "oversize"
+    UNREADABLE = "unreadable"
+    MISSHAPEN = "misshapen"
+    NOT_FINITE = "not-finite"
+    OVER_NORM = "over-norm"
+
+
+class Receipt(Struct, frozen=True):
+    round: Token
+    outcome: Outcome
+
+
+class Problem(StrEnum):
+    """Fixed words, since free text could carry something about a customer."""
+
+    RELEASE_REFUSED = "release-refused"
+    TRAINING_FAILED = "training-failed"
+
+
+class Status(Struct, frozen=True):
+    """From a till: on connecting, on every change, as a heartbeat, and as its last will."""
+
+    instance: Token
+    """New with each start of the agent."""
+    connection: Count
+    sequence: Count
+    ready: bool = False
+    """It has enough customers to train."""
+    release: Count = 0
+    """The highest release number that it has taken."""
+    release_digest: Digest | None = None
+    certificate: Annotated[str, Meta(max_length=64)] = ""
+    """The serial number of its certificate, in hexadecimal."""
+    heartbeat: Annotated[float, Meta(gt=0, le=3600)] = 30.0
+    offer: Offer | None = None
+    problem: Problem | None = None
+
+    @property
+    def online(self) -> bool:
+        return self.sequence != WILL
+
+
+class Orders(Struct, frozen=True):
+    """From the coordinator: in answer to every status, and on every change."""
+
+    instance: Token
+    rank: tuple[Count, Count, Count]
+    """The connection and sequence of the status it answers, and a counter. Higher is newer."""
+    grant: Grant
+    round: Round | None = None
+    receipt: Receipt | None = None
+    certificate: str | None = None
+    """A renewed certificate for the till's key, in PEM."""
+
+
+T = TypeVar("T")
+
+
+def encode(message: Struct) -> bytes:
+    return msgspec.msgpack.encode(message)
+
+
+def decode(data: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.msgpack.decode(data, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise ProtocolError(f"a malformed {kind.__name__.lower()} message: {error}") from error

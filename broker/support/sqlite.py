@@ -1,0 +1,110 @@
+"""The one way to a SQLite file, and numbered migrations.
+
+APSW brings its own SQLite. Before 3.51.3, which many systems lack, two processes that write one
+file could corrupt it.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from broker.support.errors import TillsignError
+
+BUSY_SECONDS = 30
+
+Migration = str | Callable[[], None]
+"""SQL statements, or a function that runs some. The nth takes a file from version n - 1 to n."""
+
+
+class Sqlite:
+    """One connection that threads may share. Other processes may have the file open too.
+
+    `failure` is raised for whatever goes wrong. `options` are those of a SQLite URI.
+    """
+
+    def __init__(self, path: Path, failure: type[TillsignError] = TillsignError, options: str = ""):
+        self.path, self._failure = path, failure
+        self._lock = threading.RLock()
+        try:
+            if not path.exists():
+                path.touch(mode=0o600)
+            flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
+            self._connection = apsw.Connection(f"{path.absolute().as_uri()}?{options}", flags)
+        except (OSError, apsw.Error) as error:
+            raise self._unusable(error) from error
+        self._connection.set_busy_timeout(1000 * BUSY_SECONDS)
+        self.query("PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON; PRAGMA synchronous=EXTRA")
+
+    def query(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+        try:
+            with self._lock:
+                return self._connection.execute(sql, values).fetchall()
+        except apsw.Error as error:
+            raise self._unusable(error) from error
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """All of the block's writes are on disk when it ends, or none of them."""
+        return self._begun("IMMEDIATE")
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """The block reads the file as of one moment, while other connections write."""
+        return self._begun("DEFERRED")
+
+    @property
+    def version(self) -> int:
+        """How many migrations the file has had. A new one has had none."""
+        return int(self.query("PRAGMA user_version")[0][0])
+
+    def migrate(self, migrations: Sequence[Migration]) -> None:
+        """Run those that the file lacks, in one transaction: after a kill it is as it was."""
+        if self.version < len(migrations):
+            self.query("PRAGMA foreign_keys=OFF")  # or rebuilding a table would empty its children
+            with self.transaction():
+                # Read again: another process may have done it while we waited for the lock.
+                for number in range(self.version, len(migrations)):
+                    step = migrations[number]
+                    self.query(step) if isinstance(step, str) else step()
+                    self.query(f"PRAGMA user_version={number + 1}")
+            self.query("PRAGMA foreign_keys=ON")
+        if self.version > len(migrations):
+            raise self._failure(
+                f"{self.path} has version {self.version}, and this tillsign reads up to "
+                f"{len(migrations)}; upgrade tillsign"
+            )
+
+    def use_write_ahead_log(self) -> None:
+        """Readers then never wait for a writer. Call it before the first migration."""
+        # This one statement ignores the busy timeout when two processes create a file at once.
+        deadline = time.monotonic() + BUSY_SECONDS
+        while True:
+            try:
+                self.query("PRAGMA journal_mode=WAL")
+                return
+            except TillsignError as error:
+                if not isinstance(error.__cause__, apsw.BusyError) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    @contextmanager
+    def _begun(self, how: str) -> Iterator[None]:
+        with self._lock:
+            self.query(f"BEGIN {how}")
+            try:
+                yield
+                self.query("COMMIT")
+            finally:
+                if self._connection.in_transaction:
+                    self.query("ROLLBACK")
+
+    def _unusable(self, error: Exception) -> TillsignError:
+        cause = error.strerror if isinstance(error, OSError) else error
+        return self._failure(f"{self.path} cannot be used: {cause}")

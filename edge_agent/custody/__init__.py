@@ -1,1 +1,0 @@
-"""Looking after customer data: backups, transfers, retention, and exporting the audit log."""

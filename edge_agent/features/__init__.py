@@ -1,0 +1,1 @@
+"""From a signature to what a network reads."""

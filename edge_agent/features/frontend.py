@@ -1,0 +1,58 @@
+"""The one interface behind which pen and image differ. Each is a module that provides it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from broker.support.extras import require_extra
+from edge_agent.arrays import Complexes, Floats, Ints
+from edge_agent.errors import ReleaseError
+from edge_agent.signatures.kinds import Kind, Modality
+
+
+class Frontend(Protocol):
+    PREPROCESSING: int
+    """A release runs only on the version that it was trained with. Raise it with any change."""
+    CHANNELS: int
+    STRIDE: int
+    """Frames for each step of the embedding."""
+    GAP: int
+    """Empty steps between packed signatures. No layer of the encoder reaches further."""
+    KIND_SHARES: dict[Kind, float]
+    """How often training uses each kind."""
+
+    def features(self, signature: Any, kind: Kind) -> Floats:
+        """(CHANNELS, frames) float32."""
+
+    def places(self, signature: Any, kind: Kind) -> Complexes:
+        """Where each step lies, as `drawing.svg` takes it."""
+
+    def profile(self, features: Floats) -> Floats:
+        """(rows, 4): what `differences` needs of a reference."""
+
+    def differences(self, profile: Floats, features: Floats, partners: Ints) -> list[str]:
+        """In words, from a query's features and each step's most similar one in the reference."""
+
+    def imitation(self, signature: Any, rng: np.random.Generator) -> Any:
+        """A stand-in for a forgery, where the writer has no real ones."""
+
+    def episode_features(
+        self,
+        signatures: Sequence[Any],
+        kind: Kind,
+        rng: np.random.Generator,
+        duplicate: Callable[[Any], Any] | None,
+    ) -> list[Floats]:
+        """Augmented features. `duplicate` is a tuned augmenter, in place of the built-in jitter."""
+
+
+def frontend_of(modality: Modality) -> Frontend:
+    if modality is Modality.PEN:
+        from edge_agent.features.pen import frontend as pen
+
+        return pen
+    require_extra("image", ReleaseError)
+    from edge_agent.features.image import frontend as image
+
+    return image

@@ -1,0 +1,1 @@
+"""From pen strokes to channels, such as speed and direction."""

@@ -1,0 +1,1 @@
+"""Fine-tune a network on a till, without torch."""

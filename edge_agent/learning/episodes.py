@@ -1,0 +1,79 @@
+"""Training episodes: a writer's references, and queries that should and should not match them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_agent.arrays import Floats
+from edge_agent.augment.choice import training_duplicate
+from edge_agent.features.frontend import frontend_of
+from edge_agent.features.packing import Packed, pack
+from edge_agent.matchers.aligner import Aligner
+from edge_agent.release.spec import Spec
+from edge_agent.signatures.kinds import shared_kind
+from edge_agent.signatures.signature import Signature
+
+REFERENCES = 2
+GENUINE = 3
+FORGED = 3
+STRANGERS = 1
+SIZE = REFERENCES + GENUINE + FORGED + STRANGERS
+
+
+@dataclass(frozen=True, eq=False)
+class Signer:
+    genuine: list[Signature]
+    """At least two, oldest first."""
+    forged: list[Signature]
+
+
+def draw_episode(
+    spec: Spec,
+    signers: Sequence[Signer],
+    index: int,
+    rng: np.random.Generator,
+    round_up: bool = False,
+) -> Packed:
+    """`SIZE` signatures about `signers[index]`, in the order of the constants above."""
+    signer = signers[index]
+    # References and queries come from different halves, and so from different days.
+    half = len(signer.genuine) // 2
+    halves = signer.genuine[:half], signer.genuine[half:]
+    first = int(rng.integers(2))
+    own = _pick(halves[first], REFERENCES, rng) + _pick(halves[1 - first], GENUINE, rng)
+    frontend = frontend_of(spec.modality)
+    if signer.forged:
+        own += _pick(signer.forged, FORGED, rng)
+    else:
+        own += [frontend.imitation(s, rng) for s in _pick(signer.genuine, FORGED, rng)]
+
+    kinds, shares = zip(*frontend.KIND_SHARES.items(), strict=True)
+    kind = shared_kind([kinds[rng.choice(len(kinds), p=shares)], *(s.kind for s in own)])
+    others = [s for s in signers if s is not signer and kind in s.genuine[0].kind.ladder]
+    strangers = others[rng.integers(len(others))].genuine if others else own[-FORGED:]
+    signatures = own + _pick(strangers, STRANGERS, rng)
+    sequences = frontend.episode_features(signatures, kind, rng, training_duplicate(spec, rng))
+    return pack(sequences, frontend, round_up)
+
+
+def align_episode(episode: Packed, embedding: Floats, aligner: Aligner) -> dict[str, Floats]:
+    """The loss's other inputs: the pairs of steps, which it takes as fixed.
+
+    `paths` is (reference steps, steps), and holds the weight of each pair of steps in its gap.
+    `members` is (SIZE, steps), and says which signature each step belongs to.
+    """
+    spans = episode.spans
+    paths = np.zeros((spans[REFERENCES].start, len(embedding)), np.float32)
+    members = np.zeros((SIZE, len(embedding)), np.float32)
+    for number, query in enumerate(spans):
+        members[number, query] = 1
+        for reference in spans[: min(number, REFERENCES)]:
+            _, (rows, columns) = aligner.align(embedding[reference], embedding[query])
+            np.add.at(paths[reference, query], (rows, columns), 1 / len(rows))
+    return {"paths": paths, "members": members}
+
+
+def _pick(signatures: Sequence[Signature], count: int, rng: np.random.Generator) -> list[Signature]:
+    """Without repeats, as far as there are enough."""
+    return [signatures[i] for i in np.resize(rng.permutation(len(signatures)), count).tolist()]

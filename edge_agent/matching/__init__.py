@@ -1,1 +1,0 @@
-"""What pen and image models share: embedding, matching, episodes and fine-tuning."""

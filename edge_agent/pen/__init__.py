@@ -1,1 +1,0 @@
-"""Pen signatures: from strokes to features, embeddings and a distance."""

@@ -1,0 +1,71 @@
+"""The route that a checkout calls."""
+
+import anyio.to_thread
+from fastapi import APIRouter, Request
+from pydantic import BaseModel
+
+from edge_agent.capture import picture
+from edge_agent.matchers.verdict import Verdict
+from edge_agent.release.calibration import RATES, Decision, Policy
+from edge_agent.service.reading import CAPTURE, Reading
+from edge_agent.service.tokens import Rank
+from edge_agent.till.verifier import Verifier
+
+QUICK_BYTES = 64 * 1024
+
+
+class Verifying(Reading):
+    customer: str
+    forgeries_accepted: float | None = None
+    strangers_accepted: float | None = None
+
+
+# FastAPI would take a tenth of a verification's time to read these, so the route reads its own.
+_VERIFYING = {
+    "parameters": [
+        {"in": "header", "name": "Idempotency-Key", "schema": {"type": "string"}},
+        *(
+            {"in": "query", "name": name, "required": name == "customer", "schema": schema}
+            for name, schema in Verifying.model_json_schema()["properties"].items()
+        ),
+    ]
+}
+
+
+class Answer(BaseModel):
+    """A checkout gets no score and no reasons, which would tell a forger what to improve."""
+
+    id: int | None
+    customer: str
+    decision: Decision
+    model: str
+    score: float | None = None
+    reasons: list[str] | None = None
+
+
+def payment_routes(till: Verifier) -> APIRouter:
+    api = APIRouter()
+
+    @api.post("/verify", openapi_extra=CAPTURE | _VERIFYING, response_model_exclude_none=True)
+    async def verify(request: Request) -> Answer:
+        """Decide on a signature. The two rates can only make the till's policy stricter."""
+        asked = Verifying.model_validate(dict(request.query_params))
+        key = request.headers.get("idempotency-key")
+        data, rates = await request.body(), (asked.forgeries_accepted, asked.strangers_accepted)
+        stricter = None
+        if rates != (None, None):
+            stricter = Policy(*(RATES[-1] if rate is None else rate for rate in rates))
+
+        def decide() -> Verdict:
+            query = asked.decode(data)
+            return till.verify(asked.customer, query, stricter=stricter, idempotency_key=key)
+
+        # A usual pen capture is done sooner than it could be handed to a thread and back.
+        quick = len(data) < QUICK_BYTES and not picture.recognise(data)
+        verdict = decide() if quick else await anyio.to_thread.run_sync(decide)
+        answer = Answer(**vars(verdict))
+        if request.scope["caller"].rank is not Rank.MANAGER:
+            answer.score = answer.reasons = None
+        return answer
+
+    return api

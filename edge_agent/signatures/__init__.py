@@ -1,0 +1,1 @@
+"""The pen and image types, and the kinds of capture."""

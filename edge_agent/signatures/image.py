@@ -1,0 +1,94 @@
+"""A picture of a signature."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from edge_agent.arrays import Complexes, Pixels
+from edge_agent.errors import CaptureError
+from edge_agent.signatures.kinds import Kind
+
+PAPER = 255
+
+
+@dataclass(frozen=True, eq=False)
+class Ink:
+    """The signature alone, cropped and packed. The rest of a cheque or receipt is not in it."""
+
+    height: int
+    width: int
+    bits: bytes
+    """One for each pixel, row by row: set where there is ink."""
+    greys: bytes
+    """One for each set bit."""
+
+    @staticmethod
+    def pack(pixels: Pixels) -> "Ink":
+        """From grey ink on paper that is exactly `PAPER`."""
+        inked = pixels != PAPER
+        return Ink(
+            len(pixels), pixels.shape[1], np.packbits(inked).tobytes(), pixels[inked].tobytes()
+        )
+
+    def mask(self) -> Pixels:
+        """1 for ink, 0 for paper."""
+        bits = np.unpackbits(np.frombuffer(self.bits, np.uint8), count=self.height * self.width)
+        return bits.reshape(self.height, self.width)
+
+    def pixels(self) -> Pixels:
+        pixels = np.full((self.height, self.width), PAPER, np.uint8)
+        pixels[self.mask().view(bool)] = np.frombuffer(self.greys, np.uint8)
+        return pixels
+
+    @cached_property
+    def outline(self) -> Complexes:
+        from edge_agent.signatures.outline import trace_outline
+
+        return trace_outline(self.mask())
+
+
+@dataclass(frozen=True, eq=False)
+class ImageSignature:
+    """`picture` is (height, width) uint8 grey, or the ink that was found in one."""
+
+    picture: Pixels | Ink
+    format: str = "memory"
+    name: str = ""
+    drawn_from: str = ""
+    """The fingerprint of the pen capture that this is a rendering of."""
+
+    kind = Kind.IMAGE
+
+    def __post_init__(self) -> None:
+        picture = self.picture
+        if isinstance(picture, Ink):
+            return
+        if (
+            not isinstance(picture, np.ndarray)
+            or (picture.ndim, picture.dtype) != (2, np.dtype(np.uint8))
+            or not picture.size
+        ):
+            raise self.refusal("a picture is a (height, width) array of uint8 grey levels")
+
+    def refusal(self, cause: str) -> CaptureError:
+        return CaptureError(f"{self.name}: {cause}" if self.name else cause)
+
+    @cached_property
+    def ink(self) -> Ink:
+        if isinstance(self.picture, Ink):
+            return self.picture
+        from edge_agent.signatures.cleaning import extract_ink
+
+        try:
+            return Ink.pack(extract_ink(self.picture))
+        except CaptureError as error:
+            raise self.refusal(str(error)) from None
+
+    def trimmed(self) -> "ImageSignature":
+        return replace(self, picture=self.ink)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.drawn_from or hashlib.sha256(self.ink.bits).hexdigest()[:32]

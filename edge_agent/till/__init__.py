@@ -1,0 +1,1 @@
+"""Enrolling, verifying, reviews, and looking after customers' data."""

@@ -1,0 +1,59 @@
+"""The audit log as JSON Lines or CSV, and checking such an export."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import zip_longest
+from typing import TextIO
+
+from edge_agent.errors import StoreError
+from edge_agent.till.verifier import Verifier
+
+COLUMNS = ("number", "time", "event", "customer", "subject", "actor", "detail", "hash")
+
+
+def rows(till: Verifier) -> Iterator[dict[str, object]]:
+    """`customer` is looked up now, and is empty for those who were erased."""
+    with till.store.database.snapshot():
+        names = {e.record.handle: e.record.customer for e in till.store.customers}
+        for number, (entry, digest) in enumerate(till.store.audit.entries(), 1):
+            when = datetime.fromtimestamp(entry.time, UTC).isoformat(timespec="milliseconds")
+            who = names.get(entry.subject, ""), entry.subject, entry.actor
+            yield dict(
+                zip(COLUMNS, (number, when, entry.event, *who, entry.detail, digest), strict=True)
+            )
+
+
+def export(till: Verifier, out: TextIO, as_csv: bool) -> None:
+    table = csv.writer(out, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    for row in rows(till):
+        if not as_csv:
+            out.write(json.dumps(row) + "\n")
+            continue
+        if row["number"] == 1:
+            table.writerow(COLUMNS)
+        table.writerow(_inert(str(cell)) for cell in row.values())
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet runs what starts with these signs, and may split a row at semicolons."""
+    return re.sub(r"(^|[;,])(?=[\s\"]*[-+=@])", r"\1'", cell)
+
+
+def check(till: Verifier, lines: Iterable[str]) -> tuple[int, int]:
+    """How many entries an earlier JSON Lines export has, all as in the log, and how many follow."""
+    same = later = 0
+    for line, row in zip_longest(filter(str.strip, lines), rows(till)):
+        if line is None:
+            later += 1
+            continue
+        try:
+            exported = dict(json.loads(line))
+        except (ValueError, TypeError, RecursionError):
+            raise StoreError(f"entry {same + 1} is not JSON; check a JSON Lines export") from None
+        if not row or exported != row | {"customer": row["customer"] or exported.get("customer")}:
+            raise StoreError(f"entry {same + 1} differs: the export or the log was changed")
+        same += 1
+    return same, later

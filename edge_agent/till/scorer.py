@@ -1,0 +1,49 @@
+"""Match queries with their customers' templates, and decide by the policy."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec.structs import asdict
+
+from edge_agent.matchers.verdict import Verdict, decide
+from edge_agent.release.calibration import Policy
+from edge_agent.signatures.kinds import Kind
+from edge_agent.signatures.signature import Signature
+from edge_agent.store.customers import Enrolment
+from edge_agent.till.models import ActiveModels
+from edge_agent.till.templates import Templates
+
+
+class Scorer:
+    def __init__(self, models: ActiveModels, templates: Templates, rates: dict[str, float]):
+        """`rates` are those of a release's policy that this till overrides."""
+        self._models, self._templates, self._rates = models, templates, rates
+
+    def score(
+        self,
+        claims: Sequence[tuple[Enrolment, Signature]],
+        keep: bool,
+        stricter: Policy | None = None,
+    ) -> list[Verdict]:
+        models = {
+            modality: self._models.get(modality)
+            for modality in {q.kind.modality for _, q in claims}
+        }
+        by_kind: dict[Kind, list[int]] = defaultdict(list)
+        for index, (enrolment, query) in enumerate(claims):
+            calibration = models[query.kind.modality].release.manifest.calibration
+            by_kind[calibration.usable(enrolment.record.kind, query.kind)].append(index)
+        verdicts = {}
+        for kind, indices in by_kind.items():
+            loaded = models[kind.modality]
+            policy = self._policy(loaded.release.manifest.policy, stricter)
+            enrolments, queries = zip(*(claims[index] for index in indices), strict=True)
+            templates = [self._templates.get(e, kind, loaded, keep) for e in enrolments]
+            matches = loaded.matcher.compare_many(templates, queries, kind)
+            for index, enrolment, match in zip(indices, enrolments, matches, strict=True):
+                verdicts[index] = decide(match, kind, enrolment.record, loaded.release, policy)
+        return [verdicts[index] for index in range(len(claims))]
+
+    def _policy(self, shipped: Policy, stricter: Policy | None) -> Policy:
+        policy = Policy(**asdict(shipped) | self._rates) if self._rates else shipped
+        return policy.tightened(stricter) if stricter else policy

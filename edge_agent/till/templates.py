@@ -1,0 +1,77 @@
+"""A customer's template: made from the references, kept in the store, and following their drift."""
+
+from collections.abc import Iterator
+
+from edge_agent.errors import EnrolmentError
+from edge_agent.matchers.matcher import Template
+from edge_agent.release.calibration import Decision, Policy
+from edge_agent.signatures.kinds import Kind, Modality
+from edge_agent.signatures.signature import Signature
+from edge_agent.store.customers import Customers, Enrolment, Role
+from edge_agent.till.models import ActiveModels, Loaded
+
+LEARNING_INTERVAL = 20 * 3600  # seconds: at most one a day
+LEARNING_POLICY = Policy(forgeries_accepted=0.01)
+
+
+class Templates:
+    def __init__(self, customers: Customers, models: ActiveModels):
+        self._customers, self._models = customers, models
+        # A retry or a batch asks for the same one again. Enrolment numbers are never reused.
+        self._last: tuple[object, Template] | None = None
+
+    def get(self, enrolment: Enrolment, kind: Kind, loaded: Loaded, keep: bool) -> Template:
+        key, last = (enrolment.number, kind, enrolment.label(loaded.release.name)), self._last
+        if last and last[0] == key:
+            return last[1]
+        if template := self._customers.template(enrolment, kind, loaded.release.name):
+            self._last = key, template
+        else:
+            template = loaded.matcher.template(self.references(enrolment), kind)
+            if keep:
+                self._customers.set_template(enrolment, kind, loaded.release.name, template)
+        return template
+
+    def forget(self) -> None:
+        self._last = None
+
+    def references(self, enrolment: Enrolment) -> list[Signature]:
+        """The originals, and then those that were learned."""
+        roles = Role.REFERENCE, Role.LEARNED
+        found = [s for role in roles for s in self._customers.captures(enrolment, role)]
+        if len(found) != enrolment.record.references + enrolment.record.learned:
+            raise EnrolmentError("the customer's references changed meanwhile; try again")
+        return found
+
+    def refresh(self, modality: Modality) -> Iterator[str]:
+        """Embed every customer under the current release, yielding each id in turn.
+
+        A query does this for its own customer when it must, so this only saves it the time.
+        """
+        for enrolment in self._customers:
+            if enrolment.record.kind.modality is not modality:
+                continue
+            loaded = self._models.get(modality)
+            kind = loaded.release.manifest.calibration.usable(enrolment.record.kind)
+            try:
+                self.get(enrolment, kind, loaded, keep=True)
+            except EnrolmentError:
+                continue
+            yield enrolment.record.customer
+
+    def worth_learning(self, enrolment: Enrolment, query: Signature, now: float) -> bool:
+        """Judged by the originals alone, so that small steps cannot add up to a forger's hand."""
+        record = enrolment.record
+        if (
+            abs(now - (record.learned_at or record.enrolled_at)) < LEARNING_INTERVAL
+            or enrolment.tries.failures
+            or record.kind not in query.kind.ladder
+        ):
+            return False
+        loaded = self._models.get(record.kind.modality)
+        manifest = loaded.release.manifest
+        kind = manifest.calibration.usable(record.kind)
+        originals = loaded.matcher.template(self.references(enrolment)[: record.references], kind)
+        curves = manifest.calibration.kinds[kind].curves(record.references)
+        distance = loaded.matcher.compare(originals, query, kind).distance
+        return curves.thresholds(LEARNING_POLICY).decide(distance) is Decision.ACCEPT

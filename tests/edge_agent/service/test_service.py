@@ -1,0 +1,168 @@
+import ssl
+
+import httpx
+import psutil
+import pytest
+
+from broker.fleet.authority import add_device, create_fleet, renew
+from broker.fleet.folder import load_certificate
+from broker.protocol.credentials import hosts_of
+from broker.support.errors import FleetError
+from edge_agent.capture.plain_csv import encode
+from edge_agent.federation.membership import join
+from tests.helpers.service import serving
+from tests.helpers.support import eventually, run, writer
+
+pytestmark = pytest.mark.xdist_group("service")
+OWN, OTHER = writer(1), writer(2)
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("home")) as running:
+        yield running
+
+
+@pytest.fixture
+def manager(service):
+    with service.client("manager") as client:
+        yield client
+
+
+@pytest.fixture
+def checkout(service):
+    with service.client("checkout") as client:
+        yield client
+
+
+def enrol(client, customer, signatures=OWN.genuine[:5], **fields):
+    files = [("files", (f"{n}.csv", encode(s))) for n, s in enumerate(signatures)]
+    data = {"customer": customer, "consent": "form 7"} | fields
+    return client.post("/v1/enrol", data=data, files=files)
+
+
+def verify(client, customer, signature, headers=None, **params):
+    params["customer"] = customer
+    return client.post("/v1/verify", params=params, content=encode(signature), headers=headers)
+
+
+def test_from_enrolment_through_a_review_to_erasure(service, manager, checkout):
+    name = "a/../b?<i>&é"
+    assert enrol(manager, name).json()["consent"] == "form 7"
+    assert enrol(manager, name).status_code == 409
+    paid = verify(checkout, name, OWN.genuine[7]).json()
+    assert (paid["decision"], set(paid)) == ("accept", {"id", "customer", "decision", "model"})
+    assert 0.5 < verify(manager, name, OWN.genuine[8]).json()["score"] < 1
+
+    large = verify(checkout, name, OWN.genuine[14], forgeries_accepted=1e-4).json()
+    about = {"customer": name, "verdict": large["id"]}
+    seen = manager.get("/v1/review", params=about).json()
+    assert (large["decision"], "<circle" in seen["query"]) == ("review", True)
+    assert manager.post("/v1/feedback", params=about | {"genuine": True}).status_code == 204
+    assert manager.get("/v1/review", params=about).status_code == 404
+    assert len(manager.get("/v1/references", params={"customer": name}).json()) == 5
+
+    assert name in [c["customer"] for c in manager.get("/v1/customers").json()["customers"]]
+    assert manager.post("/v1/erase", params={"customer": name}).status_code == 204
+    assert verify(checkout, name, OWN.genuine[9]).status_code == 404
+    assert '"actor": "checkout/default"' in run("tillsign", "audit", "--home", service.home).stdout
+
+
+def test_a_checkout_only_verifies_and_nobody_else_does_anything(service, checkout):
+    paths = checkout.get("/openapi.json").json()["paths"]
+    assert len(paths) > 9
+    for path, methods in paths.items():
+        for method in methods if path.startswith("/v1") else ():
+            anonymous = checkout.request(method, path, headers={"Authorization": "Bearer x"})
+            assert anonymous.status_code == 401
+            allowed = path in ("/v1/verify", "/v1/session")
+            assert (checkout.request(method, path).status_code != 403) == allowed
+    assert httpx.get(f"{service.url}/health", trust_env=False).json() == {"status": "ok"}
+
+
+def test_a_revoked_token_stops(service, checkout):
+    home = "--home", service.home
+    headers = {
+        "Authorization": f"Bearer {run('tillsign', 'token', 'lane-2', *home).stdout.strip()}"
+    }
+    eventually(lambda: checkout.get("/v1/session", headers=headers).status_code == 200)
+    run("tillsign", "token", "lane-2", "--revoke", *home)
+    eventually(lambda: checkout.get("/v1/session", headers=headers).status_code == 401)
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Origin": "http://shop.example"}, {"Origin": "null"}, {"Host": "shop.example:80"}]
+)
+def test_another_origin_is_refused_even_with_a_token(manager, headers):
+    assert manager.get("/v1/customers", headers=headers).status_code == 403
+
+
+def test_a_retry_gets_the_first_verdict(manager, checkout):
+    enrol(manager, "retry")
+    key = {"Idempotency-Key": "payment-1"}
+    first, again = (verify(checkout, "retry", OWN.genuine[7], key).json() for _ in "12")
+    assert (again, first["decision"]) == (first, "accept")
+    assert verify(checkout, "retry", OWN.genuine[8], key).status_code == 409
+    assert verify(checkout, "retry", OWN.genuine[7]).json()["decision"] == "reject"
+
+
+def test_bad_requests_say_why(manager):
+    mixed = enrol(manager, "mixed", [*OWN.genuine[:3], OTHER.genuine[0]])
+    assert (mixed.status_code, mixed.json()["again"]) == (422, [3])
+    assert "consent" in enrol(manager, "c", consent="").json()["error"]
+    assert "forgeries" in verify(manager, "c", OWN.genuine[0], forgeries=0.01).json()["error"]
+    assert (
+        "fraction" in verify(manager, "c", OWN.genuine[0], forgeries_accepted="nan").json()["error"]
+    )
+    junk = manager.post("/v1/verify?customer=c", content=b"hello there")
+    assert "not recognised" in junk.json()["error"]
+
+
+def test_size_and_rate_are_limited(tmp_path):
+    with serving(tmp_path, "--rate", "5") as service, service.client("checkout") as client:
+        for body in (bytes(17 * 2**20), (bytes(2**20) for _ in range(17))):
+            assert client.post("/v1/verify?customer=c", content=body).status_code == 413
+        assert 429 in {client.get("/v1/session").status_code for _ in range(100)}
+
+
+def test_beyond_loopback_it_needs_tls(tmp_path):
+    result = run("tillsign", "serve", "--host", "192.0.2.1", "--home", tmp_path)
+    assert (result.returncode, "needs TLS" in result.stderr) == (2, True)
+
+
+def test_a_till_cannot_get_the_brokers_name_and_keeps_its_own(tmp_path):
+    fleet = create_fleet(tmp_path / "fleet", hosts=["broker.example"])
+    with pytest.raises(FleetError, match="pose as it"):
+        add_device(fleet, "a", tmp_path / "a", hosts=["Broker.example."])
+    add_device(fleet, "a", tmp_path / "a", hosts=["till.example"])
+    renew(fleet)
+    assert hosts_of(load_certificate(fleet.device("a"))) == ["till.example"]
+
+
+def test_a_joined_till_serves_tls_and_runs_children_that_die_with_it(tmp_path, broker):
+    add_device(broker.folder, "till", tmp_path / "file", hosts=["127.0.0.2"])
+    join(tmp_path / "home", tmp_path / "file")
+    trust = ssl.create_default_context(cafile=broker.folder.broker / "authority.crt")
+    with serving(tmp_path / "home", "--host", "127.0.0.2", "--tls", "--workers", "2") as service:
+        with service.client("manager", verify=trust) as client:
+            assert (service.url[:5], enrol(client, "c").status_code) == ("https", 201)
+        children = psutil.Process(service.process.pid).children
+        (agent,) = eventually(lambda: [child for child in children() if "agent" in child.cmdline()])
+        eventually(lambda: any(c.status == "ESTABLISHED" for c in agent.net_connections()))
+        others = children()
+        service.process.kill()
+        eventually(lambda: all(not p.is_running() or p.status() == "zombie" for p in others))
+
+
+def test_a_worker_that_dies_is_replaced(tmp_path):
+    with serving(tmp_path / "home", "--workers", "2") as service:
+
+        def workers():
+            children = psutil.Process(service.process.pid).children()
+            alive = (child for child in children if child.status() != "zombie")
+            return [child for child in alive if "--multiprocessing-fork" in child.cmdline()]
+
+        (first,) = eventually(workers)
+        first.kill()
+        eventually(lambda: not psutil.pid_exists(first.pid))
+        assert first not in eventually(workers)

@@ -1,0 +1,158 @@
+"""A coordinator, Mosquitto with mutual TLS, and many agents, all on loopback."""
+
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack, closing
+
+import numpy as np
+
+from broker.fleet.authority import add_device
+from broker.fleet.local import LocalBroker
+from broker.protocol.messages import Outcome, Training
+from edge_agent.federation.membership import join
+from edge_agent.release.file import Release, parse_release
+from tests.helpers.fleet_host import MARK
+from tests.helpers.support import ROOT, eventually
+from trainer.coordinator.coordinator import Coordinator
+from trainer.coordinator.ledger import Ledger
+from trainer.coordinator.rounds import Rounds
+from trainer.coordinator.settings import Settings
+from trainer.coordinator.steward import Candidate
+
+PATIENCE = 300
+
+
+class Watcher:
+    """A steward that trains nothing, and keeps each round's marks."""
+
+    basis, trained = "plain", ()
+
+    def __init__(self, start):
+        self.start, self.hashes, self.releasing = start, [], True
+
+    def unpack(self, release):
+        return parse_release(release).model
+
+    def appraise(self, model):
+        self.hashes.append(model.weights.get("marks"))
+        if not self.releasing:
+            return Candidate(b"", "", {"overall": 0.01})
+        # The marks are no weight of the network, so a till could not run them.
+        weights = {name: model.weights[name] for name in self.start.model.weights}
+        release = Release(model.with_weights(weights), self.start.manifest)
+        return Candidate(release.to_bytes(), release.name, {"overall": 0.0})
+
+
+class Fleet(ExitStack):
+    def __init__(self, root, start, size, per_process):
+        super().__init__()
+        self.root, self.names = root, [f"till-{number}" for number in range(size)]
+        self.start, self.per_process, self.hosts = start, per_process, {}
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            self.broker = stack.enter_context(LocalBroker(self.root / "fleet"))
+            for name in self.names:
+                add_device(self.broker.folder, name, file := self.root / "credentials")
+                join(self.root / name, file)
+                file.unlink()
+            self.ledger = stack.enter_context(closing(Ledger(self.root / "state", create=True)))
+            self.steward = Watcher(self.start)
+            Rounds(self.steward, Settings()).prepare(self.ledger, self.start.to_bytes())
+            for first in range(0, len(self.names), self.per_process):
+                names = self.names[first : first + self.per_process]
+                self.hosts |= dict.fromkeys(names, stack.enter_context(self._host(names)))
+            self.push(stack.pop_all())
+        return self
+
+    def _host(self, names):
+        command = [
+            sys.executable,
+            "-m",
+            "tests.helpers.fleet_host",
+            *(self.root / n for n in names),
+        ]
+        return subprocess.Popen(
+            command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, cwd=ROOT, text=True
+        )
+
+    def tell(self, order, names):
+        for name in names:
+            print(order, name, file=self.hosts[name].stdin, flush=True)
+
+    def run(self, rounds, releasing=False, before=lambda _: None, quantised=True, **settings):
+        """The seconds that each round took, once every till holds the release."""
+        size, first = len(self.names), len(self.ledger.history())
+        settings = {"devices": size, "quorum": size, "deadline": PATIENCE} | settings
+        fixed = {"interval": 0, "central_epochs": 0, "peer_bounds": False}
+        logic = Rounds(self.steward, Settings(Training(quantised=quantised), **settings | fixed))
+        self.steward.releasing, stop, began = releasing, threading.Event(), []
+        self.coordinator = coordinator = Coordinator(self.broker.folder, self.ledger, logic)
+        coordinator._all_current = lambda: len(began) > rounds
+
+        def finished(history):
+            if len(began) == len(history) - first:
+                tills = coordinator._devices.tills.values()
+                current = sum(till.status.release == coordinator._stable.number for till in tills)
+                if current < size and (releasing or not began):
+                    return True
+                began.append(time.perf_counter())
+                before(len(began) - 1)
+            return len(began) > rounds
+
+        (limit := threading.Timer(3 * PATIENCE, stop.set)).start()
+        try:
+            while len(began) <= rounds and not stop.is_set():
+                coordinator.run(stop, finished)
+        finally:
+            limit.cancel()
+        assert not stop.is_set(), coordinator.snapshot.doing
+        return np.diff(began)
+
+    def run_through_trouble(self, rounds, deadline):
+        """Another fifth drops out in each round and returns in the next. The broker dies once.
+
+        Returns the rounds' summaries, and how many accepted updates were lost or counted twice.
+        """
+        model, size = self.start.model, len(self.names)
+        marked = model.with_weights(model.weights | {"marks": np.zeros(size, np.float32)})
+        self.ledger.set_progress(marked.to_bytes(), {})
+        first, away, troubles = len(self.ledger.history()), [], []
+        self.steward.hashes = [marked.weights["marks"]]
+
+        def trouble(number):
+            def under_way():
+                with closing(Ledger(self.root / "state")) as ledger:
+                    return ledger.outcomes() or len(ledger.history()) > first + number
+
+            eventually(under_way, PATIENCE)
+            if number == rounds // 2:
+                self.broker.kill()
+                self.broker.start()
+            self.tell("start", away)
+            away[:] = self.names[number % 5 :: 5]
+            self.tell("stop", away)
+
+        def before(number):
+            if troubles:
+                troubles[-1].join()
+            if number < rounds:
+                troubles.append(threading.Thread(target=trouble, args=[number]))
+                troubles[-1].start()
+
+        self.run(rounds, before=before, quorum=size // 2, deadline=deadline)
+        summaries = self.ledger.history()[first:]
+        return summaries, self._miscounted([s for s in summaries if s.completed])
+
+    def _miscounted(self, summaries):
+        """By the weights, by the ledger and by the tills' receipts, which must all agree."""
+        wrong = 0
+        for summary, step in zip(summaries, np.diff(self.steward.hashes, axis=0), strict=True):
+            for name, times in zip(self.names, step * summary.accepted / MARK, strict=True):
+                accepted = summary.outcomes.get(name) is Outcome.ACCEPTED
+                receipts = self.root / name / "receipts"
+                told = receipts.exists() and f"{summary.id} accepted" in receipts.read_text()
+                wrong += abs(times - accepted) > 0.01 or told > accepted
+        return wrong

@@ -1,0 +1,72 @@
+"""Real agents, many to a process, with prepared updates: python -m tests.fleet_host HOME...
+
+Each line of input is `stop NAME` or `start NAME`. The end of input ends the process.
+"""
+
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+
+from broker.protocol.updates import Update
+from edge_agent import Verifier
+from edge_agent.federation.agent import Agent
+from edge_agent.federation.task import Contribution
+
+MARK = 0.5
+
+
+class Marked:
+    """Noise, with a mark at the till's own place in a vector, so that a mean shows who is in it."""
+
+    def __init__(self, number):
+        self.number, self.delta = number, {}
+
+    def ready(self):
+        return True
+
+    def train(self, model, training, cancelled):
+        if self.delta.keys() != model.weights.keys():
+            rng = np.random.default_rng(self.number)
+            self.delta = {
+                name: 1e-4 * (t.ndim > 1) * rng.standard_normal(t.shape, np.float32)
+                for name, t in model.weights.items()
+            }
+            if "marks" in self.delta:
+                self.delta["marks"][self.number] = MARK
+        return Contribution(Update(self.delta, 1), [])
+
+
+class Noting(Agent):
+    """Writes down each receipt, in its home."""
+
+    def _obey(self, orders):
+        super()._obey(orders)
+        if orders.receipt:
+            with open(self._membership.path.parents[2] / "receipts", "a") as file:
+                print(orders.receipt.round, orders.receipt.outcome, file=file)
+
+
+def main():
+    tills = {Path(home).name: Verifier(home, device="cpu") for home in sys.argv[1:]}
+    running = {}
+
+    def start(name):
+        agent, stop = Noting(tills[name], Marked(int(name[5:])), "cpu"), threading.Event()
+        running[name] = stop, threading.Thread(target=agent.run, args=[stop], daemon=True)
+        running[name][1].start()
+
+    for name in tills:
+        start(name)
+    for line in sys.stdin:
+        order, name = line.split()
+        if order == "stop":
+            running[name][0].set()
+        else:
+            running[name][1].join()
+            start(name)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+"""The real coordinator and agents, in threads, with prepared updates in place of training."""
+
+import threading
+from contextlib import ExitStack, closing, contextmanager
+
+import numpy as np
+
+from broker.protocol.updates import Update
+from edge_agent import Verifier
+from edge_agent.federation.agent import Agent
+from edge_agent.federation.membership import Membership
+from edge_agent.federation.task import Contribution
+from edge_agent.release.file import Release, parse_release
+from tests.helpers.support import eventually, writer
+from trainer.coordinator.coordinator import Coordinator
+from trainer.coordinator.ledger import Ledger
+from trainer.coordinator.rounds import Rounds
+from trainer.coordinator.settings import Settings
+from trainer.coordinator.steward import Candidate
+from trainer.simulation.fleet import set_up_till
+
+
+class PlainSteward:
+    """Trains nothing, and reports whatever error the test sets."""
+
+    basis = "plain"
+
+    def __init__(self, start):
+        self.manifest, self.trained, self.error = start.manifest, set(start.model.weights), 0.1
+
+    def unpack(self, release):
+        return parse_release(release).model
+
+    def train(self, model, training, rng):
+        return model
+
+    def appraise(self, model):
+        release = Release(model, self.manifest)
+        return Candidate(release.to_bytes(), release.name, {"overall": self.error})
+
+
+class Prepared:
+    """A small random update, which `spoil` may change and `hold` may delay."""
+
+    def __init__(self, count=10, spoil=lambda delta: delta, hold=None):
+        self.count, self.spoil, self.hold, self.made = count, spoil, hold, []
+        self.rng = np.random.default_rng(count)
+
+    def ready(self):
+        return True
+
+    def train(self, model, training, cancelled):
+        delta = {n: self.rng.normal(0, 1e-3, t.shape).astype("f") for n, t in model.weights.items()}
+        self.made.append(Update(self.spoil(delta), self.count))
+        while self.hold and not self.hold.wait(0.02) and not cancelled():
+            pass
+        return Contribution(self.made[-1], [])
+
+
+@contextmanager
+def running(loop):
+    stop = threading.Event()
+    thread = threading.Thread(target=loop, args=(stop,))
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+class Rig(ExitStack):
+    def __init__(self, broker, root, start):
+        super().__init__()
+        self.broker, self.root, self.start = broker, root, start
+        self.steward = PlainSteward(start)
+        self.ledger = self.enter_context(closing(Ledger(root / "state", create=True)))
+        self.tills, self.coordinator = {}, None
+
+    def till(self, name, customers=()):
+        if name not in self.tills:
+            home = self.root / name
+            if not home.exists():
+                set_up_till(self.broker.folder, home, customers, forgeries=False)
+            self.tills[name] = self.enter_context(Verifier(home, device="cpu"))
+        return self.tills[name]
+
+    def agent(self, name, task):
+        """Starts it. Closing the result stops it."""
+        stack, agent = ExitStack(), Agent(self.till(name), task, heartbeat=0.3)
+        stack.enter_context(running(agent.run))
+        return self.enter_context(stack)
+
+    def coordinate(self, tills, rounds=1, **settings):
+        """Starts it. It opens no more than `rounds` rounds, and then stays to serve."""
+        settings = Settings(**{"devices": tills, "quorum": tills, "interval": 0} | settings)
+        stack, logic = ExitStack(), Rounds(self.steward, settings)
+        ledger = stack.enter_context(closing(Ledger(self.root / "state")))
+        logic.prepare(ledger, self.start.to_bytes(), self.start.name)
+        self.coordinator = Coordinator(self.broker.folder, ledger, logic)
+        self.coordinator._all_current = lambda: False
+        stack.enter_context(running(lambda s: self.coordinator.run(s, lambda h: len(h) >= rounds)))
+        return self.enter_context(stack)
+
+    def round(self, number):
+        return eventually(lambda: self.ledger.history(after=number - 1), explain=self._state)[0]
+
+    def _state(self):
+        log = (self.broker.folder.broker / "log").read_text()
+        return f"{self.coordinator and self.coordinator.snapshot}\n{log[-2000:]}"
+
+    def release(self, number):
+        return parse_release(self.ledger.release_data(number))
+
+    def wait_for_release(self, number, *names):
+        """Until these tills, or all, have taken it and verify with it."""
+        eventually(lambda: any(entry.number == number for entry in self.ledger.releases()))
+        expected = self.release(number).name
+        for name in names or self.tills:
+            till = self.tills[name]
+            eventually(lambda till=till: Membership(till.home).memory.release == number)
+            eventually(lambda till=till: till.models.get().release.name == expected)
+            assert_works(till)
+
+    def assert_fedavg(self, before, after, updates):
+        total = sum(update.count for update in updates)
+        for name, start in self.release(before).model.weights.items():
+            step = sum(u.delta[name].astype(float) * u.count / total for u in updates)
+            np.testing.assert_allclose(
+                self.release(after).model.weights[name], start + step, rtol=2e-7
+            )
+
+
+def assert_works(till):
+    till.enrol("probe", writer(40).genuine[:5], replace=True)
+    assert till.score("probe", writer(40).genuine[6]).decision != "reject"
+    assert till.score("probe", writer(41).genuine[6]).decision != "accept"

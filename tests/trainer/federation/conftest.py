@@ -1,9 +1,0 @@
-import pytest
-
-from tests.trainer.federation.rig import Rig
-
-
-@pytest.fixture
-def rig(broker, tmp_path, starter):
-    with Rig(broker, tmp_path, starter) as built:
-        yield built

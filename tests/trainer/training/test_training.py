@@ -1,0 +1,162 @@
+import json
+import os
+import socket
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from broker.fleet.local import free_port
+from edge_agent import Policy, TillsignError, Verifier
+from edge_agent.release.file import load_release
+from edge_agent.release.runtime import Device
+from edge_agent.release.spec import Network
+from tests.helpers.support import run, writer
+from trainer.commands.main import app
+from trainer.corpus.synthetic import save_corpus, synthetic_writers
+from trainer.corpus.writers import hashes_of, hold_out
+from trainer.export.aligners import pairing_graphs
+from trainer.export.check import check_export
+from trainer.export.release import export_release
+from trainer.networks.recipe import Recipe
+from trainer.training import train as training
+from trainer.training.checkpoint import Run, load_checkpoint
+from trainer.training.lessons import Episodes
+from trainer.training.team import Team
+
+# These share one process, which exports the graphs once.
+pytestmark = pytest.mark.xdist_group("torch")
+
+WRITERS = synthetic_writers(8, genuine=8, forged=4)
+SHORT = Recipe(steps=12, validation_share=0)
+
+
+def trainer(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def test_training_lowers_the_loss():
+    short = Run(Recipe(steps=150), [], [], [])
+    losses = list(training.Trainer(short, WRITERS, Team("cpu"), None).steps())
+    assert losses[-1] < 0.7 * losses[10]
+
+
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
+    unbroken = training.train(WRITERS, SHORT, tmp_path / "a", device=Device.CPU)
+    steps = training.Trainer.steps
+
+    def interrupted(self):
+        for loss in steps(self):
+            if self.step == 7:
+                raise KeyboardInterrupt
+            yield loss
+
+    monkeypatch.setattr(training, "CHECKPOINT_STEPS", 5)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(training.Trainer, "steps", interrupted)
+        training.train(WRITERS, SHORT, tmp_path / "b", device=Device.CPU)
+    with pytest.raises(TillsignError, match="stopped at step 5 of 12"):
+        export_release(load_checkpoint(tmp_path / "b"), [])
+    resumed = training.train(WRITERS, SHORT, tmp_path / "b", device=Device.CPU)
+    for name, tensor in unbroken.weights.items():
+        assert np.array_equal(resumed.weights[name], tensor)
+    with pytest.raises(TillsignError, match="other settings or writers"):
+        training.train(WRITERS[1:], SHORT, tmp_path / "b")
+
+
+def test_two_processes_under_torchrun_train_as_one_does(tmp_path):
+    save_corpus(WRITERS, tmp_path / "corpus")
+    options = "train", "--corpus", tmp_path / "corpus", "--steps", 6, "--validation-share", 0
+    trainer(*options, "--batches", 2, "--out", tmp_path / "one")
+    trainer(*options, "--out", tmp_path / "half")
+    launch = f"--nproc-per-node=2 --master-addr=127.0.0.1 --master-port={free_port()} -m trainer"
+    loopback = os.environ | {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
+    result = run("torchrun", *launch.split(), *options, "--out", tmp_path / "two", env=loopback)
+    assert result.returncode == 0, result.stderr
+    one, two, half = (load_checkpoint(tmp_path / name) for name in ("one", "two", "half"))
+    assert one.run == two.run
+    for name, tensor in one.weights.items():
+        np.testing.assert_allclose(two.weights[name], tensor, atol=1e-5)
+        assert not np.allclose(half.weights[name], tensor, atol=1e-4)
+
+
+def test_mixed_precision_keeps_the_loss_and_float32_gradients():
+    lesson, losses = Episodes(Run(Recipe(), [], [], []), WRITERS, "cpu"), []
+    for lesson.mixed in (False, True):
+        losses.append(lesson(0, np.random.default_rng(0)))
+    losses[1].backward()
+    assert 0 < abs(losses[1] / losses[0] - 1) < 0.05
+    assert all(p.grad.dtype == p.dtype and p.grad.isfinite().all() for p in lesson.parameters())
+
+
+def test_a_retailer_goes_from_genuine_signatures_to_a_working_till(tmp_path):
+    genuine_only = [replace(w, name=f"w{w.number}", forged=[]) for w in WRITERS]
+    save_corpus(genuine_only, tmp_path / "corpus")
+    trainer("train", "--corpus", tmp_path / "corpus", "--out", tmp_path, "--steps", 60)
+    assert "unmeasured" in trainer("export", tmp_path, "--genuine-rejected", 0.01)
+    manifest = load_release(tmp_path / "pen.tillsign").manifest
+    assert manifest.policy == Policy(genuine_rejected=0.01)
+    assert manifest.provenance.calibrated_on
+    assert not set(manifest.provenance.calibrated_on) & set(manifest.provenance.trained_on)
+    with Verifier(tmp_path / "home", tmp_path / "pen.tillsign") as till:
+        till.enrol("c", writer(30).genuine[:5])
+        assert till.verify("c", writer(30).genuine[6]).decision != "reject"
+        assert till.verify("c", writer(31).genuine[6]).decision == "reject"
+
+
+def test_an_own_model_comes_from_synthetic_writers_and_volunteers(tmp_path):
+    save_corpus(WRITERS[:4], synthetic := tmp_path / "synthetic")
+    save_corpus([replace(w, name=f"v-{w.number}") for w in WRITERS[4:]], tmp_path / "volunteers")
+    trainer("train", "--corpus", synthetic, "--out", tmp_path / "first", "--steps", 5)
+    both = "--corpus", synthetic, "--corpus", tmp_path / "volunteers"
+    trainer("train", *both, "--start", tmp_path / "first", "--out", tmp_path, "--steps", 5)
+    assert "calibrated on 2 writers" in trainer("export", tmp_path)
+    manifest = load_release(tmp_path / "pen.tillsign").manifest
+    assert manifest.provenance.corpora == ["synthetic", "volunteers"]
+    assert manifest.calibration.forgeries_measured
+
+
+def test_export_will_not_calibrate_on_training_writers(tmp_path):
+    with pytest.raises(TillsignError, match="cannot calibrate it"):
+        export_release(training.train(WRITERS, SHORT, tmp_path), WRITERS[:2])
+
+
+def test_a_start_carries_its_writers_into_the_provenance(tmp_path):
+    training.train(WRITERS[:4], SHORT, tmp_path / "first")
+    start = training.load_start(tmp_path / "first")
+    assert set(training.train(WRITERS[4:], SHORT, tmp_path, start=start).run.seen) == hashes_of(
+        WRITERS
+    )
+
+
+def test_the_shipped_graphs_match_torch_and_the_check_can_fail(starter):
+    assert max(check_export(starter.model, Recipe().layout).values()) <= 1e-4
+    wrong = pairing_graphs(Network.PEN)["align"].replace(b"Log", b"Abs")
+    with pytest.raises(TillsignError, match="align graph differs"):
+        check_export(
+            replace(starter.model, graphs=starter.model.graphs | {"align": wrong}), Recipe().layout
+        )
+
+
+def test_cross_validation_keeps_each_fold_unseen(tmp_path):
+    save_corpus(WRITERS, tmp_path / "corpus")
+    options = "--corpus", tmp_path / "corpus", "--out", tmp_path, "--steps", 5, "--jobs", 1
+    output = trainer("evaluate", "--cross-validate", *options, "--json")
+    result = json.loads(output.splitlines()[-1])["results"][0]
+    assert (result["writers"], list(result["eer_by_fold"])) == (8, ["0", "1", "2", "3"])
+    for fold in range(4):
+        seen = load_release(tmp_path / f"fold-{fold}/pen.tillsign").manifest.provenance.seen
+        assert set(seen) == hashes_of(w for w in WRITERS if w.fold != fold)
+
+    options = "--corpus", tmp_path / "corpus", "--out", tmp_path / "all", "--steps", 5
+    trainer("train", *options, "--validation-share", 0)
+    exported = trainer("export", tmp_path / "all", "--calibration", tmp_path / "calibration.json")
+    assert "calibrated on 8 writers" in exported
+
+
+def test_too_few_writers_are_refused():
+    with pytest.raises(TillsignError, match="at least 4 writers"):
+        hold_out(WRITERS[:3], 0.25, seed=0)

@@ -1,0 +1,267 @@
+"""The coordinator's loop: answer the tills, and move the rounds along."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+from broker.fleet.folder import Folder
+from broker.protocol.credentials import serial_of, to_pem
+from broker.protocol.link import ROOMY
+from broker.protocol.messages import Grant, Orders, Outcome, Receipt, Status, Want
+from broker.protocol.topics import Channel
+from broker.protocol.transfer import Upload
+from trainer.coordinator.collector import Collector
+from trainer.coordinator.devices import Devices
+from trainer.coordinator.ledger import Ledger, OpenRound, Summary
+from trainer.coordinator.monitor import Snapshot
+from trainer.coordinator.rollout import targets
+from trainer.coordinator.rounds import Rounds
+from trainer.coordinator.steward import OVERALL
+from trainer.coordinator.switchboard import Switchboard
+
+log = logging.getLogger(__name__)
+
+TICK = 0.1
+GATHER = 1.0
+"""Seconds from reaching the quorum to inviting, so that the first to connect are not all."""
+FAREWELL = 30.0
+"""After the last round, how long it stays for tills to fetch the release."""
+RECENT_ROUNDS = 3
+MAX_NUMBER_JUMP = 100_000  # so that a lying till cannot use up the release numbers
+
+
+class Coordinator:
+    """`ledger` must have been through `rounds.prepare`."""
+
+    def __init__(self, fleet: Folder, ledger: Ledger, rounds: Rounds):
+        self._ledger, self._rounds = ledger, rounds
+        self._devices = Devices(fleet)
+        self._switchboard = Switchboard(fleet, self._devices)
+        self._collector: Collector | None = None
+        self._concluding: Future[None] | None = None
+        self._uploads: dict[int, Upload] = {}
+        self._wants: dict[str, Want] = {}
+        self._revision = -1
+        self._highest = 0
+        self._quorate_since: float | None = None
+        self._next_tick = 0.0
+        self.history: list[Summary] = []
+        for summary in ledger.summaries():
+            self._remember(summary)
+        self._refresh()
+        # A restart does not cut the interval short, and a wrong clock cannot lengthen it.
+        rested = max(time.time() - self.history[-1].ended_at, 0) if self.history else float("inf")
+        self._next_round_at = time.monotonic() + max(rounds.settings.interval - rested, 0)
+        self.snapshot = self._snapshot()
+        """For other threads to read."""
+
+    def run(
+        self,
+        stop: threading.Event,
+        until: Callable[[list[Summary]], bool] = lambda _: False,
+    ) -> None:
+        """Go on until `stop`, or until the history satisfies `until` and the tills are current."""
+        leave_at = None
+        with self._switchboard.link, ThreadPoolExecutor(1) as worker:
+            while not stop.is_set():
+                self._exchange()
+                if time.monotonic() < self._next_tick and not self._pressing:
+                    continue
+                self._next_tick = time.monotonic() + TICK
+                self._refresh()
+                if self._collector or not until(self.history):
+                    self._advance(worker)
+                else:
+                    leave_at = leave_at or time.monotonic() + FAREWELL
+                    if self._all_current() or time.monotonic() > leave_at:
+                        break
+                self.snapshot = self._snapshot()
+        self.snapshot = self._snapshot()
+
+    @property
+    def _pressing(self) -> bool:
+        """A round is ready for its next stage, which should not wait for the tick."""
+        if self._concluding:
+            return self._concluding.done()
+        return bool(self._collector and not self._collector.closed and self._collector.due)
+
+    def _exchange(self) -> None:
+        match self._switchboard.receive(TICK):
+            case device, Status() as status:
+                self._hear(device, status)
+            case device, Want() as want:
+                self._wants[device] = want
+            case device, bytes() as chunk:
+                if self._collector and self._collector.take(device, chunk):
+                    self._send_orders(device)
+        for device, want in self._collector.wants() if self._collector else ():
+            self._switchboard.send(device, Channel.WANT, want)
+        self._serve()
+
+    def _serve(self) -> None:
+        """As fast as the broker takes chunks: a whole fleet's at once would overflow the queue."""
+        while self._wants and self._switchboard.link.backlog < ROOMY:
+            want = self._wants.pop(device := next(iter(self._wants)))
+            invited = self._collector and self._collector.awaits(device)
+            model = [self._collector.model] if self._collector and invited else []
+            for upload in (self._uploads[self._target(device)], *model):
+                self._switchboard.send_chunks(device, upload.answer(want))
+
+    def _hear(self, device: str, status: Status) -> None:
+        if not self._devices.hear(device, status):
+            return
+        if self._highest < status.release <= self._highest + MAX_NUMBER_JUMP:
+            log.warning(
+                "%s holds release %d, which this coordinator never issued: was it restored from "
+                "a backup? The till keeps that release until the next one",
+                device,
+                status.release,
+            )
+            self._highest = status.release
+            self._ledger.number_above(status.release)
+        if status.offer and self._collector:
+            self._collector.hear(device, status.offer)
+        self._send_orders(device)
+
+    def _send_orders(self, device: str) -> None:
+        till = self._devices.tills.get(device)
+        if not (till and till.online and self._devices.admitted(device)):
+            return
+        status, collector, number = till.status, self._collector, self._target(device)
+        certificate = self._devices.certificate(device)
+        outdated = status.certificate != serial_of(certificate)
+        orders = Orders(
+            status.instance,
+            (status.connection, status.sequence, time.time_ns()),
+            Grant(number, self._uploads[number].blob),
+            collector.invitation if collector and collector.awaits(device) else None,
+            self._receipt(device, status),
+            to_pem(certificate).decode() if outdated else None,
+        )
+        self._switchboard.send(device, Channel.ORDERS, orders)
+
+    def _receipt(self, device: str, status: Status) -> Receipt | None:
+        if not status.offer:
+            return None
+        answered, collector = status.offer.round, self._collector
+        if collector and collector.round.id == answered:
+            if collector.awaits(device):
+                return None
+            outcomes = collector.outcomes
+        else:
+            outcomes = next((s.outcomes for s in reversed(self.history) if s.id == answered), {})
+        return Receipt(answered, outcomes.get(device, Outcome.LATE))
+
+    def _target(self, device: str) -> int:
+        return (self._newest if device in self._canaries else self._stable).number
+
+    def _refresh(self) -> None:
+        """Take in what another connection wrote: a round's conclusion, or an operator's command."""
+        if self._concluding and self._concluding.done():
+            finished, self._concluding = self._concluding, None
+            finished.result()
+        ledger = self._ledger
+        if self._revision == (revision := ledger.revision):
+            return
+        self._revision = revision
+        with ledger.transaction():
+            self._stable, self._newest = targets(ledger)
+            self._canaries, self._highest = set(ledger.canaries()), ledger.highest_number()
+            self._uploads = {
+                number: self._uploads.get(number) or Upload(ledger.release_data(number))
+                for number in (self._stable.number, self._newest.number)
+            }
+            for summary in ledger.history(after=self.history[-1].number if self.history else 0):
+                self._remember(summary)
+                self._next_round_at = time.monotonic() + self._rounds.settings.interval
+                log.info("round %d, %d updates: %s", summary.number, summary.accepted, summary.note)
+            self._follow(ledger.open_round())
+
+    def _remember(self, summary: Summary) -> None:
+        """Only a recent round is asked for a receipt, so an older one needs no names."""
+        self.history.append(summary)
+        if len(self.history) > RECENT_ROUNDS:
+            self.history[-RECENT_ROUNDS - 1] = self.history[-RECENT_ROUNDS - 1].without_names()
+
+    def _follow(self, round: OpenRound | None) -> None:
+        if round is None:
+            self._collector = None
+        elif not self._collector or self._collector.round != round:
+            self._collector = Collector(self._ledger, round, self._rounds.model(self._ledger))
+            log.info("round %d is open to %d tills", round.number, len(round.invited))
+        for device in list(self._devices.tills):
+            self._send_orders(device)
+
+    def _advance(self, worker: ThreadPoolExecutor) -> None:
+        if self._concluding:
+            return
+        if self._collector:
+            if self._collector.due:
+                self._collector.closed = True
+                self._concluding = worker.submit(self._conclude, self._collector.round)
+                self._concluding.add_done_callback(lambda _: self._switchboard.link.wake())
+            return
+        now, settings, ready = time.monotonic(), self._rounds.settings, self._devices.ready()
+        self._quorate_since = (
+            (self._quorate_since or now) if len(ready) >= settings.quorum else None
+        )
+        if self._quorate_since is None or now < self._next_round_at:
+            return
+        if len(ready) >= settings.devices or now >= self._quorate_since + GATHER:
+            ready = [device for device in ready if self._devices.admitted(device)]
+            if len(ready) >= settings.quorum:
+                with self._ledger.transaction():
+                    if self._revision != self._ledger.revision:
+                        return
+                    number = self.history[-1].number + 1 if self.history else 1
+                    round = self._rounds.begin(self._ledger, number, ready)
+                self._follow(round)
+
+    def _conclude(self, round: OpenRound) -> None:
+        """In the worker, with its own connection, so that the loop goes on serving releases."""
+        with closing(Ledger(Path(self._ledger.path).parent)) as ledger:
+            self._rounds.conclude(ledger, round)
+
+    def _all_current(self) -> bool:
+        return all(
+            till.status.release >= self._target(name) or till.status.problem or not till.online
+            for name, till in self._devices.tills.items()
+        )
+
+    def _snapshot(self) -> Snapshot:
+        tills, collector = self._devices.tills.values(), self._collector
+        online, ready = [till for till in tills if till.online], len(self._devices.ready())
+        if not self._switchboard.link.connection:
+            doing = self._switchboard.link.trouble or "connecting to the broker"
+        elif collector and collector.closed:
+            doing = f"round {collector.round.number}: training on the volunteers, and judging"
+        elif collector:
+            answers = f"{len(collector.outcomes)} of {len(collector.round.invited)}"
+            doing = f"round {collector.round.number}: {answers} tills have answered"
+        elif time.monotonic() < self._next_round_at:
+            doing = "resting between rounds"
+        else:
+            doing = (
+                f"waiting for a quorum: {ready} of {self._rounds.settings.quorum} tills are ready"
+            )
+        return Snapshot(
+            doing,
+            connected=bool(self._switchboard.link.connection),
+            tills={
+                "online": len(online),
+                "offline": len(tills) - len(online),
+                "ready": ready,
+                "cloned": sum(till.cloned for till in tills),
+                "troubled": sum(till.status.problem is not None for till in online),
+            },
+            tills_by_release=Counter(till.status.release for till in online),
+            release=self._stable.number,
+            error=self._stable.errors[OVERALL],
+            ignored=self._switchboard.ignored,
+            history=tuple(self.history),
+        )

@@ -1,0 +1,100 @@
+"""The coordinator's view of the tills: who is admitted, who is there, and what they last said."""
+
+import logging
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+
+from cryptography import x509
+
+from broker.fleet.folder import Folder, load_certificate
+from broker.protocol.credentials import check_name
+from broker.protocol.messages import Status
+from broker.support.errors import FleetError, ProtocolError
+
+log = logging.getLogger(__name__)
+
+MISSED_HEARTBEATS = 3
+CLONE_SECONDS = 600
+"""How long a till stays marked as cloned after its two copies were last both heard."""
+
+
+@dataclass
+class Till:
+    status: Status
+    heard_at: float
+    earlier: deque[str] = field(default_factory=lambda: deque(maxlen=8))
+    """The instances that it was before."""
+    cloned_until: float = 0.0
+
+    @property
+    def online(self) -> bool:
+        """A broker that crashes sends no wills, so silence counts too."""
+        patience = MISSED_HEARTBEATS * self.status.heartbeat + 2
+        return self.status.online and time.monotonic() - self.heard_at < patience
+
+    @property
+    def cloned(self) -> bool:
+        return time.monotonic() < self.cloned_until
+
+
+class Devices:
+    def __init__(self, folder: Folder):
+        self._folder = folder
+        self.tills: dict[str, Till] = {}
+
+    def certificate(self, name: str) -> x509.Certificate:
+        """Looked up for every message, so that a revocation counts at once."""
+        try:
+            path = self._folder.device(check_name(name))
+            stat = path.stat()
+            certificate = _cached_certificate(path, stat.st_ino, stat.st_mtime_ns)
+        except (FleetError, OSError):
+            self.tills.pop(name, None)
+            raise ProtocolError("the device is not in the fleet, or is revoked") from None
+        if certificate.not_valid_after_utc < datetime.now(UTC):
+            raise ProtocolError("the device's certificate has expired")
+        return certificate
+
+    def admitted(self, name: str) -> bool:
+        try:
+            self.certificate(name)
+        except ProtocolError:
+            return False
+        return True
+
+    def hear(self, name: str, status: Status) -> bool:
+        """Note a status. False if a newer one came before it."""
+        now = time.monotonic()
+        till = self.tills.setdefault(name, Till(status, now))
+        held = till.status
+        if status.instance == held.instance:
+            if (status.connection, status.sequence) < (held.connection, held.sequence):
+                return False
+        elif not status.online:
+            return False  # the will of an instance that has been succeeded
+        else:
+            # A restarted agent never comes back as its old self. A copy of it does.
+            if status.instance in till.earlier:
+                if not till.cloned:
+                    log.warning(
+                        "two tills share the identity %s; give one its own credentials", name
+                    )
+                till.cloned_until = now + CLONE_SECONDS
+            till.earlier.append(held.instance)
+        if status.problem and status.problem != held.problem:
+            log.warning("%s reports: %s", name, status.problem)
+        till.status, till.heard_at = status, now
+        return True
+
+    def ready(self) -> list[str]:
+        """Those that a round may invite."""
+        return [n for n, t in self.tills.items() if t.online and t.status.ready and not t.cloned]
+
+
+@lru_cache(maxsize=4096)
+def _cached_certificate(path: Path, _inode: int, _modified: int) -> x509.Certificate:
+    return load_certificate(path)

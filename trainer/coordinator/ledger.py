@@ -1,0 +1,236 @@
+"""The coordinator's state, in one SQLite file. Whatever it has told a till is in here first."""
+
+import sqlite3
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import safetensors.numpy
+from msgspec import Struct
+
+from broker.protocol.messages import Outcome, decode, encode
+from broker.protocol.updates import Encoded, Update
+from broker.support.errors import TillsignError
+from edge_agent.arrays import Weights
+from trainer.coordinator.settings import Settings
+from trainer.coordinator.steward import Candidate, Errors
+
+VERSION = 1
+
+_SCHEMA = f"""
+PRAGMA journal_mode=WAL;
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value);
+CREATE TABLE IF NOT EXISTS releases (number INTEGER PRIMARY KEY, name TEXT, origin TEXT,
+    errors TEXT, basis TEXT, promoted INTEGER, withdrawn INTEGER DEFAULT 0, data BLOB);
+CREATE TABLE IF NOT EXISTS canaries (device TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS answers (device TEXT PRIMARY KEY, outcome TEXT, payload BLOB);
+CREATE TABLE IF NOT EXISTS rounds (number INTEGER PRIMARY KEY, summary TEXT);
+PRAGMA user_version={VERSION};
+COMMIT;
+"""
+
+
+class ReleaseEntry(Struct, frozen=True):
+    number: int
+    name: str
+    origin: str
+    errors: Errors
+    basis: str
+    promoted: bool
+    """Every till gets it, not only the canaries."""
+    withdrawn: bool
+
+
+class OpenRound(Struct, frozen=True):
+    id: str
+    number: int
+    key: bytes
+    invited: list[str]
+    settings: Settings
+
+
+class Summary(Struct, frozen=True):
+    """A round that has ended."""
+
+    number: int
+    id: str
+    invited: int
+    outcomes: dict[str, Outcome]
+    completed: bool
+    note: str
+    errors: Errors | None = None
+    release: int | None = None
+    noise: float = 0.0
+    ended_at: float = msgspec.field(default_factory=time.time)
+    unnamed: dict[Outcome, int] = {}
+
+    @property
+    def tally(self) -> Counter[Outcome]:
+        return Counter(self.outcomes.values()) + Counter(self.unnamed)
+
+    @property
+    def accepted(self) -> int:
+        return self.tally[Outcome.ACCEPTED]
+
+    def without_names(self) -> "Summary":
+        """Of a fixed size, however many tills took part."""
+        return msgspec.structs.replace(self, outcomes={}, unnamed=dict(self.tally))
+
+
+class Ledger:
+    """One thread's connection. `releases` may change the file while the coordinator runs."""
+
+    def __init__(self, folder: Path, create: bool = False):
+        self.path = folder / "coordinator.sqlite"
+        if create:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.touch(mode=0o600)
+        elif not self.path.exists():
+            raise TillsignError(f"no coordinator has run with the state folder {folder}")
+        self._db = sqlite3.connect(self.path, 30, isolation_level=None, check_same_thread=False)
+        version = self._query("PRAGMA user_version")[0][0]
+        if version == 0:
+            self._db.executescript(_SCHEMA)
+        elif version != VERSION:
+            raise TillsignError(f"{self.path} has version {version}; this tillsign reads {VERSION}")
+        self._query("PRAGMA secure_delete=ON")  # a till's own update must not outlive its round
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self._query("BEGIN IMMEDIATE")
+        with self._db:
+            yield
+
+    @property
+    def revision(self) -> int:
+        """Changes when another connection has written."""
+        return int(self._query("PRAGMA data_version")[0][0])
+
+    # Releases
+
+    def releases(self) -> list[ReleaseEntry]:
+        rows = self._query(
+            """SELECT number, name, origin, errors, basis, promoted, withdrawn
+            FROM releases ORDER BY number"""
+        )
+        return [
+            ReleaseEntry(
+                number, name, origin, msgspec.json.decode(errors), basis, bool(up), bool(out)
+            )
+            for number, name, origin, errors, basis, up, out in rows
+        ]
+
+    def release_data(self, number: int) -> bytes:
+        rows = self._query("SELECT data FROM releases WHERE number = ?", number)
+        if not rows:
+            raise TillsignError(f"there is no release {number}")
+        return bytes(rows[0][0])
+
+    def add_release(self, candidate: Candidate, origin: str, basis: str, promoted: bool) -> int:
+        number = self.highest_number() + 1
+        errors = msgspec.json.encode(candidate.errors)
+        values = number, candidate.name, origin, errors, basis, promoted, candidate.release
+        self._query("INSERT INTO releases VALUES (?, ?, ?, ?, ?, ?, 0, ?)", *values)
+        return number
+
+    def set_errors(self, number: int, errors: Errors, basis: str) -> None:
+        encoded = msgspec.json.encode(errors)
+        self._query(
+            "UPDATE releases SET errors = ?, basis = ? WHERE number = ?", encoded, basis, number
+        )
+
+    def highest_number(self) -> int:
+        issued = self._query("SELECT max(number) FROM releases")[0][0]
+        return int(max(issued or 0, self._get("floor") or 0))
+
+    def number_above(self, number: int) -> None:
+        """Tills hold this number already, so the next release needs a higher one."""
+        self._set("floor", number)
+
+    def promote(self, number: int) -> None:
+        self._query("UPDATE releases SET promoted = 1 WHERE number = ?", number)
+
+    def withdraw_after(self, number: int) -> None:
+        self._query("UPDATE releases SET withdrawn = 1 WHERE number > ?", number)
+
+    def canaries(self) -> list[str]:
+        return [row[0] for row in self._query("SELECT device FROM canaries ORDER BY 1")]
+
+    def set_canaries(self, devices: Sequence[str]) -> None:
+        self._query("DELETE FROM canaries")
+        for device in devices:
+            self._query("INSERT OR IGNORE INTO canaries VALUES (?)", device)
+
+    # The model that rounds are training, which may be ahead of the newest release
+
+    def progress(self) -> tuple[bytes | None, Weights]:
+        """The model, or None to start from the newest release, and the server's moments."""
+        moments = self._get("moments")
+        return self._get("model"), safetensors.numpy.load(moments) if moments else {}
+
+    def set_progress(self, model: bytes | None, moments: Weights) -> None:
+        self._set("model", model)
+        self._set("moments", safetensors.numpy.save(moments) if moments else None)
+
+    # Rounds
+
+    def open_round(self) -> OpenRound | None:
+        held = self._get("round")
+        return msgspec.json.decode(held, type=OpenRound) if held else None
+
+    def begin_round(self, round: OpenRound) -> None:
+        self._set("round", msgspec.json.encode(round))
+
+    def record_answer(self, device: str, outcome: Outcome, update: Encoded | None) -> None:
+        """A device's first answer stands."""
+        payload = encode(update) if update else None
+        self._query("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", device, outcome, payload)
+
+    def outcomes(self) -> dict[str, Outcome]:
+        return {d: Outcome(o) for d, o in self._query("SELECT device, outcome FROM answers")}
+
+    def updates(self) -> Iterator[Update]:
+        """The accepted ones, read one at a time."""
+        query = "SELECT payload FROM answers WHERE payload IS NOT NULL ORDER BY device"
+        return (decode(payload, Encoded).decoded() for (payload,) in self._db.execute(query))
+
+    def end_round(self, summary: Summary) -> None:
+        self._query(
+            "INSERT INTO rounds VALUES (?, ?)", summary.number, msgspec.json.encode(summary)
+        )
+        self._query("DELETE FROM answers")
+        self._set("round", None)
+
+    def flush_deletions(self) -> None:
+        self._query("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def history(self, after: int = 0) -> list[Summary]:
+        return list(self.summaries(after))
+
+    def summaries(self, after: int = 0) -> Iterator[Summary]:
+        """Read a few at a time."""
+        query = "SELECT number, summary FROM rounds WHERE number > ? ORDER BY number LIMIT 100"
+        while rows := self._query(query, after):
+            after = rows[-1][0]
+            yield from (msgspec.json.decode(summary, type=Summary) for _, summary in rows)
+
+    def _get(self, name: str) -> Any:
+        rows = self._query("SELECT value FROM state WHERE name = ?", name)
+        return rows[0][0] if rows else None
+
+    def _set(self, name: str, value: object) -> None:
+        self._query("INSERT OR REPLACE INTO state VALUES (?, ?)", name, value)
+
+    def _query(self, sql: str, *values: object) -> list[Any]:
+        try:
+            return self._db.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise TillsignError(f"{self.path} cannot be used: {error}") from error

@@ -1,0 +1,98 @@
+"""Show a running coordinator to people and to Prometheus."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from broker.protocol.messages import Outcome
+from broker.support.errors import TillsignError
+from trainer.coordinator.ledger import Summary
+from trainer.coordinator.privacy import DELTA, epsilon
+from trainer.coordinator.steward import OVERALL
+
+SHOWN_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    doing: str
+    connected: bool
+    tills: Mapping[str, int]
+    tills_by_release: Mapping[int, int]
+    release: int
+    error: float
+    ignored: int
+    history: tuple[Summary, ...]
+
+    @property
+    def epsilon(self) -> float | None:
+        """None unless the last completed round added noise."""
+        noises = [summary.noise for summary in self.history if summary.completed]
+        return epsilon(noises) if noises and noises[-1] else None
+
+
+def render(snapshot: Snapshot) -> Group:
+    table = Table("round", "invited", "accepted", "error", "result", box=None)
+    for summary in snapshot.history[-SHOWN_ROUNDS:]:
+        error = f"{summary.errors[OVERALL]:.2%}" if summary.errors else "-"
+        cells = summary.number, summary.invited, summary.accepted, error, summary.note
+        table.add_row(*(Text(str(cell)) for cell in cells))
+    lines = [
+        snapshot.doing,
+        "tills: " + ", ".join(f"{count} {state}" for state, count in snapshot.tills.items()),
+        f"release {snapshot.release}: validation error {snapshot.error:.2%}, "
+        f"on {snapshot.tills_by_release.get(snapshot.release, 0)} tills",
+    ]
+    if (spent := snapshot.epsilon) is not None:
+        lines.append(f"privacy spent: epsilon {spent:.3g} at delta {DELTA:g}")
+    return Group(*map(Text, lines), table)
+
+
+@dataclass(frozen=True)
+class _Metrics:
+    latest: Callable[[], Snapshot]
+
+    def collect(self) -> Iterator[Metric]:
+        now = self.latest()
+        rounds = Counter("completed" if s.completed else "abandoned" for s in now.history)
+        outcomes = sum((s.tally for s in now.history), Counter[Outcome]())
+        for kind, name, label, values in (
+            (
+                CounterMetricFamily,
+                "rounds",
+                "result",
+                {r: rounds[r] for r in ("completed", "abandoned")},
+            ),
+            (CounterMetricFamily, "updates", "outcome", {o.value: outcomes[o] for o in Outcome}),
+            (GaugeMetricFamily, "tills", "state", now.tills),
+            (GaugeMetricFamily, "tills_on_release", "release", now.tills_by_release),
+        ):
+            family = kind(f"tillsign_{name}", f"By {label}.", labels=[label])
+            for key, value in values.items():
+                family.add_metric([str(key)], value)
+            yield family
+        yield CounterMetricFamily(
+            "tillsign_messages_ignored", "Unsigned or malformed.", now.ignored
+        )
+        yield GaugeMetricFamily("tillsign_broker_connected", "1 or 0.", now.connected)
+        yield GaugeMetricFamily("tillsign_release", "The fleet's release number.", now.release)
+        yield GaugeMetricFamily("tillsign_validation_error", "Of that release.", now.error)
+        if (spent := now.epsilon) is not None:
+            yield GaugeMetricFamily("tillsign_epsilon", f"At delta {DELTA:g}.", spent)
+
+
+def serve_metrics(latest: Callable[[], Snapshot], host: str, port: int) -> None:
+    registry = CollectorRegistry()
+    registry.register(_Metrics(latest))
+    try:
+        start_http_server(port, host, registry)
+    except OSError as error:
+        raise TillsignError(
+            f"cannot serve metrics on {host}:{port}: {error.strerror}; see --metrics-port"
+        ) from error

@@ -1,0 +1,1 @@
+"""One file for each network: its module, loss, recipe and inputs."""

@@ -1,0 +1,124 @@
+"""The first paper's table and figures."""
+
+from collections.abc import Sequence
+from statistics import median
+
+import msgspec
+import numpy as np
+from matplotlib.figure import Figure
+
+from trainer.evaluation.metrics import error_curves, resampled_eers
+from trainer.evaluation.report import Table
+from trainer.papers.federated_cnn import HASTE, Results, Runs, Scores
+from trainer.papers.report import Report, percents
+
+PAPER = {
+    "central": (0.0333, 0.9625),
+    "2 agents": (0.0542, 0.9521),
+    "5 agents": (0.0583, 0.9417),
+    "10 agents": (0.0563, 0.9406),
+    "20 agents": (0.1063, 0.8813),
+}
+_CAPTIONS = {
+    "table": "Table I",
+    "haste": f"Table I's agents at {HASTE} times the learning rate",
+    "shuffled": "At that rate, with each writer's signatures spread over the agents",
+    "kernel": "Kernel size",
+    "local_epochs": "Local epochs",
+    "ratio": "Initial data, as a share of the agents'",
+}
+
+
+def report(results: Results) -> Report:
+    plan, table = results.plan, results.sweeps["table"]
+    facts = msgspec.to_builtins(plan) | {
+        "seeds": list(range(plan.seeds)),
+        "central_seeds": list(range(plan.central_seeds)),
+        "corpora": results.corpora,
+        "writers": results.writers,
+        "synthetic": results.synthetic,
+        "precision": results.precision,
+    }
+    central = _last(table["central"])
+    beyond = {
+        "paper-cnn, EER with a threshold per writer": median(s.per_writer_eer for s in central),
+        "paper-cnn, EER on writers it never saw": median(
+            r[0].scores.eer for r in table["2 agents"]
+        ),
+        "paper-cnn, strangers' genuine signatures passed": median(s.passed for s in central),
+        "default verifier, EER on the paper's split": median(s.eer for s in results.verifier),
+        "default verifier, EER on strangers": median(results.verifier_on_strangers),
+    }
+    summaries = {
+        name: {setting: _summary(runs) for setting, runs in sweep.items()}
+        for name, sweep in results.sweeps.items()
+    }
+    tables = {f"{_CAPTIONS[name]}, %": _table(sweep) for name, sweep in results.sweeps.items()}
+    tables["Beyond the paper, %"] = ["", ""], [[k, *percents(v)] for k, v in beyond.items()]
+    figures = {_CAPTIONS[name]: _sweep(sweep) for name, sweep in results.sweeps.items()}
+    figures["Each writer's test scores, in the median central run"] = _writers(_median(central))
+    title = "1-D CNN-based online signature verification with federated learning"
+    return Report(title, facts, {**summaries, "paper": PAPER, "beyond": beyond}, tables, figures)
+
+
+def _last(runs: Runs) -> list[Scores]:
+    return [stages[-1].scores for stages in runs]
+
+
+def _median(scores: Sequence[Scores]) -> Scores:
+    return sorted(scores, key=lambda s: s.eer)[len(scores) // 2]
+
+
+def _summary(runs: Runs) -> dict[str, object]:
+    return {
+        "eer": median(scores.eer for scores in _last(runs)),
+        "accuracy": median(scores.accuracy for scores in _last(runs)),
+        "eer_by_seed_and_round": [[stage.scores.eer for stage in stages] for stages in runs],
+        "loss_by_seed_and_round": [[stage.loss for stage in stages[1:]] for stages in runs],
+    }
+
+
+def _table(sweep: dict[str, Runs]) -> Table:
+    rows = []
+    for setting, runs in sweep.items():
+        eers, accuracies = zip(*((s.eer, s.accuracy) for s in _last(runs)), strict=True)
+        ours = percents(median(eers), median(accuracies), *PAPER.get(setting, ()))
+        rows.append([setting, " ".join(percents(*eers)), *ours])
+    header = ["", "EER by seed", "median EER", "accuracy", "paper's EER", "paper's accuracy"]
+    return header[: len(rows[0])], rows
+
+
+def _sweep(sweep: dict[str, Runs]) -> Figure:
+    """Boxes over the seeds or, with one seed, over resamples of the test writers."""
+    federated = any(len(runs[0]) > 1 for runs in sweep.values())
+    figure = Figure(figsize=(13, 3.8), layout="constrained")
+    boxes, roc, *rest = figure.subplots(1, 2 + federated)
+    several, spreads = all(len(runs) > 1 for runs in sweep.values()), []
+    for index, (setting, runs) in enumerate(sweep.items()):
+        middle, style = _median(_last(runs)), {"label": setting, "color": f"C{index}"}
+        genuine, forged = ([np.array(w) for w in part] for part in (middle.genuine, middle.forged))
+        eers = [s.eer for s in _last(runs)] if several else resampled_eers(genuine, forged)
+        spreads.append(100 * np.array(eers))
+        _, accepted, refused = error_curves(np.concatenate(genuine), np.concatenate(forged))
+        roc.plot(accepted, 1 - refused, **style)
+        if len(runs[0]) > 1:
+            losses = np.median(np.array([[s.loss for s in stages[1:]] for stages in runs]), axis=0)
+            rest[0].plot(range(1, len(losses) + 1), losses, marker=".", **style)
+            rest[0].set(xlabel="round", ylabel="the agents' training loss", yscale="log")
+    boxes.boxplot(spreads, tick_labels=list(sweep), showfliers=several)
+    boxes.set(ylabel=f"EER over {'seeds' if several else 'resampled writers'}, %")
+    roc.set(xlabel="forgeries accepted", ylabel="genuine accepted")
+    roc.legend(loc="lower right")
+    return figure
+
+
+def _writers(scores: Scores) -> Figure:
+    figure = Figure(figsize=(9, 2 + len(scores.genuine) / 10), layout="constrained")
+    axes = figure.subplots()
+    for label, part, colour in (("genuine", scores.genuine, "C0"), ("forged", scores.forged, "C3")):
+        rows = np.repeat(np.arange(len(part)), [len(writer) for writer in part])
+        axes.plot(-np.concatenate(part), rows, "^", color=colour, markersize=4, label=label)
+    axes.axvline(0, color="grey")
+    axes.set(xlabel="log odds of genuine", ylabel="writer", yticks=[])
+    axes.legend()
+    return figure

@@ -1,0 +1,55 @@
+"""A reproduction's folder. Each finished part is kept there, so that the command resumes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from joblib import Parallel, delayed
+from tqdm import tqdm
+
+from broker.support.errors import TillsignError
+from broker.support.files import write_atomically
+from trainer.corpus.writers import Writer, hashes_of
+
+T = TypeVar("T")
+
+
+class Budget(StrEnum):
+    QUICK = "quick"
+    DEFAULT = "default"
+    FULL = "full"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Path
+    jobs: int
+
+    def claim(self, plan: msgspec.Struct, writers: Sequence[Writer]) -> None:
+        """Refuse to mix the parts of two budgets or corpora."""
+        path, ours = (
+            self.folder / "plan.json",
+            msgspec.json.encode([plan, sorted(hashes_of(writers))]),
+        )
+        if path.exists() and path.read_bytes() != ours:
+            raise TillsignError(
+                f"{self.folder} holds a run with another paper, budget or corpus; "
+                "choose another folder"
+            )
+        write_atomically(path, ours)
+
+    def kept(self, name: str, kind: type[T], make: Callable[[], T]) -> T:
+        if not (path := self.folder / "parts" / f"{name}.json").exists():
+            write_atomically(path, msgspec.json.encode(make()))
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=kind)
+        except msgspec.DecodeError as error:
+            raise TillsignError(f"{path} is damaged; delete it to redo that part") from error
+
+    def each(self, function: Callable[[Any], T], items: Sequence[Any], what: str) -> list[T]:
+        """In order, with `jobs` processes at once."""
+        results = Parallel(self.jobs, return_as="generator")(delayed(function)(i) for i in items)
+        return list(tqdm(results, what, len(items), disable=None))

@@ -1,0 +1,1 @@
+"""One-file HTML pages, and their charts."""

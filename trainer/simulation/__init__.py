@@ -1,0 +1,1 @@
+"""Run a whole fleet on one machine."""

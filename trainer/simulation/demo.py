@@ -1,0 +1,55 @@
+"""Synthetic signatures at a till with the starter model, and then in a small fleet."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from broker.protocol.messages import Training
+from broker.support.files import write_atomically
+from edge_agent import Verdict, Verifier
+from edge_agent.capture import plain_csv
+from edge_agent.guards.references import ADVISED_REFERENCES
+from trainer.coordinator.settings import Settings
+from trainer.corpus.synthetic import synthetic_writer
+from trainer.reports import pages
+from trainer.simulation.roles import cast
+from trainer.simulation.scenario import Story, first_release, run_scenario, synthetic_fleet
+
+TILLS = 3
+
+
+def show_verdicts(out: Path) -> tuple[dict[str, Verdict], list[str]]:
+    """The verdicts, and their part of the page. The signatures go to `out` as CSV files."""
+    customer, stranger = synthetic_writer(1), synthetic_writer(2)
+    references: list[Any] = customer.genuine[:ADVISED_REFERENCES]
+    queries: dict[str, Any] = {
+        "genuine": customer.genuine[-1],
+        "imitation": customer.forged[0],
+        "stranger": stranger.genuine[0],
+    }
+    with tempfile.TemporaryDirectory() as home, Verifier(home) as verifier:
+        verifier.enrol("demo", references)
+        verdicts = {name: verifier.verify("demo", query) for name, query in queries.items()}
+
+    numbered = {f"reference-{number}": signature for number, signature in enumerate(references, 1)}
+    for name, signature in (numbered | queries).items():
+        write_atomically(out / f"{name}.csv", plain_csv.encode(signature))
+    return verdicts, [
+        pages.tag("p", "All of these signatures are synthetic."),
+        pages.tag("h2", "Enrolled"),
+        *(pages.figure(signature, name) for name, signature in numbered.items()),
+        pages.tag("h2", "Verified"),
+        *(
+            pages.figure(queries[name], f"{name}: {v.decision}, score {v.score:.2f}", v.decision)
+            for name, v in verdicts.items()
+        ),
+    ]
+
+
+def show_round() -> tuple[Story, list[str]]:
+    """One round through a real broker. It starts untrained, so that one round shows."""
+    roles = cast(synthetic_fleet(TILLS, seed=0), TILLS)
+    settings = Settings(Training(epochs=8), devices=TILLS, quorum=TILLS, interval=0, seed=0)
+    start = first_release(roles.volunteers, epochs=0, seed=0)
+    story = run_scenario(roles, start, settings, 1, forgeries=True)
+    return story, [pages.tag("h2", f"A round with {TILLS} tills"), story.chart()]

@@ -1,0 +1,118 @@
+"""A whole fleet on one machine: a real broker, and an agent process for each till."""
+
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from broker.fleet.authority import add_device
+from broker.fleet.folder import Folder
+from broker.fleet.local import LocalBroker
+from broker.support.errors import TillsignError
+from edge_agent import EnrolmentError, Modality, Verifier
+from edge_agent.federation.membership import join
+from edge_agent.guards.references import MAX_REFERENCES
+from edge_agent.release.file import Release
+from edge_agent.release.runtime import Device
+from edge_agent.release.spec import Model
+from trainer.coordinator.coordinator import Coordinator
+from trainer.coordinator.ledger import Ledger, Summary
+from trainer.coordinator.rollout import targets
+from trainer.coordinator.rounds import Rounds
+from trainer.corpus.writers import Writer
+
+START_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Step:
+    """How things stood after a round."""
+
+    summary: Summary
+    trained: Model
+    """What the next round starts from, and what tills would get if there were no gate."""
+    released: Model
+
+
+def set_up_till(fleet: Folder, home: Path, customers: Sequence[Writer], forgeries: bool) -> None:
+    """Join a till named after `home`, and enrol the writers with consent to training."""
+    file = home.with_suffix(".credentials")
+    add_device(fleet, home.name, file)
+    join(home, file)
+    with Verifier(home, device=Device.CPU) as verifier:
+        for writer in customers:
+            customer, count = f"{writer.corpus}/{writer.name}", min(writer.pool, MAX_REFERENCES)
+            try:
+                verifier.enrol(customer, writer.genuine[:count], allow_training=True)
+            except EnrolmentError:  # a writer too erratic to enrol all at once
+                verifier.enrol(customer, writer.genuine[: (count := 1)], allow_training=True)
+            for signature in writer.genuine[count:]:
+                verifier.add_training_sample(customer, signature, genuine=True)
+            for signature in writer.forged if forgeries else ():
+                verifier.add_training_sample(customer, signature, genuine=False)
+
+
+@contextmanager
+def agent_process(home: Path, *options: str) -> Iterator["subprocess.Popen[bytes]"]:
+    """`tillsign agent`, logging to agent.log in its home."""
+    command = [sys.executable, "-m", "edge_agent", "agent", "--home", str(home), *options]
+    with (home / "agent.log").open("ab") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def simulate(
+    start: Release,
+    rounds: Rounds,
+    tills: Sequence[Sequence[Writer]],
+    count: int,
+    *,
+    forgeries: bool = False,
+    device: Device = Device.AUTO,
+    embedded: bool = False,
+    progress: Callable[[Step], None] = lambda _: None,
+) -> list[Step]:
+    """Run `count` rounds with these customers on each till."""
+    with ExitStack() as stack:
+        root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        image = start.model.spec.modality is Modality.IMAGE
+        broker = stack.enter_context(LocalBroker(root / "fleet", embedded, image))
+        agents = {}
+        for number, customers in enumerate(tills, 1):
+            home = root / f"till-{number}"
+            set_up_till(broker.folder, home, customers, forgeries)
+            seed = 1000 * (rounds.settings.seed or 0) + number
+            options = f"--min-customers=1 --heartbeat=5 --device={device} --seed={seed}"
+            agents[home] = stack.enter_context(agent_process(home, *options.split()))
+        ledger = stack.enter_context(closing(Ledger(root / "state", create=True)))
+        rounds.prepare(ledger, start.to_bytes(), start.name)
+        coordinator = Coordinator(broker.folder, ledger, rounds)
+        steps: list[Step] = []
+        idle_since = time.monotonic()
+
+        def finished(history: list[Summary]) -> bool:
+            """Asked between rounds, which is when the ledger shows each one's result."""
+            nonlocal idle_since
+            if len(history) > len(steps):
+                released = rounds.steward.unpack(ledger.release_data(targets(ledger)[0].number))
+                steps.append(Step(history[-1], rounds.model(ledger), released))
+                progress(steps[-1])
+                idle_since = time.monotonic()
+            for home, process in agents.items():
+                if process.poll() is not None:
+                    raise TillsignError(f"{home.name} stopped: {(home / 'agent.log').read_text()}")
+            if time.monotonic() - idle_since > START_SECONDS:
+                raise TillsignError(f"the simulation is stuck: {coordinator.snapshot.doing}")
+            return len(history) >= count
+
+        coordinator.run(threading.Event(), finished)
+        return steps

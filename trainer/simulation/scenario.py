@@ -1,0 +1,128 @@
+"""What `simulate` does: cast a corpus, make a starting model, run the fleet, and measure it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+
+from broker.protocol.messages import Training
+from edge_agent.matchers.loading import load_learner, load_matcher
+from edge_agent.release.calibration import Policy
+from edge_agent.release.file import Manifest, Provenance, Release, load_release, starter_path
+from edge_agent.release.runtime import Device
+from edge_agent.release.spec import Model
+from trainer.coordinator.rounds import Rounds
+from trainer.coordinator.settings import Settings
+from trainer.coordinator.volunteers import VALIDATION_SHARE, Volunteers
+from trainer.corpus.synthetic import synthetic_writers
+from trainer.corpus.writers import Writer, by_corpus, hashes_of, hold_out, modality_of, refuse_seen
+from trainer.evaluation.calibrate import calibrate, calibration_gaps
+from trainer.evaluation.metrics import headline_eer
+from trainer.networks.recipe import Recipe
+from trainer.reports import pages
+from trainer.simulation.fleet import Step, simulate
+from trainer.simulation.roles import Cast
+
+
+class RoundResult(Struct, frozen=True):
+    round: int
+    updates: int
+    note: str
+    eer_trained: float
+    """On the test writers, of the model that the round produced."""
+    eer_released: float
+    """On the test writers, of the model that tills verify with after the round."""
+
+
+@dataclass(frozen=True)
+class Story:
+    eer_before: float
+    rounds: list[RoundResult]
+    completed: int
+
+    @property
+    def eer_after(self) -> float:
+        return self.rounds[-1].eer_released
+
+    @property
+    def updates(self) -> int:
+        return sum(result.updates for result in self.rounds)
+
+    def chart(self) -> str:
+        series = {
+            "as trained": [self.eer_before, *(result.eer_trained for result in self.rounds)],
+            "as released": [self.eer_before, *(result.eer_released for result in self.rounds)],
+        }
+        return pages.chart(series, "round (equal error rate on test writers)")
+
+
+def synthetic_fleet(agents: int, seed: int) -> list[Writer]:
+    return synthetic_writers(max(24, 4 * agents), seed, genuine=12, forged=8)
+
+
+def first_release(
+    volunteers: Sequence[Writer], epochs: int, seed: int, device: Device = Device.CPU
+) -> Release:
+    """The starter's network, with new weights trained on the volunteers alone."""
+    rng = np.random.default_rng(seed)
+    starter = load_release(starter_path(modality_of(volunteers))).model.with_augmentation(None)
+    weights = {
+        name: (rng.uniform(-1, 1, t.shape) * (t[0].size ** -0.5 if t.ndim > 1 else 0.05)).astype(
+            t.dtype
+        )
+        for name, t in sorted(starter.weights.items())
+    }
+    training, validation = hold_out(volunteers, VALIDATION_SHARE, seed)
+    if epochs:
+        schedule = Training(epochs, learning_rate=Recipe().learning_rate, max_count=1_000_000)
+        weights = load_learner(starter, device).fine_tune(weights, training, schedule, rng)
+    model = starter.with_weights(weights)
+    calibration = calibrate(calibration_gaps(load_matcher(model, device), validation))
+    trained_on, calibrated_on = sorted(hashes_of(training)), sorted(hashes_of(validation))
+    provenance = Provenance(
+        list(by_corpus(training)), {"epochs": epochs}, trained_on, calibrated_on
+    )
+    return Release(model, Manifest(calibration, provenance, Policy()))
+
+
+def run_scenario(
+    cast: Cast,
+    start: Release,
+    settings: Settings,
+    count: int,
+    *,
+    forgeries: bool = False,
+    device: Device = Device.AUTO,
+    embedded: bool = False,
+    progress: Callable[[RoundResult], None] = lambda _: None,
+) -> Story:
+    """The test writers' error is only watched: it steers nothing."""
+    refuse_seen(cast.test, start.manifest.provenance.seen, "test the simulation")
+    results: list[RoundResult] = []
+
+    def eer(model: Model) -> float:
+        return headline_eer(load_matcher(model, device), cast.test)
+
+    def watch(step: Step) -> None:
+        summary, trained = step.summary, eer(step.trained)
+        held = results[-1].eer_released if results else before
+        released = trained if summary.release else held
+        results.append(
+            RoundResult(summary.number, summary.accepted, summary.note, trained, released)
+        )
+        progress(results[-1])
+
+    before = eer(start.model)
+    rounds = Rounds(Volunteers(start, cast.volunteers, device), settings)
+    steps = simulate(
+        start,
+        rounds,
+        cast.tills,
+        count,
+        forgeries=forgeries,
+        device=device,
+        embedded=embedded,
+        progress=watch,
+    )
+    return Story(before, results, sum(step.summary.completed for step in steps))
