@@ -9,8 +9,8 @@ from edge_agent.arrays import Floats
 from edge_agent.errors import EnrolmentError
 from edge_agent.matchers.matcher import Matcher, Template
 from edge_agent.release.calibration import Calibration, KindCalibration
-from edge_agent.signatures.kinds import Kind
-from edge_agent.signatures.signature import Signature
+from edge_agent.signatures.kinds import Kind, Modality
+from edge_agent.signatures.signature import Signature, as_modality
 
 MAX_REFERENCES = 12
 ADVISED_REFERENCES = 5
@@ -50,4 +50,20 @@ def check_references(gaps: Floats, names: Sequence[str], limits: KindCalibration
             f"{odd} looks like someone else's signature beside {names[majority.argmax()]}; "
             "check the files, or have the customer sign again",
             np.flatnonzero(~majority).tolist(),
+        )
+
+
+def check_same_writer(
+    pens: Sequence[Signature],
+    pictures: Sequence[Signature],
+    matcher: Matcher,
+    calibration: Calibration,
+) -> None:
+    """Refuse pen captures and pictures that are plainly by two people. It takes an image model."""
+    drawn = matcher.embed([as_modality(pen, Modality.IMAGE) for pen in pens], Kind.IMAGE)
+    gaps = [matcher.gaps(drawn, picture) for picture in matcher.embed(pictures, Kind.IMAGE)]
+    if np.min(gaps) > calibration.kinds[Kind.IMAGE].stranger_gap:
+        raise EnrolmentError(
+            "the pen captures and the pictures look like two people's signatures; "
+            "check the files, or replace all of the customer's references"
         )
