@@ -46,6 +46,8 @@ class PenTrace:
         self._probes, self._along = line[picks], along[picks]
 
     def repeats(self, earlier: Sequence[bytes]) -> bool:
+        if not (earlier := [data for data in earlier if len(data) == len(self.data)]):
+            return False
         flat = np.frombuffer(b"".join(earlier), "<i2") / np.float32(_UNIT)
         curves = flat.view(np.complex64).reshape(-1, CURVE_POINTS)
         probes, along, coarse = self._probes[::2], self._along[::2], curves[:, ::2]
@@ -107,6 +109,7 @@ class PictureTrace:
         self.data = np.rint(255 * ink / ink.max()).astype(np.uint8).tobytes()
 
     def repeats(self, earlier: Sequence[bytes]) -> bool:
+        earlier = [data for data in earlier if len(data) == len(self.data)]
         flat = np.frombuffer(b"".join([self.data, *earlier]), np.uint8).astype(np.float32)
         rows = flat.reshape(-1, len(self.data))
         rows /= np.linalg.norm(rows, axis=1, keepdims=True)
@@ -120,5 +123,13 @@ def _blurred(places: Floats, cells: int) -> Floats:
     return weights
 
 
-def trace_of(signature: Signature) -> PenTrace | PictureTrace:
+Trace = PenTrace | PictureTrace
+
+
+def is_outdated(data: bytes) -> bool:
+    """Whether tracing the capture again, where it is still held, would catch more copies."""
+    return False
+
+
+def trace_of(signature: Signature) -> Trace:
     return PictureTrace(signature) if isinstance(signature, ImageSignature) else PenTrace(signature)
