@@ -1,6 +1,9 @@
 """Whether a signature holds enough to verify."""
 
+from collections.abc import Sequence
+
 from edge_agent.features.pen.resampling import resample
+from edge_agent.features.turning import turned_alike
 from edge_agent.signatures.image import ImageSignature
 from edge_agent.signatures.signature import Signature
 
@@ -11,3 +14,8 @@ def usable(signature: Signature) -> Signature:
         return signature.trimmed()
     resample(signature, signature.kind)
     return signature
+
+
+def usable_references(references: Sequence[Signature]) -> list[Signature]:
+    """`usable` for one or more references of one modality, which are also turned to lie alike."""
+    return turned_alike([usable(reference) for reference in references])

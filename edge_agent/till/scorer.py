@@ -25,6 +25,15 @@ class Scorer:
         keep: bool,
         stricter: Policy | None = None,
     ) -> list[Verdict]:
+        return [verdict for verdict, _ in self.match(claims, keep, stricter)]
+
+    def match(
+        self,
+        claims: Sequence[tuple[Enrolment, Signature]],
+        keep: bool,
+        stricter: Policy | None = None,
+    ) -> list[tuple[Verdict, Signature]]:
+        """Each verdict, and its query as it was matched: turned to lie as the references do."""
         models = {
             modality: self._models.get(modality)
             for modality in {q.kind.modality for _, q in claims}
@@ -40,8 +49,9 @@ class Scorer:
             enrolments, queries = zip(*(claims[index] for index in indices), strict=True)
             templates = [self._templates.get(e, kind, loaded, keep) for e in enrolments]
             matches = loaded.matcher.compare_many(templates, queries, kind)
-            for index, enrolment, match in zip(indices, enrolments, matches, strict=True):
-                verdicts[index] = decide(match, kind, enrolment.record, loaded.release, policy)
+            for index, query, match in zip(indices, queries, matches, strict=True):
+                record = claims[index][0].record
+                verdicts[index] = decide(match, kind, record, loaded.release, policy), query
         return [verdicts[index] for index in range(len(claims))]
 
     def _policy(self, shipped: Policy, stricter: Policy | None) -> Policy:
