@@ -7,6 +7,7 @@ import socket
 import ssl
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -28,6 +29,9 @@ QUEUE = 1024
 ROOMY = 32
 """A sender of much should wait while the backlog is this long. `receive` ends when it is not."""
 KEEPALIVE = 30
+ACKNOWLEDGE_SECONDS = 15.0
+"""paho never sends a message twice on one connection, so each lost acknowledgement takes up one
+of the `IN_FLIGHT` places for good. After this long without one, the link connects anew."""
 FIRST_RETRY, LAST_RETRY = 0.5, 60.0
 
 Message = tuple[str, bytes]
@@ -49,6 +53,8 @@ class Link:
         self._closing, self._ended = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep_connected, name="link", daemon=True)
         self._attempts = self._published = self._acknowledged = 0
+        self._sent: deque[mqtt.MQTTMessageInfo] = deque()
+        self._hung_up = False
         self.connection = 0
         """The number of the connection that is up and subscribed, or 0. Numbers only rise."""
         self.trouble: str | None = None
@@ -69,6 +75,13 @@ class Link:
         if self.connection and (client := self._client):
             queued = client.publish(topic, payload, qos=1, retain=retain)
             self._published += queued.rc != mqtt.MQTT_ERR_QUEUE_SIZE
+            if queued.rc == mqtt.MQTT_ERR_SUCCESS:
+                self._sent.append(queued)
+
+    def reconnect(self) -> None:
+        """Hang up and connect anew, which shows whether the broker still admits this identity."""
+        self._hung_up = True
+        self._ended.set()
 
     @property
     def backlog(self) -> int:
@@ -118,22 +131,40 @@ class Link:
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message, client.on_disconnect = self._on_message, lambda *_: self._ended.set()
         client.on_publish, self._published, self._acknowledged = self._on_publish, 0, 0
+        self._sent, self._hung_up = deque(), False
         self._ended.clear()
         client.connect(endpoint.host, endpoint.port, KEEPALIVE)
         self._client = client
         client.loop_start()
-        # When `select` fails, paho's thread ends without a callback.
-        while not (self._closing.is_set() or self._ended.wait(KEEPALIVE)) and client.is_connected():
-            pass
-        was_up, self.connection = self.connection, 0
+        trouble = self._watch(client)
+        self.connection = 0
         if not self._closing.is_set():
-            refused = "the broker refused this identity: it may be revoked"
-            self._report(self._expiry() or ("the connection was lost" if was_up else refused))
+            if trouble:
+                self._report(self._expiry() or trouble)
         elif will and client.is_connected():  # a clean goodbye does not send the will
             with suppress(RuntimeError, ValueError):
                 client.publish(*will, qos=1, retain=True).wait_for_publish(1)
         client.disconnect()
         client.loop_stop()
+
+    def _watch(self, client: mqtt.Client) -> str | None:
+        """Wait until the connection is of no more use, and say why. None if we hung up."""
+        moved_at = time.monotonic()
+        while not (self._closing.is_set() or self._ended.wait(1)):
+            if self.connection and not client.is_connected():
+                break  # when `select` fails, paho's thread ends without a callback
+            while self._sent and self._sent[0].is_published():
+                self._sent.popleft()
+                moved_at = time.monotonic()
+            if self.connection and not self._sent:
+                moved_at = time.monotonic()
+            if time.monotonic() - moved_at > ACKNOWLEDGE_SECONDS:
+                return "the broker does not acknowledge what is sent"
+        if self._hung_up:
+            return None
+        if self.connection:
+            return "the connection was lost"
+        return "the broker refused this identity: it may be revoked"
 
     def _on_connect(
         self, client: mqtt.Client, _data: Any, _flags: Any, reason: Any, _: Any
