@@ -22,6 +22,7 @@ from edge_agent.federation.installer import Installer
 from edge_agent.federation.membership import Membership
 from edge_agent.federation.participation import Participation
 from edge_agent.federation.remainder import Remainder
+from edge_agent.federation.report import ProblemFile
 from edge_agent.federation.task import LocalTask
 from edge_agent.release.runtime import Device
 from edge_agent.signatures.kinds import Modality
@@ -33,6 +34,14 @@ log = logging.getLogger(__name__)
 HEARTBEAT = 30.0
 PATIENCE = 2.0
 TICK = 0.25
+ANSWER_SECONDS = 5.0
+"""The coordinator answers every status. It is missed after one more heartbeat, and this long."""
+
+UNANSWERED = "the coordinator does not answer: it may be stopped, or this till may be revoked"
+PROBLEMS = {
+    Problem.RELEASE_REFUSED: "the fleet's release was refused, and the present model is kept",
+    Problem.TRAINING_FAILED: "training failed in this round; the agent's log says why",
+}
 
 
 class Agent:
@@ -67,6 +76,9 @@ class Agent:
         # A round's model has the last one's graphs, and after a release its weights too.
         self._last_model: tuple[Blob, bytes] | None = None
         self._last_complaint = ""
+        self._problem_file = ProblemFile(self._membership)
+        self._waited: float | None = None  # seconds connected, with a status unanswered
+        self._unanswered = False
 
     def run(self, stop: threading.Event) -> None:
         with exclusive(self._membership.path.with_name("lock"), "agent"), self._link, self._workers:
@@ -75,12 +87,13 @@ class Agent:
                     self._turn(stop)
             finally:
                 stop.set()
+                self._problem_file.remove()
                 if self._part:
                     self._part.cancel()
 
     def _turn(self, stop: threading.Event) -> None:
         try:
-            if message := self._link.receive(min(TICK, self._status.heartbeat)):
+            if message := self._receive():
                 self._handle(*message)
             self._fetch()
             self._re_embed(stop)
@@ -89,7 +102,23 @@ class Agent:
             self._complain(f"ignored a message: {error}")
         except (TillsignError, OSError) as error:  # a full disk or a busy store may pass
             self._complain(f"{error}; retrying")
+            self._problem_file.write("the agent has met an error; its log says which")
             stop.wait(PATIENCE)
+            return
+        self._problem_file.write(self._trouble())
+
+    def _receive(self) -> Message | None:
+        """A broker tells a revoked till nothing while it stays connected, so a long silence is
+        followed by one new connection, which the broker then refuses."""
+        began = time.monotonic()
+        message = self._link.receive(min(TICK, self._status.heartbeat))
+        if self._waited is not None and self._link.connection and not self._unanswered:
+            self._waited += time.monotonic() - began
+            if not message and self._waited > self._status.heartbeat + ANSWER_SECONDS:
+                log.warning(UNANSWERED)
+                self._unanswered = True
+                self._link.reconnect()
+        return message
 
     def _handle(self, topic: str, payload: bytes) -> None:
         _, channel = parse_topic(topic)
@@ -112,7 +141,9 @@ class Agent:
         previous = self._orders
         if orders.instance != self._status.instance or (previous and orders.rank <= previous.rank):
             return
-        self._orders = orders
+        if self._unanswered:
+            log.info("the coordinator answers again")
+        self._orders, self._waited, self._unanswered = orders, None, False
         if orders.receipt and not (previous and previous.receipt == orders.receipt):
             log.info("the coordinator's receipt for the round says: %s", orders.receipt.outcome)
         if self._part and self._part.round != orders.round:
@@ -180,6 +211,13 @@ class Agent:
             self._status = replace(status, sequence=status.sequence + 1)
             self._report_at = time.monotonic() + status.heartbeat * random.uniform(0.8, 1)
             self._link.publish(*self._signed(Channel.STATUS, self._status), retain=True)
+            self._waited = self._waited or 0.0
+
+    def _trouble(self) -> str | None:
+        """For the till's operator. The coordinator gets only the fixed words of `_problem`."""
+        if self._link.trouble or self._unanswered:
+            return self._link.trouble or UNANSWERED
+        return PROBLEMS[self._status.problem] if self._status.problem else None
 
     def _problem(self) -> Problem | None:
         if self._orders and self._installer.refuses(self._orders.grant):
