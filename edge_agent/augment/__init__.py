@@ -1,1 +1,1 @@
-"""Augmenters that a swarm can tune: each makes a plausible second signature from a first."""
+"""Random changes to signatures: augmenters that a swarm can tune, and fixed ones for training."""

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edge_agent.arrays import Floats, Pixels
-from edge_agent.release.spec import Ranges
+from edge_agent.augment.augmenters import Ranges
 from edge_agent.signatures.image import PAPER, ImageSignature, Ink
 
 ON_FEATURES = False
@@ -21,7 +21,6 @@ _SHIFT_LOCATIONS = _SHIFT_SCALES * [2, 1]
 _DIAGONAL_AT_600_DPI = 1200  # of a usual signature: pictures do not say their resolution
 _BLENDING = 0.8
 _INCLINATION = (-0.19, 3.28, -1.30)  # degrees
-_CRUDE: Ranges = {"amplitude": (12.0, 25.0), "period": (1.0, 2.0), "phase": (0.0, 1.0)}
 
 
 def duplicate(original: ImageSignature, ranges: Ranges, rng: np.random.Generator) -> ImageSignature:
@@ -37,11 +36,6 @@ def duplicate(original: ImageSignature, ranges: Ranges, rng: np.random.Generator
     darkness = tidy(_warp(darkness, ranges, rng))
     darkness = tidy(_incline(_displace(darkness, rng), rng))
     return replace(original, picture=Ink.pack(PAPER - darkness), drawn_from="")
-
-
-def imitate(original: ImageSignature, rng: np.random.Generator) -> ImageSignature:
-    """A stand-in for a forgery: a duplicate that strays further than a writer would."""
-    return duplicate(original, _CRUDE, rng)
 
 
 def _warp(darkness: Pixels, ranges: Ranges, rng: np.random.Generator) -> Pixels:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_agent.arrays import Floats
-from edge_agent.release.spec import Ranges
+from edge_agent.augment.augmenters import Ranges
 
 ON_FEATURES = True
 LIMITS: Ranges = {"sigma": (0.01, 1.0)}

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from edge_agent.augment.augmenters import Ranges
 from edge_agent.augment.pen_changes import retimed, waves
-from edge_agent.release.spec import Ranges
 from edge_agent.signatures.pen import PenSignature
 
 ON_FEATURES = False

@@ -1,16 +1,43 @@
 """Random changes to pen signatures, for training."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from edge_agent.arrays import Floats
 from edge_agent.augment.distortion import distortion
+from edge_agent.errors import CaptureError
+from edge_agent.features.pen.kinematics import features
 from edge_agent.features.pen.resampling import MAX_PAUSE_MS
+from edge_agent.signatures.kinds import Kind, shared_kind
 from edge_agent.signatures.pen import PenSignature
 
+KIND_SHARES = {Kind.SHAPE: 0.2, Kind.TIME: 0.2, Kind.PRESSURE: 0.6}
+OTHER_PAD_SHARE = 0.2
+
 Change = Callable[[PenSignature], PenSignature]
+
+
+def episode_features(
+    signatures: Sequence[PenSignature],
+    kind: Kind,
+    rng: np.random.Generator,
+    duplicate: Callable[[PenSignature], PenSignature] | None,
+) -> list[Floats]:
+    """One change makes a new writer of them all, and each gets a small one of its own."""
+    change = another_writer(rng)
+    sequences = []
+    for signature in signatures:
+        changed = change(signature)
+        changed = duplicate(changed) if duplicate else another_day(changed, rng)
+        if rng.random() < OTHER_PAD_SHARE:
+            changed = another_pad(changed, rng)
+        try:
+            sequences.append(features(changed, kind))
+        except CaptureError:  # a barely usable signature, which the changes tipped over
+            sequences.append(features(signature, shared_kind([kind, signature.kind])))
+    return sequences
 
 
 def another_writer(rng: np.random.Generator) -> Change:
@@ -45,7 +72,7 @@ def another_writer(rng: np.random.Generator) -> Change:
 
 
 def another_day(signature: PenSignature, rng: np.random.Generator) -> PenSignature:
-    """The small differences of posture and haste between two visits."""
+    """The small differences of posture and pace between two visits."""
     matrix = distortion(rng, turn=0.06, stretch=0.06, slant=0.05)
     time = None if signature.time is None else signature.time * np.exp(rng.normal(0, 0.04))
     return replace(signature, xy=signature.xy @ matrix.T, time=time)
@@ -78,10 +105,10 @@ def imitation(signature: PenSignature, rng: np.random.Generator) -> PenSignature
     if pressure is not None:
         pressure = pressure + 0.7 * pressure.std() * wave[:, 3]
     xy = signature.xy + 0.05 * size * wave[:, :2]
-    return replace(signature, xy=xy, time=time, pressure=pressure)
+    return _evenly_paced(replace(signature, xy=xy, time=time, pressure=pressure), rng)
 
 
-def evenly_paced(signature: PenSignature, rng: np.random.Generator) -> PenSignature:
+def _evenly_paced(signature: PenSignature, rng: np.random.Generator) -> PenSignature:
     """Forgers draw rather than write: their speed varies less along the line."""
     if signature.time is None:
         return signature

@@ -1,9 +1,6 @@
 """The one interface behind which pen and image differ. Each is a module that provides it."""
 
-from collections.abc import Callable, Sequence
 from typing import Any, Protocol
-
-import numpy as np
 
 from broker.support.extras import require_extra
 from edge_agent.arrays import Complexes, Floats, Ints
@@ -19,8 +16,6 @@ class Frontend(Protocol):
     """Frames for each step of the embedding."""
     GAP: int
     """Empty steps between packed signatures. No layer of the encoder reaches further."""
-    KIND_SHARES: dict[Kind, float]
-    """How often training uses each kind."""
 
     def features(self, signature: Any, kind: Kind) -> Floats:
         """(CHANNELS, frames) float32."""
@@ -33,18 +28,6 @@ class Frontend(Protocol):
 
     def differences(self, profile: Floats, features: Floats, partners: Ints) -> list[str]:
         """In words, from a query's features and each step's most similar one in the reference."""
-
-    def imitation(self, signature: Any, rng: np.random.Generator) -> Any:
-        """A stand-in for a forgery, where the writer has no real ones."""
-
-    def episode_features(
-        self,
-        signatures: Sequence[Any],
-        kind: Kind,
-        rng: np.random.Generator,
-        duplicate: Callable[[Any], Any] | None,
-    ) -> list[Floats]:
-        """Augmented features. `duplicate` is a tuned augmenter, in place of the built-in jitter."""
 
 
 def frontend_of(modality: Modality) -> Frontend:

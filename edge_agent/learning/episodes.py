@@ -1,15 +1,16 @@
 """Training episodes: a writer's references, and queries that should and should not match them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
 from edge_agent.arrays import Floats
-from edge_agent.augment.choice import training_duplicate
+from edge_agent.augment.augmenters import training_duplicate
 from edge_agent.features.frontend import frontend_of
 from edge_agent.features.packing import Packed, pack
-from edge_agent.matchers.aligner import Aligner
 from edge_agent.release.spec import Spec
 from edge_agent.signatures.kinds import shared_kind
 from edge_agent.signatures.signature import Signature
@@ -42,22 +43,27 @@ def draw_episode(
     halves = signer.genuine[:half], signer.genuine[half:]
     first = int(rng.integers(2))
     own = _pick(halves[first], REFERENCES, rng) + _pick(halves[1 - first], GENUINE, rng)
-    frontend = frontend_of(spec.modality)
+    # Each modality's module has `imitation`, `episode_features` and `KIND_SHARES`, which says
+    # how often training uses each kind of capture. The one for pictures needs the image extra.
+    changes = import_module(f"edge_agent.augment.{spec.modality}_changes")
     if signer.forged:
         own += _pick(signer.forged, FORGED, rng)
     else:
-        own += [frontend.imitation(s, rng) for s in _pick(signer.genuine, FORGED, rng)]
+        own += [changes.imitation(s, rng) for s in _pick(signer.genuine, FORGED, rng)]
 
-    kinds, shares = zip(*frontend.KIND_SHARES.items(), strict=True)
+    kinds, shares = zip(*changes.KIND_SHARES.items(), strict=True)
     kind = shared_kind([kinds[rng.choice(len(kinds), p=shares)], *(s.kind for s in own)])
     others = [s for s in signers if s is not signer and kind in s.genuine[0].kind.ladder]
     strangers = others[rng.integers(len(others))].genuine if others else own[-FORGED:]
     signatures = own + _pick(strangers, STRANGERS, rng)
-    sequences = frontend.episode_features(signatures, kind, rng, training_duplicate(spec, rng))
-    return pack(sequences, frontend, round_up)
+    duplicate = training_duplicate(spec.augmentation, rng)
+    sequences = changes.episode_features(signatures, kind, rng, duplicate)
+    return pack(sequences, frontend_of(spec.modality), round_up)
 
 
-def align_episode(episode: Packed, embedding: Floats, aligner: Aligner) -> dict[str, Floats]:
+def align_episode(
+    episode: Packed, embedding: Floats, align: Callable[[Floats, Floats], tuple[Any, Any]]
+) -> dict[str, Floats]:
     """The loss's other inputs: the pairs of steps, which it takes as fixed.
 
     `paths` is (reference steps, steps), and holds the weight of each pair of steps in its gap.
@@ -69,7 +75,7 @@ def align_episode(episode: Packed, embedding: Floats, aligner: Aligner) -> dict[
     for number, query in enumerate(spans):
         members[number, query] = 1
         for reference in spans[: min(number, REFERENCES)]:
-            _, (rows, columns) = aligner.align(embedding[reference], embedding[query])
+            _, (rows, columns) = align(embedding[reference], embedding[query])
             np.add.at(paths[reference, query], (rows, columns), 1 / len(rows))
     return {"paths": paths, "members": members}
 

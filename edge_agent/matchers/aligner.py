@@ -10,8 +10,7 @@ from edge_agent.release.runtime import Graph
 
 class Aligner:
     def __init__(self, graphs: Mapping[str, bytes]):
-        self._align = Graph(graphs["align"])
-        self._gaps = Graph(graphs["gaps"]) if "gaps" in graphs else None
+        self._align, self._gaps = Graph(graphs["align"]), Graph(graphs["gaps"])
 
     def align(self, first: Floats, second: Floats) -> tuple[float, Ints]:
         """The gap, which is the mean cost of the paired steps, and the (2, length) pairs."""
@@ -19,8 +18,8 @@ class Aligner:
         return float(gap), path
 
     def gaps(self, references: Sequence[Floats], query: Floats) -> Floats:
-        if not (self._gaps and references):
-            return np.array([self.align(reference, query)[0] for reference in references])
+        if not references:
+            return np.empty(0)
         longest = max(map(len, references))
         stacked = np.empty((len(references), longest, query.shape[1]), np.float32)
         shares = np.empty((len(references), longest + len(query)), np.float32)

@@ -48,3 +48,6 @@ class Classifier(Matcher):
 
     def distances(self, template: Template, queries: Sequence[Floats]) -> Floats:
         return np.ravel(queries)
+
+
+MATCHER = Classifier

@@ -122,3 +122,6 @@ def distance(gaps: Floats, spread: float) -> Floats:
     """
     result: Floats = np.log((gaps.min(axis=0) + gaps.sum(axis=0) / len(gaps)) / (2 * spread**0.5))
     return result
+
+
+MATCHER = ElasticMatcher

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from edge_agent.arrays import Floats
-from edge_agent.augment.choice import augmenter_of
+from edge_agent.augment.augmenters import Augmentation, augmenter_of
 from edge_agent.release.runtime import Device
-from edge_agent.release.spec import Augmentation, Model
+from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.signature import Signature
 

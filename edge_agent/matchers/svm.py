@@ -84,3 +84,6 @@ def _kernel(first: Floats, second: Floats) -> Floats:
     squares = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * first @ second.T
     kernel: Floats = np.exp(-squares, dtype=np.float64)
     return kernel
+
+
+MATCHER = SvmMatcher

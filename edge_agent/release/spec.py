@@ -2,57 +2,62 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Annotated
+from typing import NamedTuple, Self
 
 import safetensors.numpy
-from msgspec import Meta, Struct
+from msgspec import Struct
 
-from broker.protocol.messages import decode, encode
+from broker.protocol.messages import Training, decode, encode
 from edge_agent.arrays import Weights
+from edge_agent.augment.augmenters import Augmentation
 from edge_agent.errors import ReleaseError
 from edge_agent.features.frontend import frontend_of
 from edge_agent.signatures.kinds import Modality
 
-Ranges = dict[str, tuple[float, float]]
-"""For each of an augmenter's parameters, the least and the most that it is drawn from."""
+
+class Traits(NamedTuple):
+    """What a till must know of a network. The rest is in the release, or in `trainer.networks`."""
+
+    modality: Modality
+    matcher: str
+    """The module of `edge_agent.matchers` that runs it."""
+    learner: str | None = None
+    """The module of `edge_agent.learning` that fine-tunes it."""
+    augmenters: tuple[str, ...] = ()
+    """Those that suit it. `tune` takes the first by default."""
+    verifies: bool = True
+    """Whether it compares a query with the claimed customer's references."""
+    training: Training = Training()
+    """A round's default settings."""
 
 
 class Network(StrEnum):
-    PEN = "pen"
-    IMAGE = "image"
-    SIGNET = "signet"
-    PAPER_CNN = "paper-cnn"
+    """The list of networks. Each has a module of its name in `trainer.networks`."""
 
-    @property
-    def modality(self) -> Modality:
-        return Modality.PEN if self in (Network.PEN, Network.PAPER_CNN) else Modality.IMAGE
+    PEN = "pen", Traits(Modality.PEN, "elastic", "elastic", augmenters=("pen",))
+    IMAGE = "image", Traits(Modality.IMAGE, "elastic", "elastic", augmenters=("duplicator",))
+    SIGNET = "signet", Traits(Modality.IMAGE, "svm", augmenters=("duplicator", "filter"))
+    PAPER_CNN = (
+        "paper-cnn",
+        Traits(
+            Modality.PEN,
+            "classifier",
+            "classifier",
+            verifies=False,
+            # As in its paper. Its running variances outgrow any usual norm bound.
+            training=Training(epochs=15, batch_size=32, max_norm=1e6),
+        ),
+    )
 
-    @property
-    def verifies(self) -> bool:
-        """Whether it compares a query with the claimed customer's references."""
-        return self is not Network.PAPER_CNN
+    traits: Traits
+    modality: Modality
+    verifies: bool
 
-
-class AugmenterName(StrEnum):
-    DUPLICATOR = "duplicator"
-    FILTER = "filter"
-    PEN = "pen"
-
-    def suits(self, network: Network) -> bool:
-        if self is AugmenterName.FILTER:  # it needs one feature vector for a whole signature
-            return network is Network.SIGNET
-        if self is AugmenterName.PEN:
-            return network is Network.PEN
-        return network.modality is Modality.IMAGE
-
-
-class Augmentation(Struct, frozen=True):
-    augmenter: AugmenterName
-    ranges: Ranges
-    training: bool = False
-    """The network was trained with it, so tills fine-tune with it too."""
-    duplicates: Annotated[int, Meta(ge=0, le=32)] = 0
-    """For each reference of a small enrolment."""
+    def __new__(cls, name: str, *traits: Traits) -> Self:
+        member = str.__new__(cls, name)
+        member._value_, member.traits = name, traits[0]
+        member.modality, member.verifies = member.traits.modality, member.traits.verifies
+        return member
 
 
 class Spec(Struct, frozen=True):
@@ -61,10 +66,13 @@ class Spec(Struct, frozen=True):
     augmentation: Augmentation | None = None
 
     def __post_init__(self) -> None:
-        if self.augmentation and not (augmenter := self.augmentation.augmenter).suits(self.network):
+        augmenter = self.augmentation and self.augmentation.augmenter
+        if augmenter and augmenter not in self.network.traits.augmenters:
             raise ReleaseError(
                 f"the {augmenter} augmenter does not suit the {self.network} network; it takes "
-                + " or ".join(network for network in Network if augmenter.suits(network))
+                + " or ".join(
+                    network for network in Network if augmenter in network.traits.augmenters
+                )
             )
 
     @property

@@ -13,10 +13,10 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from broker.support.console import print_table
-from edge_agent.augment.choice import augmenter_of
+from edge_agent.augment.augmenters import Augmentation, AugmenterName, augmenter_of
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.file import load_release
-from edge_agent.release.spec import Augmentation, AugmenterName, Network
+from edge_agent.release.spec import Network
 from tests.benchmarks.federation import corpus
 from trainer.corpus.writers import hold_out
 from trainer.evaluation.metrics import pooled_eer

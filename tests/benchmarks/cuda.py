@@ -16,7 +16,7 @@ import numpy as np
 from broker.protocol.messages import Training
 from edge_agent import DeviceError, Verifier
 from edge_agent.learning.episodes import align_episode, draw_episode
-from edge_agent.matchers.loading import load_learner
+from edge_agent.learning.loading import load_learner
 from edge_agent.release.runtime import ort
 from tests.benchmarks.page import publish
 from tests.benchmarks.speed import seconds
@@ -45,7 +45,7 @@ def fallbacks(loaded, writers, folder, **options):
     episode = draw_episode(model.spec, writers, 0, np.random.default_rng(0), round_up=True)
     embedding = loaded.matcher._encoder.run(episode.inputs)[0]
     inputs = episode.inputs | model.weights
-    paths = align_episode(episode, embedding, loaded.matcher._aligner)
+    paths = align_episode(episode, embedding, loaded.matcher._aligner.align)
     return {
         name: nodes_on_the_cpu(model.graphs[name], given, folder, **options)
         for name, given in (("encoder", inputs), ("gradient", inputs | paths))

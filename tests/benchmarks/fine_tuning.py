@@ -13,7 +13,7 @@ import numpy as np
 from broker.protocol.messages import Training
 from edge_agent import Modality
 from edge_agent.learning.episodes import SIZE, align_episode, draw_episode
-from edge_agent.matchers.loading import load_learner
+from edge_agent.learning.loading import load_learner
 from edge_agent.release.file import load_release, starter_path
 from tests.benchmarks.page import publish
 from trainer.corpus.read import read_corpora
@@ -49,7 +49,7 @@ def in_torch(model, writers):
         for index in np.resize(rng.permutation(len(writers)), STEPS):
             episode = draw_episode(model.spec, writers, index, rng, round_up=True)
             embedding = encoder(**tensors(episode.inputs))
-            paths = align_episode(episode, embedding.detach().numpy(), aligner)
+            paths = align_episode(episode, embedding.detach().numpy(), aligner.align)
             optimiser.zero_grad()
             episode_loss(encoder, embedding, **tensors(paths)).backward()
             torch.nn.utils.clip_grad_norm_(encoder.parameters(), 1.0)

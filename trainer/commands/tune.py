@@ -7,8 +7,9 @@ import typer
 
 from broker.support.console import Json, print_json, print_table
 from broker.support.files import write_atomically
+from edge_agent.augment.augmenters import AugmenterName
 from edge_agent.release.file import load_release, starter_path
-from edge_agent.release.spec import AugmenterName, Network
+from edge_agent.release.spec import Network
 from trainer.commands import options as o
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import modality_of

@@ -67,7 +67,7 @@ class _Comparison:
                 episode = self._packed(self._rng.integers(MIN_FRAMES, longest, SIZE).tolist())
                 embedding = self._network(**_tensors(episode.inputs)).detach()
                 first, *others = (embedding.numpy()[span] for span in episode.spans)
-                paths = align_episode(episode, embedding.numpy(), aligner)
+                paths = align_episode(episode, embedding.numpy(), aligner.align)
                 gaps = np.array([aligner.align(first, other)[0] for other in others])
                 expected = episode_gaps(self._network, embedding, **_tensors(paths))[0, 1:]
                 yield "align", _error(gaps, expected)

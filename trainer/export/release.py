@@ -7,11 +7,12 @@ import msgspec
 from msgspec.structs import replace
 
 from broker.support.errors import TillsignError
+from edge_agent.augment.augmenters import Augmentation
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.matchers.matcher import FEW_REFERENCES
 from edge_agent.release.calibration import Calibration, Policy
 from edge_agent.release.file import Manifest, Provenance, Release
-from edge_agent.release.spec import Augmentation, Model
+from edge_agent.release.spec import Model
 from trainer.corpus.writers import Writer, hashes_of, refuse_seen
 from trainer.evaluation.calibrate import calibrate, calibration_gaps
 from trainer.evaluation.metrics import headline_eer

@@ -10,11 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from edge_agent.arrays import Pixels
-from edge_agent.augment.choice import augmenter_of
+from edge_agent.augment.augmenters import Augmentation, AugmenterName, Ranges, augmenter_of
 from edge_agent.features.image.canvas import normalise
 from edge_agent.matchers.svm import SvmMatcher
 from edge_agent.release.file import Release, load_release
-from edge_agent.release.spec import Augmentation, AugmenterName, Model, Network, Ranges
+from edge_agent.release.spec import Model, Network
 from edge_agent.signatures.image import PAPER, ImageSignature
 from edge_agent.signatures.kinds import Kind, Modality
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, hold_out, in_modality

@@ -10,7 +10,8 @@ from msgspec import Struct
 from broker.support.errors import TillsignError
 from broker.support.files import write_atomically
 from edge_agent.arrays import Weights
-from edge_agent.release.spec import Augmentation, Spec, new_spec
+from edge_agent.augment.augmenters import Augmentation
+from edge_agent.release.spec import Spec, new_spec
 from trainer.networks.recipe import Recipe
 
 _FILE = "checkpoint.safetensors"

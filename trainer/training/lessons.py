@@ -13,9 +13,9 @@ from torch.nn import functional
 
 from broker.support.errors import TillsignError
 from edge_agent.arrays import Floats, Pixels, Weights
-from edge_agent.augment.choice import training_duplicate
+from edge_agent.augment.augmenters import training_duplicate
 from edge_agent.features.image.canvas import crop, two_level
-from edge_agent.features.pen.coordinates import labelled
+from edge_agent.learning.classifier import labelled
 from edge_agent.learning.episodes import align_episode, draw_episode
 from edge_agent.matchers.aligner import Aligner
 from edge_agent.matchers.svm import NEGATIVES
@@ -95,7 +95,7 @@ class Episodes(Lesson):
         index = int(rng.choice(len(self._writers), p=self._odds))
         episode = draw_episode(self._spec, self._writers, index, rng, round_up=True)
         embedding = self._encode(**episode.inputs)
-        paths = align_episode(episode, embedding.detach().cpu().numpy(), self._aligner)
+        paths = align_episode(episode, embedding.detach().cpu().numpy(), self._aligner.align)
         return episode_loss(self.encoder, embedding, **self._tensors(paths))
 
     def rate(self, step: int, steps: int) -> float:
@@ -127,7 +127,7 @@ class SigNetF(Lesson):
     def forward(self, number: int, rng: np.random.Generator) -> Tensor:
         batch = [self._samples[i] for i in rng.integers(len(self._samples), size=self.BATCH)]
         signatures, writers, flags = zip(*batch, strict=True)
-        duplicate = training_duplicate(self._spec, rng)
+        duplicate = training_duplicate(self._spec.augmentation, rng)
         pictures = [
             two_level(duplicate(s)) if duplicate and rng.random() < 0.5 else self._picture(s)
             for s in signatures

@@ -14,10 +14,10 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from broker.support.errors import TillsignError
 from edge_agent.arrays import Weights
+from edge_agent.augment.augmenters import Augmentation
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.file import load_release
 from edge_agent.release.runtime import Device
-from edge_agent.release.spec import Augmentation
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, hashes_of, hold_out, refuse_seen
 from trainer.evaluation.metrics import headline_eer
 from trainer.export.graphs import exported

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.metrics import silhouette_score
 
 from edge_agent.arrays import Floats
+from edge_agent.augment.augmenters import Augmentation
 from edge_agent.matchers.matcher import FEW_REFERENCES, Matcher
-from edge_agent.release.spec import Augmentation
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.signature import Signature
 from trainer.corpus.writers import Writer

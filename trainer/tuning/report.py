@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_agent.augment.choice import augmenter_of
+from edge_agent.augment.augmenters import augmenter_of
 from trainer.reports import pages
 from trainer.tuning.objectives import Subject
 from trainer.tuning.search import Objective

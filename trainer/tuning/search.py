@@ -5,7 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from broker.support.errors import TillsignError
-from edge_agent.release.spec import AugmenterName
+from edge_agent.augment.augmenters import AugmenterName
 
 
 class Objective(StrEnum):

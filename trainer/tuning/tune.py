@@ -14,11 +14,11 @@ from tqdm import tqdm
 from broker.support.errors import TillsignError
 from broker.support.files import write_atomically
 from edge_agent.arrays import Floats
-from edge_agent.augment.choice import augmenter_of
+from edge_agent.augment.augmenters import Augmentation, AugmenterName, Ranges, augmenter_of
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.matchers.matcher import Matcher
 from edge_agent.release.file import Release
-from edge_agent.release.spec import Augmentation, AugmenterName, Ranges, new_spec
+from edge_agent.release.spec import new_spec
 from trainer.corpus.writers import CorpusError, Writer, hashes_of, in_modality
 from trainer.evaluation.trials import richest_kind
 from trainer.tuning import objectives

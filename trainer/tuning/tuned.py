@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from broker.support.errors import TillsignError
-from edge_agent.augment.choice import augmenter_of
-from edge_agent.release.spec import Augmentation, AugmenterName, Network, Ranges, new_spec
+from edge_agent.augment.augmenters import Augmentation, AugmenterName, Ranges, augmenter_of
+from edge_agent.release.spec import Network, new_spec
 from trainer.corpus.writers import Writer
 
 

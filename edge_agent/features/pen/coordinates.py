@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from edge_agent.arrays import Floats
-from edge_agent.learning.episodes import Signer
 from edge_agent.signatures.pen import PenSignature
 
 LENGTH = 800
@@ -30,11 +29,3 @@ def _fitted(signature: PenSignature) -> Floats:
         return xy
     places = np.linspace(0, count - 1, LENGTH)
     return np.array([np.interp(places, np.arange(count), axis) for axis in xy])
-
-
-def labelled(signers: Sequence[Signer]) -> tuple[Floats, Floats]:
-    """Every signature's coordinates, and its class as a one-hot row."""
-    genuine = [signature for signer in signers for signature in signer.genuine]
-    forged = [signature for signer in signers for signature in signer.forged]
-    classes = np.repeat([GENUINE, FORGED], [len(genuine), len(forged)])
-    return coordinates(genuine + forged), np.eye(2, dtype=np.float32)[classes]

@@ -5,10 +5,9 @@ from scipy.stats import genextreme, kstest
 
 from edge_agent import Modality, Verifier
 from edge_agent.augment import duplicator, filter
-from edge_agent.augment.choice import augmenter_of
+from edge_agent.augment.augmenters import Augmentation, AugmenterName, augmenter_of
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.file import Release, load_release, starter_path
-from edge_agent.release.spec import Augmentation, AugmenterName
 from edge_agent.signatures.signature import as_modality
 from tests.helpers.support import writer
 

@@ -7,7 +7,8 @@ from sklearn.svm import SVC
 from broker.protocol.messages import Training
 from edge_agent import Kind, Modality, TillsignError, Verifier
 from edge_agent.learning.episodes import Signer
-from edge_agent.matchers.loading import load_learner, load_matcher
+from edge_agent.learning.loading import load_learner
+from edge_agent.matchers.loading import load_matcher
 from edge_agent.matchers.svm import NEGATIVES
 from edge_agent.release.file import load_release, starter_path
 from edge_agent.release.spec import Network

@@ -7,9 +7,9 @@ from msgspec import structs
 
 from edge_agent import Kind, TillsignError
 from edge_agent.augment import pen
+from edge_agent.augment.augmenters import Augmentation, AugmenterName
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.file import Release
-from edge_agent.release.spec import Augmentation, AugmenterName
 from tests.helpers.support import run
 from trainer.corpus.synthetic import save_corpus, synthetic_writers
 from trainer.corpus.writers import hashes_of
