@@ -1,4 +1,4 @@
-"""Put the routes, the page and the gate together."""
+"""Put the routes, the page and admission together."""
 
 import logging
 from collections.abc import AsyncIterator
@@ -13,12 +13,11 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
-from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartParser
 
 from edge_agent import errors
-from edge_agent.service.admission import MAX_BODY, RATE, Admission, refusal
+from edge_agent.service.admission import MAX_BODY, Admission, refusal
 from edge_agent.service.manager import manager_routes
 from edge_agent.service.payments import payment_routes
 from edge_agent.service.tokens import Tokens
@@ -46,9 +45,7 @@ class Failure:
     """At enrolment: the references to sign again, counted from 0."""
 
 
-def create_app(
-    till: Verifier, names: set[str] | None, rate: int = RATE, collect: Path | None = None
-) -> FastAPI:
+def create_app(till: Verifier, names: set[str] | None, rate: int, collect: Path | None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         anyio.to_thread.current_default_thread_limiter().total_tokens = THREADS
@@ -80,13 +77,7 @@ def create_app(
         till.check()
         return {"status": "ok"}
 
-    for kind in (
-        errors.TillsignError,
-        RequestValidationError,
-        ValidationError,
-        HTTPException,
-        OSError,
-    ):
+    for kind in (errors.TillsignError, RequestValidationError, HTTPException, OSError):
         app.add_exception_handler(kind, _failure)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
     app.add_middleware(Admission, Tokens(till.home), names, rate)
@@ -95,7 +86,7 @@ def create_app(
 
 
 def _describe_tokens(schema: dict[str, Any]) -> None:
-    """The gate checks them, so FastAPI does not know."""
+    """Admission checks them, so FastAPI does not know."""
     schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     schema["security"] = [{"token": []}]
 
@@ -103,7 +94,7 @@ def _describe_tokens(schema: dict[str, Any]) -> None:
 async def _failure(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return refusal(error)
-    if isinstance(error, RequestValidationError | ValidationError):
+    if isinstance(error, RequestValidationError):
         causes = (f"{e['loc'][-1]}: {e['msg']}" for e in error.errors()[:5])
         return JSONResponse({"error": "; ".join(causes)}, 422)
     status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 422)

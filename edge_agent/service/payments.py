@@ -1,7 +1,9 @@
 """The route that a checkout calls."""
 
+from typing import Annotated
+
 import anyio.to_thread
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Header, Query, Request
 from pydantic import BaseModel
 
 from edge_agent.capture import picture
@@ -20,18 +22,6 @@ class Verifying(Reading):
     strangers_accepted: float | None = None
 
 
-# FastAPI would take a tenth of a verification's time to read these, so the route reads its own.
-_VERIFYING = {
-    "parameters": [
-        {"in": "header", "name": "Idempotency-Key", "schema": {"type": "string"}},
-        *(
-            {"in": "query", "name": name, "required": name == "customer", "schema": schema}
-            for name, schema in Verifying.model_json_schema()["properties"].items()
-        ),
-    ]
-}
-
-
 class Answer(BaseModel):
     """A checkout gets no score and no reasons, which would tell a forger what to improve."""
 
@@ -46,11 +36,13 @@ class Answer(BaseModel):
 def payment_routes(till: Verifier) -> APIRouter:
     api = APIRouter()
 
-    @api.post("/verify", openapi_extra=CAPTURE | _VERIFYING, response_model_exclude_none=True)
-    async def verify(request: Request) -> Answer:
+    @api.post("/verify", openapi_extra=CAPTURE, response_model_exclude_none=True)
+    async def verify(
+        request: Request,
+        asked: Annotated[Verifying, Query()],
+        key: Annotated[str | None, Header(alias="Idempotency-Key")] = None,
+    ) -> Answer:
         """Decide on a signature. The two rates can only make the till's policy stricter."""
-        asked = Verifying.model_validate(dict(request.query_params))
-        key = request.headers.get("idempotency-key")
         data, rates = await request.body(), (asked.forgeries_accepted, asked.strangers_accepted)
         stricter = None
         if rates != (None, None):
