@@ -19,9 +19,10 @@ AGENT_SECONDS = 5
 RESTART_SECONDS = 60
 
 
-@contextmanager
-def every(seconds: float, chore: Callable[[], None]) -> Iterator[None]:
-    def repeat() -> None:
+def repeat(seconds: float, chore: Callable[[], None], stop: threading.Event) -> threading.Thread:
+    """Now and then at intervals, until `stop` is set or the process ends."""
+
+    def work() -> None:
         while True:
             try:
                 chore()
@@ -30,8 +31,14 @@ def every(seconds: float, chore: Callable[[], None]) -> Iterator[None]:
             if stop.wait(seconds):
                 return
 
-    stop, thread = threading.Event(), threading.Thread(target=repeat)
+    thread = threading.Thread(target=work, daemon=True)
     thread.start()
+    return thread
+
+
+@contextmanager
+def every(seconds: float, chore: Callable[[], None]) -> Iterator[None]:
+    thread = repeat(seconds, chore, stop := threading.Event())
     try:
         yield
     finally:

@@ -2,14 +2,20 @@
 
 import ipaddress
 import logging
-import multiprocessing
 import signal
 import socket
+import ssl
+import sys
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
-from multiprocessing.process import BaseProcess
+from functools import partial
 from pathlib import Path
 
 import uvicorn
+from fastapi import FastAPI
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
 
 from broker.protocol.credentials import hosts_of, load_identity
 from broker.support.parallel import follow_parent
@@ -17,16 +23,15 @@ from edge_agent.errors import TillsignError
 from edge_agent.federation.membership import credentials_path, joined
 from edge_agent.service.admission import LOOPBACK_NAMES
 from edge_agent.service.app import create_app
-from edge_agent.service.chores import agent_running, every
+from edge_agent.service.chores import agent_running, every, repeat
 from edge_agent.service.tokens import Caller, Rank, Tokens
 from edge_agent.till.retention import sweep
 from edge_agent.till.verifier import Verifier
 
 log = logging.getLogger(__name__)
 
-CONNECTIONS = 256
 HOUR = 3600
-WORKER_SECONDS = 10
+HUNG_SECONDS = 30  # long enough for a worker to start on a slow till
 
 
 @dataclass(frozen=True)
@@ -48,16 +53,6 @@ class Setup:
         return till
 
 
-class _Shared(socket.socket):
-    """asyncio accepts a whole backlog at once, so one worker would take every connection.
-
-    It is told that the backlog is 1, and this keeps the real queue as long as it was.
-    """
-
-    def listen(self, backlog: int = 0, /) -> None:
-        pass
-
-
 def serve(setup: Setup, host: str, port: int, tls: bool, workers: int) -> None:
     """Until a signal stops it."""
     try:
@@ -65,70 +60,72 @@ def serve(setup: Setup, host: str, port: int, tls: bool, workers: int) -> None:
     except ValueError:
         raise TillsignError(f"{host!r} is not an address to listen on, such as 0.0.0.0") from None
     certificate = _certificate(setup.home, host) if tls or not address.is_loopback else None
-    with setup.open() as till, _listen(address, port) as listener:
+    setup.open().close()  # a bad model or store fails here, with one message
+    with Verifier(setup.home) as till, _listen(address, port) as listener:
         if not (tokens := Tokens(till.home)).folder.exists():
             for rank in Rank:
                 tokens.issue(Caller(rank, "default"))
         if setup.collect:
             setup.collect.mkdir(mode=0o700, parents=True, exist_ok=True)
-        assistants: list[BaseProcess] = []
-
-        def replace_dead_workers() -> None:
-            assistants[:] = [process for process in assistants if process.is_alive()]
-            while len(assistants) < workers - 1:
-                arguments, spawn = (
-                    (setup, listener, certificate),
-                    multiprocessing.get_context("spawn"),
-                )
-                assistants.append(spawn.Process(target=_assist, args=arguments, daemon=True))
-                assistants[-1].start()
-
-        shown = f"[{address}]" if address.version == 6 else address
+        shown = f"[{address}]" if address.version == 6 else str(address)
         url = f"{'https' if certificate else 'http'}://{shown}:{listener.getsockname()[1]}"
-        log.info("serving %s; its tokens are in %s", url, tokens.folder)
-        with (
-            every(HOUR, lambda: sweep(till)),
-            every(WORKER_SECONDS, replace_dead_workers),
-            agent_running(till.home, setup.device),
-        ):
-            _work(till, setup, listener, certificate)
+        names = None if certificate else {*LOOPBACK_NAMES, shown}
+        config = uvicorn.Config(
+            partial(_start_worker, setup, url, names, workers > 1),
+            factory=True,
+            workers=workers,
+            limit_concurrency=256,
+            ws="none",
+            ssl_certfile=certificate,
+            ssl_context_factory=_renewed_context if certificate else None,
+            log_config=None,
+            access_log=False,  # it would hold customer ids
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=10,
+            timeout_worker_healthcheck=HUNG_SECONDS,
+        )
+        with every(HOUR, lambda: sweep(till)), agent_running(till.home, setup.device):
+            if workers == 1:
+                uvicorn.Server(config).run([listener])
+                return
+            (supervisor := Multiprocess(config, [listener])).run()
+        if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
+            raise TillsignError("a worker could not start, for the reason above")
 
 
-def _assist(setup: Setup, listener: socket.socket, certificate: Path | None) -> None:
-    follow_parent(lambda: signal.raise_signal(signal.SIGTERM))
-    with setup.open() as till:
-        _work(till, setup, listener, certificate)
+def _start_worker(setup: Setup, url: str, names: set[str] | None, supervised: bool) -> FastAPI:
+    if supervised:
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        log.setLevel(logging.INFO)
+        follow_parent(lambda: signal.raise_signal(signal.SIGTERM))
+    try:
+        app = create_app(setup.open(), names, setup.requests, setup.collect)
+    except TillsignError as error:
+        log.error("%s", error)
+        sys.exit(STARTUP_FAILURE)
+    log.info("serving %s; its tokens are in %s", url, Tokens(setup.home).folder)
+    return app
 
 
-def _work(till: Verifier, setup: Setup, listener: socket.socket, certificate: Path | None) -> None:
-    names = None if certificate else {*LOOPBACK_NAMES, listener.getsockname()[0]}
-    config = uvicorn.Config(
-        create_app(till, names, setup.requests, setup.collect),
-        ssl_certfile=certificate,
-        log_config=None,
-        access_log=False,  # it would hold customer ids
-        proxy_headers=False,
-        server_header=False,
-        backlog=1,
-        ws="none",
-        limit_concurrency=CONNECTIONS,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=10,
-    )
-    config.load()
+def _renewed_context(config: uvicorn.Config, new: Callable[[], ssl.SSLContext]) -> ssl.SSLContext:
+    """It reads the certificate again every hour, since the agent renews it."""
+    context = new()
 
-    def take_renewal() -> None:
-        if config.ssl and certificate:
-            config.ssl.load_cert_chain(certificate)
+    def reread() -> None:
+        context.load_cert_chain(str(config.ssl_certfile))
 
-    with every(HOUR, take_renewal):
-        uvicorn.Server(config).run([_Shared(fileno=listener.dup().detach())])
+    repeat(HOUR, reread, threading.Event())
+    return context
 
 
 def _listen(address: ipaddress.IPv4Address | ipaddress.IPv6Address, port: int) -> socket.socket:
     family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
     try:
-        listener = socket.create_server((str(address), port), family=family)
+        listener = socket.create_server(
+            (str(address), port), family=family
+        )
     except OSError as error:
         raise TillsignError(f"cannot listen on port {port}: {error.strerror}") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it

@@ -79,7 +79,8 @@ def load(service, queries, customers, clients, requests):
     with ThreadPoolExecutor(clients) as pool:
         times = np.concatenate(list(pool.map(client, (work[n::clients] for n in range(clients)))))
     rate = requests / (time.perf_counter() - start)
-    status = Path(f"/proc/{service.process.pid}/status").read_text()
+    worker = (*service.workers(), service.process)[0]
+    status = Path(f"/proc/{worker.pid}/status").read_text()
     peak = int(status.split("VmHWM:")[1].split()[0]) / 1024
     spread = (f"{ms:.1f}" for ms in 1000 * np.percentile(times, [50, 99, 100]))
     return [f"{rate:.0f}", *spread, f"{peak:.0f}"]

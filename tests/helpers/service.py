@@ -1,10 +1,16 @@
-"""The service as a real process."""
+"""The service as a real process, and clients that stall."""
 
 import re
+import resource
+import socket
+import ssl
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import cycle, islice
+from urllib.parse import urlsplit
 
 import httpx
+import psutil
 
 from edge_agent.service.tokens import Caller, Rank, Tokens
 from tests.helpers.support import eventually, program
@@ -13,6 +19,18 @@ from tests.helpers.support import eventually, program
 class Service:
     def __init__(self, home, url, process):
         self.home, self.url, self.process = home, url, process
+
+    @property
+    def address(self):
+        return urlsplit(self.url).hostname, urlsplit(self.url).port
+
+    def log(self):
+        return (self.home / "serve.log").read_text()
+
+    def workers(self):
+        children = psutil.Process(self.process.pid).children()
+        alive = (child for child in children if child.status() != "zombie")
+        return [child for child in alive if "--multiprocessing-fork" in child.cmdline()]
 
     def token(self, rank):
         return Tokens(self.home).issue(Caller(Rank(rank), "default"))
@@ -25,9 +43,11 @@ class Service:
 
 
 @contextmanager
-def serving(home, *options):
+def serving(home, *options, files=1024):
+    """`files` is how many it may open."""
     home.mkdir(exist_ok=True)
     command = [program("tillsign"), "serve", "--port", "0", "--home", home, *options]
+    command = ["sh", "-c", f'ulimit -n {files} && exec "$@"', "sh", *command]
     log = home / "serve.log"
     with log.open("w") as file, subprocess.Popen(command, stderr=file) as process:
         try:
@@ -35,4 +55,40 @@ def serving(home, *options):
             yield Service(home, url, process)
         finally:
             process.terminate()
-    assert "Traceback" not in log.read_text()
+    assert "Traceback" not in log.read_text(), log.read_text()
+
+
+def http_stalls(token=None):
+    """What each kind of stalled client sends, before it neither sends nor reads any more."""
+    headers = "Host: localhost\r\n" + (f"Authorization: Bearer {token}\r\n" if token else "")
+    stalls = (
+        "",
+        f"POST /v1/verify?customer=c HTTP/1.1\r\n{headers}",
+        f"POST /v1/verify?customer=c HTTP/1.1\r\n{headers}Content-Length: 9000\r\n\r\nx,y",
+        f"GET /health HTTP/1.1\r\n{headers}Transfer-Encoding: chunked\r\n\r\n",
+        f"GET /v1/session HTTP/1.1\r\n{headers}\r\n",
+        f"GET /openapi.json HTTP/1.1\r\n{headers}\r\n" * (1 if token else 500),
+    )
+    return [stall.encode() for stall in stalls]
+
+
+def tls_stalls():
+    """Nothing, half of a handshake's first message, and all of it."""
+    sent = ssl.MemoryBIO()
+    client = ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), sent, server_hostname="till")
+    with suppress(ssl.SSLWantReadError):
+        client.do_handshake()
+    hello = sent.read()
+    return [b"", hello[: len(hello) // 2], hello]
+
+
+@contextmanager
+def stalled(service, count, stalls):
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with ExitStack() as stack:
+        for stall in islice(cycle(stalls), count):
+            connection = stack.enter_context(socket.create_connection(service.address, 60))
+            with suppress(ConnectionError):  # it has been dropped already
+                connection.sendall(stall)
+        yield

@@ -8,8 +8,11 @@ from broker.fleet.authority import add_device, create_fleet, renew
 from broker.fleet.folder import load_certificate
 from broker.protocol.credentials import hosts_of
 from broker.support.errors import FleetError
+from broker.support.files import write_atomically
+from edge_agent import Modality
 from edge_agent.capture.plain_csv import encode
 from edge_agent.federation.membership import join
+from edge_agent.till.models import installed_path
 from tests.helpers.service import serving
 from tests.helpers.support import eventually, run, writer
 
@@ -119,7 +122,10 @@ def test_bad_requests_say_why(manager):
 
 
 def test_size_and_rate_are_limited(tmp_path):
-    with serving(tmp_path, "--rate", "5") as service, service.client("checkout") as client:
+    with (
+        serving(tmp_path, "--rate", "5", "--workers", "1") as service,
+        service.client("checkout") as client,
+    ):
         for body in (bytes(17 * 2**20), (bytes(2**20) for _ in range(17))):
             assert client.post("/v1/verify?customer=c", content=body).status_code == 413
         assert 429 in {client.get("/v1/session").status_code for _ in range(100)}
@@ -154,15 +160,15 @@ def test_a_joined_till_serves_tls_and_runs_children_that_die_with_it(tmp_path, b
         eventually(lambda: all(not p.is_running() or p.status() == "zombie" for p in others))
 
 
-def test_a_worker_that_dies_is_replaced(tmp_path):
-    with serving(tmp_path / "home", "--workers", "2") as service:
-
-        def workers():
-            children = psutil.Process(service.process.pid).children()
-            alive = (child for child in children if child.status() != "zombie")
-            return [child for child in alive if "--multiprocessing-fork" in child.cmdline()]
-
-        (first,) = eventually(workers)
+def test_a_worker_that_dies_is_replaced_unless_it_cannot_start(tmp_path):
+    with serving(tmp_path, "--workers", "2") as service:
+        eventually(lambda: service.log().count("serving") == 2)
+        first, second = service.workers()
         first.kill()
-        eventually(lambda: not psutil.pid_exists(first.pid))
-        assert first not in eventually(workers)
+        eventually(lambda: service.log().count("serving") == 3)
+        assert len(set(service.workers()) - {first, second}) == 1
+
+        write_atomically(installed_path(tmp_path, Modality.PEN), b"no model")
+        second.kill()
+        assert service.process.wait(60) == 2
+        assert "pen.tillsign" in service.log()
