@@ -93,7 +93,9 @@ class Admission:
             self._calls.clear()
         self._calls[caller] += 1
         if self._calls[caller] > (limit := self._rate if caller else ANONYMOUS_RATE):
-            raise HTTPException(429, f"over {limit} requests a second", {"retry-after": "1"})
+            # Refusing takes time too, so requests with no token end there.
+            headers = {"retry-after": "1"} | ({} if caller else {"connection": "close"})
+            raise HTTPException(429, f"over {limit} requests a second", headers)
 
 
 def _port(host: str) -> str:

@@ -1,23 +1,25 @@
 """Put the routes, the page and admission together."""
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import anyio.to_thread
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartParser
+from starlette.requests import ClientDisconnect
 
 from edge_agent import errors
 from edge_agent.service.admission import MAX_BODY, Admission, refusal
+from edge_agent.service.connections import Occupancy
+from edge_agent.service.health import health_routes
 from edge_agent.service.manager import manager_routes
 from edge_agent.service.payments import payment_routes
 from edge_agent.service.tokens import Tokens
@@ -26,7 +28,6 @@ from edge_agent.till.verifier import Verifier
 
 log = logging.getLogger(__name__)
 
-THREADS = 2  # bounds the memory that pictures take
 _STATUS = {
     errors.NotEnrolledError: 404,
     errors.ConflictError: 409,
@@ -45,11 +46,17 @@ class Failure:
     """At enrolment: the references to sign again, counted from 0."""
 
 
-def create_app(till: Verifier, names: set[str] | None, rate: int, collect: Path | None) -> FastAPI:
+def create_app(
+    open_till: Callable[[], Verifier], names: set[str] | None, rate: int, collect: Path | None
+) -> FastAPI:
+    # Threads that share a till wait for each other's transactions, so these three do not share.
+    tills = paying, managing, checking = open_till(), open_till(), open_till()
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        anyio.to_thread.current_default_thread_limiter().total_tokens = THREADS
         yield
+        for till in tills:
+            till.close()
 
     app = FastAPI(
         title="tillsign",
@@ -61,8 +68,9 @@ def create_app(till: Verifier, names: set[str] | None, rate: int, collect: Path 
         responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.include_router(payment_routes(till), prefix="/v1")
-    app.include_router(manager_routes(till), prefix="/v1")
+    app.include_router(payment_routes(paying), prefix="/v1")
+    app.include_router(manager_routes(managing), prefix="/v1")
+    app.include_router(health_routes(checking))
     if collect:
         app.include_router(volunteer_routes(collect), prefix="/v1")
 
@@ -71,16 +79,17 @@ def create_app(till: Verifier, names: set[str] | None, rate: int, collect: Path 
         """What the token may do."""
         return {"role": request.scope["caller"].rank, "collecting": bool(collect)}
 
-    @app.get("/health", openapi_extra={"security": []})
-    def health() -> dict[str, str]:
-        """Whether the store and the model work. It needs no token."""
-        till.check()
-        return {"status": "ok"}
-
-    for kind in (errors.TillsignError, RequestValidationError, HTTPException, OSError):
+    for kind in (
+        errors.TillsignError,
+        RequestValidationError,
+        HTTPException,
+        OSError,
+        ClientDisconnect,
+    ):
         app.add_exception_handler(kind, _failure)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
-    app.add_middleware(Admission, Tokens(till.home), names, rate)
+    app.add_middleware(Occupancy)
+    app.add_middleware(Admission, Tokens(paying.home), names, rate)
     _describe_tokens(app.openapi())
     return app
 

@@ -2,18 +2,15 @@
 
 from typing import Annotated
 
-import anyio.to_thread
 from fastapi import APIRouter, Header, Query, Request
 from pydantic import BaseModel
 
-from edge_agent.capture import picture
 from edge_agent.matchers.verdict import Verdict
 from edge_agent.release.calibration import RATES, Decision, Policy
+from edge_agent.service import lanes
 from edge_agent.service.reading import CAPTURE, Reading
 from edge_agent.service.tokens import Rank
 from edge_agent.till.verifier import Verifier
-
-QUICK_BYTES = 64 * 1024
 
 
 class Verifying(Reading):
@@ -52,9 +49,7 @@ def payment_routes(till: Verifier) -> APIRouter:
             query = asked.decode(data)
             return till.verify(asked.customer, query, stricter=stricter, idempotency_key=key)
 
-        # A usual pen capture is done sooner than it could be handed to a thread and back.
-        quick = len(data) < QUICK_BYTES and not picture.recognise(data)
-        verdict = decide() if quick else await anyio.to_thread.run_sync(decide)
+        verdict = await lanes.for_payment(data).run(decide)
         answer = Answer(**vars(verdict))
         if request.scope["caller"].rank is not Rank.MANAGER:
             answer.score = answer.reasons = None

@@ -74,7 +74,8 @@ def serve(setup: Setup, host: str, port: int, tls: bool, workers: int) -> None:
             partial(_start_worker, setup, url, names, workers > 1),
             factory=True,
             workers=workers,
-            limit_concurrency=256,
+            loop="edge_agent.service.connections:Loop",
+            http="h11",  # httptools takes headers and pipelined requests without limit
             ws="none",
             ssl_certfile=certificate,
             ssl_context_factory=_renewed_context if certificate else None,
@@ -101,7 +102,7 @@ def _start_worker(setup: Setup, url: str, names: set[str] | None, supervised: bo
         log.setLevel(logging.INFO)
         follow_parent(lambda: signal.raise_signal(signal.SIGTERM))
     try:
-        app = create_app(setup.open(), names, setup.requests, setup.collect)
+        app = create_app(setup.open, names, setup.requests, setup.collect)
     except TillsignError as error:
         log.error("%s", error)
         sys.exit(STARTUP_FAILURE)
@@ -124,7 +125,7 @@ def _listen(address: ipaddress.IPv4Address | ipaddress.IPv6Address, port: int) -
     family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
     try:
         listener = socket.create_server(
-            (str(address), port), family=family
+            (str(address), port), family=family, backlog=socket.SOMAXCONN
         )
     except OSError as error:
         raise TillsignError(f"cannot listen on port {port}: {error.strerror}") from error

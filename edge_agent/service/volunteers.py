@@ -3,7 +3,6 @@
 import time
 from pathlib import Path
 
-import anyio.to_thread
 from fastapi import APIRouter, Request
 
 from broker.protocol.credentials import check_name
@@ -11,6 +10,7 @@ from broker.support.files import write_atomically
 from edge_agent.capture.read import decode_signature, read_signature
 from edge_agent.errors import NotEnrolledError
 from edge_agent.features.usable import usable
+from edge_agent.service import lanes
 from edge_agent.service.reading import CAPTURE
 from edge_agent.till.drawing import svg
 
@@ -42,6 +42,7 @@ def volunteer_routes(corpus: Path) -> APIRouter:
     @api.post("/volunteers", openapi_extra=CAPTURE, status_code=201)
     async def collect(request: Request, writer: str, forged: bool = False) -> dict[str, int]:
         """Keep a signature by the volunteer, or an imitation of theirs. Gives the counts so far."""
-        return await anyio.to_thread.run_sync(keep, writer, forged, await request.body())
+        data = await request.body()
+        return await lanes.UPLOADS.run(lambda: keep(writer, forged, data))
 
     return api
