@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from edge_agent.arrays import Floats
 from edge_agent.augment.augmenters import Augmentation, augmenter_of
+from edge_agent.features.turning import sketch_of
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Kind
@@ -27,6 +28,8 @@ class Template:
     """What the matcher worked out from them."""
     profiles: list[Floats] = field(default_factory=list)
     """For each reference, what it takes to say how a query differs."""
+    sketch: Floats = field(default_factory=lambda: np.empty(0))
+    """Which way up the references lie."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,8 @@ class Matcher(ABC):
             self.duplicates_for(len(references)),
             zip(references, embeddings, strict=True),
         )
-        return self.fit([self.with_duplicates(*pair, kind, count) for pair in pairs])
+        template = self.fit([self.with_duplicates(*pair, kind, count) for pair in pairs])
+        return replace(template, sketch=sketch_of(references))
 
     def compare(self, template: Template, query: Signature, kind: Kind) -> Match:
         return self.compare_many([template], [query], kind)[0]
