@@ -1,10 +1,8 @@
 """The coordinator's state, in one SQLite file. Whatever it has told a till is in here first."""
 
-import sqlite3
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +13,18 @@ from msgspec import Struct
 from broker.protocol.messages import Outcome, decode, encode
 from broker.protocol.updates import Encoded, Update
 from broker.support.errors import TillsignError
+from broker.support.sqlite import Sqlite
 from edge_agent.arrays import Weights
 from trainer.coordinator.settings import Settings
 from trainer.coordinator.steward import Candidate, Errors
 
-VERSION = 1
-
-_SCHEMA = f"""
-PRAGMA journal_mode=WAL;
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value);
-CREATE TABLE IF NOT EXISTS releases (number INTEGER PRIMARY KEY, name TEXT, origin TEXT,
+_SCHEMA = """
+CREATE TABLE state (name TEXT PRIMARY KEY, value);
+CREATE TABLE releases (number INTEGER PRIMARY KEY, name TEXT, origin TEXT,
     errors TEXT, basis TEXT, promoted INTEGER, withdrawn INTEGER DEFAULT 0, data BLOB);
-CREATE TABLE IF NOT EXISTS canaries (device TEXT PRIMARY KEY);
-CREATE TABLE IF NOT EXISTS answers (device TEXT PRIMARY KEY, outcome TEXT, payload BLOB);
-CREATE TABLE IF NOT EXISTS rounds (number INTEGER PRIMARY KEY, summary TEXT);
-PRAGMA user_version={VERSION};
-COMMIT;
+CREATE TABLE canaries (device TEXT PRIMARY KEY);
+CREATE TABLE answers (device TEXT PRIMARY KEY, outcome TEXT, payload BLOB);
+CREATE TABLE rounds (number INTEGER PRIMARY KEY, summary TEXT);
 """
 
 
@@ -89,25 +82,15 @@ class Ledger:
         self.path = folder / "coordinator.sqlite"
         if create:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.path.touch(mode=0o600)
         elif not self.path.exists():
             raise TillsignError(f"no coordinator has run with the state folder {folder}")
-        self._db = sqlite3.connect(self.path, 30, isolation_level=None, check_same_thread=False)
-        version = self._query("PRAGMA user_version")[0][0]
-        if version == 0:
-            self._db.executescript(_SCHEMA)
-        elif version != VERSION:
-            raise TillsignError(f"{self.path} has version {version}; this tillsign reads {VERSION}")
-        self._query("PRAGMA secure_delete=ON")  # a till's own update must not outlive its round
+        self._db = Sqlite(self.path)
+        self._db.use_write_ahead_log()
+        self._db.migrate([_SCHEMA])
+        self.transaction, self.snapshot = self._db.transaction, self._db.snapshot
 
     def close(self) -> None:
         self._db.close()
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        self._query("BEGIN IMMEDIATE")
-        with self._db:
-            yield
 
     @property
     def revision(self) -> int:
@@ -199,8 +182,10 @@ class Ledger:
 
     def updates(self) -> Iterator[Update]:
         """The accepted ones, read one at a time."""
-        query = "SELECT payload FROM answers WHERE payload IS NOT NULL ORDER BY device"
-        return (decode(payload, Encoded).decoded() for (payload,) in self._db.execute(query))
+        rows = self._query("SELECT device FROM answers WHERE payload IS NOT NULL ORDER BY 1")
+        for (device,) in rows:
+            ((payload,),) = self._query("SELECT payload FROM answers WHERE device = ?", device)
+            yield decode(payload, Encoded).decoded()
 
     def end_round(self, summary: Summary) -> None:
         self._query(
@@ -210,6 +195,7 @@ class Ledger:
         self._set("round", None)
 
     def flush_deletions(self) -> None:
+        """A till's own update must not outlive its round, even in the write-ahead log."""
         self._query("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def history(self, after: int = 0) -> list[Summary]:
@@ -230,7 +216,4 @@ class Ledger:
         self._query("INSERT OR REPLACE INTO state VALUES (?, ?)", name, value)
 
     def _query(self, sql: str, *values: object) -> list[Any]:
-        try:
-            return self._db.execute(sql, values).fetchall()
-        except sqlite3.Error as error:
-            raise TillsignError(f"{self.path} cannot be used: {error}") from error
+        return self._db.query(sql, values)

@@ -2,11 +2,11 @@
 
 import random
 import shutil
-import sqlite3
 import threading
 import time
 from contextlib import closing
 
+import apsw
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -194,21 +194,26 @@ def test_a_revoked_till_is_ignored_even_if_the_broker_still_lets_it_in(rig, capl
     assert (rig.coordinator.snapshot.tills["online"], rig.ledger.open_round()) == (0, None)
 
 
+def copy_database(source, target):
+    with target.backup("main", source, "main") as copying:
+        copying.step()
+
+
 @pytest.mark.parametrize("mid_round", [False, True])
 def test_a_coordinator_restored_from_a_backup_moves_no_till_backwards(rig, caplog, mid_round):
     hold = threading.Event()
     rig.agent("a", task := Prepared(hold=hold))
-    live = rig.enter_context(closing(sqlite3.connect(rig.ledger.path)))
-    backup = rig.enter_context(closing(sqlite3.connect(":memory:")))
+    live = rig.enter_context(closing(apsw.Connection(str(rig.ledger.path))))
+    backup = rig.enter_context(closing(apsw.Connection(":memory:")))
     with rig.coordinate(1, rounds=int(mid_round)):
         eventually(lambda: task.made or not mid_round)
-        live.backup(backup)
+        copy_database(live, backup)
     hold.set()
     with rig.coordinate(1, rounds=2):
         rig.wait_for_release(3)
     newest = rig.release(3).name
 
-    backup.backup(live)
+    copy_database(backup, live)
     hold.clear()
     rig.coordinate(1)
     eventually(
