@@ -37,7 +37,11 @@ class Rounds:
         if start is not None and not ledger.releases():
             errors = self.steward.appraise(self.steward.unpack(start)).errors
             ledger.add_release(Candidate(start, name, errors), "start", basis, promoted=True)
-        newest = targets(ledger)[1]
+        self._measure_newest(ledger)
+
+    def _measure_newest(self, ledger: Ledger) -> None:
+        """The gate needs a release that today's volunteers judged. A rollback may leave none."""
+        basis, newest = self.steward.basis, targets(ledger)[1]
         if newest.basis != basis:
             model = self.steward.unpack(ledger.release_data(newest.number))
             ledger.set_errors(newest.number, self.steward.appraise(model).errors, basis)
@@ -57,15 +61,21 @@ class Rounds:
 
     def conclude(self, ledger: Ledger, round: OpenRound) -> None:
         """Aggregate, train on the volunteers, and ask the gate. One transaction records it all."""
-        settings, outcomes = round.settings, ledger.outcomes()
-        accepted = sum(outcome is Outcome.ACCEPTED for outcome in outcomes.values())
+        self._measure_newest(ledger)
+        with ledger.snapshot():  # a rollback meanwhile must not take the updates away
+            if ledger.open_round() != round:
+                return
+            settings, outcomes = round.settings, ledger.outcomes()
+            accepted = sum(outcome is Outcome.ACCEPTED for outcome in outcomes.values())
+            model, moments, candidate = self.model(ledger), ledger.progress()[1], None
+            if accepted >= settings.quorum:
+                trained = self.steward.trained
+                weights, moments = aggregate(
+                    model.weights, ledger.updates, accepted, settings, moments, trained
+                )
         note = f"abandoned: {accepted} usable updates, and the quorum is {settings.quorum}"
         summary = Summary(round.number, round.id, len(round.invited), outcomes, False, note)
-        model, moments, candidate = self.model(ledger), ledger.progress()[1], None
         if accepted >= settings.quorum:
-            weights, moments = aggregate(
-                model.weights, ledger.updates, accepted, settings, moments, self.steward.trained
-            )
             model = model.with_weights(weights)
             summary = replace(summary, completed=True, noise=settings.noise)
             try:

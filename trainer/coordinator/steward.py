@@ -46,7 +46,7 @@ def objection(errors: Errors, released: Iterable[Errors]) -> str | None:
     """Why a candidate must not ship. The bar is the best so far, so losses cannot add up."""
     earlier = list(released)
     for name, error in errors.items():
-        best = min(release[name] for release in earlier)
+        best = min((release[name] for release in earlier if name in release), default=error)
         if not error <= best + (0 if name == OVERALL else SLACK):
             return f"its {name} error is {error:.2%}, and the best release's {best:.2%}"
     return None

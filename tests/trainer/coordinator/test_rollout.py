@@ -1,0 +1,49 @@
+"""Canaries and rollbacks, at awkward moments."""
+
+import threading
+from contextlib import closing
+
+import pytest
+
+from broker.protocol.messages import Outcome
+from broker.protocol.updates import encode_update
+from tests.helpers.rig import Prepared
+from tests.helpers.support import eventually, run
+from trainer.coordinator import rollout
+from trainer.coordinator.ledger import Ledger
+from trainer.coordinator.rounds import Rounds
+from trainer.coordinator.settings import Settings
+
+
+def test_rounds_go_on_after_a_rollback_to_a_release_that_other_volunteers_judged(rig):
+    rig.agent("a", Prepared())
+    with rig.coordinate(1):
+        rig.wait_for_release(2)
+    rig.steward.basis = "other volunteers"
+    rig.agent("b", Prepared(hold=(hold := threading.Event())))
+    rig.coordinate(2, rounds=3)
+    eventually(rig.ledger.open_round)
+    assert rollout.roll_back(rig.ledger, 1) == 3
+    hold.set()
+    assert rig.round(3).completed
+    assert rig.ledger.releases()[2].basis == "other volunteers"
+
+
+def test_a_rollback_while_updates_are_being_combined_ends_the_round(rig, monkeypatch):
+    rounds, ledger = Rounds(rig.steward, Settings()), rig.ledger
+    rounds.prepare(ledger, rig.start.to_bytes(), rig.start.name)
+    round, updates = rounds.begin(ledger, 1, list("abcde")), ledger.updates
+    for till in round.invited:
+        update = Prepared().train(rig.start.model, None, None).update
+        ledger.record_answer(till, Outcome.ACCEPTED, encode_update(update))
+
+    def interrupted():
+        with closing(Ledger(rig.root / "state")) as operator:
+            if operator.open_round():
+                rollout.roll_back(operator, 1)
+        return updates()
+
+    monkeypatch.setattr(ledger, "updates", interrupted)
+    rounds.conclude(ledger, round)
+    assert [summary.note for summary in ledger.history()] == ["abandoned for a rollback"]
+    assert [entry.name for entry in ledger.releases()] == [rig.start.name] * 2
