@@ -18,7 +18,7 @@ from trainer.coordinator.steward import OVERALL
 
 app = typer.Typer(help="List the coordinator's releases, stage them, and roll back.")
 
-Number = Annotated[int, typer.Argument(help="As the list shows it.")]
+Number = Annotated[int, typer.Argument(min=0, max=2**62, help="As the list shows it.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -66,8 +66,11 @@ def canary(
     """From now on, new releases go to these tills alone until they are promoted."""
     if bool(devices) == off:
         raise TillsignError("name the canary tills, or give --off")
-    with _ledger(context, state) as ledger, ledger.transaction():
-        ledger.set_canaries([check_name(device) for device in devices or []])
+    with _ledger(context, state) as ledger:
+        if rollout.set_canaries(ledger, [check_name(device) for device in devices or []]):
+            stable, newest = rollout.targets(ledger)
+            print(f"Former canaries go back to the fleet's model, now release {stable.number}.")
+            print(f"The newer one waits as release {newest.number}, and rounds train on from it.")
     print("New releases go to every till." if off else "New releases go to the canaries first.")
 
 

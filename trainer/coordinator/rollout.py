@@ -1,5 +1,7 @@
 """Which release each till gets: canaries, promotion and rollback."""
 
+from collections.abc import Sequence
+
 from broker.support.errors import TillsignError
 from trainer.coordinator.ledger import Ledger, ReleaseEntry, Summary
 from trainer.coordinator.steward import Candidate
@@ -11,6 +13,23 @@ def targets(ledger: Ledger) -> tuple[ReleaseEntry, ReleaseEntry]:
     if not live:
         raise TillsignError("the coordinator has made no release yet")
     return [entry for entry in live if entry.promoted][-1], live[-1]
+
+
+def set_canaries(ledger: Ledger, tills: Sequence[str]) -> bool:
+    """Replace the canaries. True if former ones go back to the fleet's release.
+
+    A till never takes a lower number than it holds, so the fleet's release is issued again above
+    the canaries', and theirs again above that, where it still waits to be promoted.
+    """
+    with ledger.transaction():
+        stable, newest = targets(ledger)
+        leaving = not tills or not set(ledger.canaries()) <= set(tills)
+        ledger.set_canaries(tills)
+        if not leaving or newest == stable:
+            return False
+        for entry in (stable, newest):
+            _issue_again(ledger, entry, f"reissue of {entry.number}", entry.promoted)
+        return True
 
 
 def promote(ledger: Ledger, number: int | None) -> int:
@@ -32,7 +51,6 @@ def roll_back(ledger: Ledger, number: int) -> int:
     with ledger.transaction():
         entry = _find(ledger, number)
         ledger.withdraw_after(number)
-        candidate = Candidate(ledger.release_data(number), entry.name, entry.errors)
         ledger.set_progress(None, {})
         if round := ledger.open_round():
             note = "abandoned for a rollback"
@@ -40,7 +58,12 @@ def roll_back(ledger: Ledger, number: int) -> int:
             ledger.end_round(
                 Summary(round.number, round.id, len(round.invited), outcomes, False, note)
             )
-        return ledger.add_release(candidate, f"rollback to {number}", entry.basis, promoted=True)
+        return _issue_again(ledger, entry, f"rollback to {number}", promoted=True)
+
+
+def _issue_again(ledger: Ledger, entry: ReleaseEntry, origin: str, promoted: bool) -> int:
+    candidate = Candidate(ledger.release_data(entry.number), entry.name, entry.errors)
+    return ledger.add_release(candidate, origin, entry.basis, promoted)
 
 
 def _find(ledger: Ledger, number: int) -> ReleaseEntry:

@@ -47,3 +47,19 @@ def test_a_rollback_while_updates_are_being_combined_ends_the_round(rig, monkeyp
     rounds.conclude(ledger, round)
     assert [summary.note for summary in ledger.history()] == ["abandoned for a rollback"]
     assert [entry.name for entry in ledger.releases()] == [rig.start.name] * 2
+
+
+@pytest.mark.parametrize("change", ["--off", "b"])
+def test_a_former_canary_goes_back_to_the_fleets_model(rig, change):
+    rig.coordinate(2)
+    assert not rollout.set_canaries(rig.ledger, ["a"])
+    for name in "ab":
+        rig.agent(name, Prepared())
+    rig.wait_for_release(2, "a")
+    assert not rollout.set_canaries(rig.ledger, ["a", "c"])
+    run("tillsign-trainer", "releases", "canary", change, "--state", rig.root / "state")
+    rig.wait_for_release(3, "a")
+    rig.wait_for_release(3 if change == "--off" else 4, "b")
+    assert (rig.release(3).name, rig.release(4).name) == (rig.start.name, rig.release(2).name)
+    rollout.promote(rig.ledger, None)
+    rig.wait_for_release(4)
