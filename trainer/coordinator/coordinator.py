@@ -32,6 +32,9 @@ GATHER = 1.0
 FAREWELL = 30.0
 """After the last round, how long it stays for tills to fetch the release."""
 RECENT_ROUNDS = 3
+QUORUM_PATIENCE = 5.0
+"""Seconds below the quorum before the first warning. Each further one waits twice as long."""
+LONGEST_QUIET = 3600.0
 MAX_NUMBER_JUMP = 100_000  # so that a lying till cannot use up the release numbers
 
 
@@ -50,6 +53,8 @@ class Coordinator:
         self._highest = 0
         self._quorate_since: float | None = None
         self._next_tick = 0.0
+        self._warn_at: float | None = None
+        self._quiet = QUORUM_PATIENCE
         self.history: list[Summary] = []
         for summary in ledger.summaries():
             self._remember(summary)
@@ -172,6 +177,8 @@ class Coordinator:
         with ledger.transaction():
             self._stable, self._newest = targets(ledger)
             self._canaries, self._highest = set(ledger.canaries()), ledger.highest_number()
+            if unknown := [name for name in self._canaries if not self._devices.admitted(name)]:
+                log.warning("these canaries are not in the fleet: %s", ", ".join(sorted(unknown)))
             self._uploads = {
                 number: self._uploads.get(number) or Upload(ledger.release_data(number))
                 for number in (self._stable.number, self._newest.number)
@@ -179,7 +186,8 @@ class Coordinator:
             for summary in ledger.history(after=self.history[-1].number if self.history else 0):
                 self._remember(summary)
                 self._next_round_at = time.monotonic() + self._rounds.settings.interval
-                log.info("round %d, %d updates: %s", summary.number, summary.accepted, summary.note)
+                say = log.info if summary.completed else log.warning
+                say("round %d, %d updates: %s", summary.number, summary.accepted, summary.note)
             self._follow(ledger.open_round())
 
     def _remember(self, summary: Summary) -> None:
@@ -210,8 +218,12 @@ class Coordinator:
         self._quorate_since = (
             (self._quorate_since or now) if len(ready) >= settings.quorum else None
         )
-        if self._quorate_since is None or now < self._next_round_at:
+        if now < self._next_round_at:
             return
+        if self._quorate_since is None:
+            self._warn_of_quorum(now)
+            return
+        self._warn_at, self._quiet = None, QUORUM_PATIENCE
         if len(ready) >= settings.devices or now >= self._quorate_since + GATHER:
             ready = [device for device in ready if self._devices.admitted(device)]
             if len(ready) >= settings.quorum:
@@ -221,6 +233,12 @@ class Coordinator:
                     number = self.history[-1].number + 1 if self.history else 1
                     round = self._rounds.begin(self._ledger, number, ready)
                 self._follow(round)
+
+    def _warn_of_quorum(self, now: float) -> None:
+        self._warn_at = self._warn_at or now + self._quiet
+        if now >= self._warn_at:
+            log.warning("no round can begin: %s", self.snapshot.doing)
+            self._warn_at, self._quiet = None, min(2 * self._quiet, LONGEST_QUIET)
 
     def _conclude(self, round: OpenRound) -> None:
         """In the worker, with its own connection, so that the loop goes on serving releases."""
@@ -247,7 +265,9 @@ class Coordinator:
             doing = "resting between rounds"
         else:
             doing = (
-                f"waiting for a quorum: {ready} of {self._rounds.settings.quorum} tills are ready"
+                f"waiting for a quorum: {ready} of {self._rounds.settings.quorum} tills are ready; "
+                f"{len(online)} are online, of which "
+                f"{sum(not till.status.ready for till in online)} lack customers who agreed"
             )
         return Snapshot(
             doing,
@@ -259,6 +279,7 @@ class Coordinator:
                 "cloned": sum(till.cloned for till in tills),
                 "troubled": sum(till.status.problem is not None for till in online),
             },
+            quorum=self._rounds.settings.quorum,
             tills_by_release=Counter(till.status.release for till in online),
             release=self._stable.number,
             error=self._stable.errors[OVERALL],

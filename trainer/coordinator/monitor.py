@@ -24,6 +24,7 @@ class Snapshot:
     doing: str
     connected: bool
     tills: Mapping[str, int]
+    quorum: int
     tills_by_release: Mapping[int, int]
     release: int
     error: float
@@ -81,6 +82,7 @@ class _Metrics:
             "tillsign_messages_ignored", "Unsigned or malformed.", now.ignored
         )
         yield GaugeMetricFamily("tillsign_broker_connected", "1 or 0.", now.connected)
+        yield GaugeMetricFamily("tillsign_quorum", "Ready tills that a round needs.", now.quorum)
         yield GaugeMetricFamily("tillsign_release", "The fleet's release number.", now.release)
         yield GaugeMetricFamily("tillsign_validation_error", "Of that release.", now.error)
         if (spent := now.epsilon) is not None:

@@ -8,6 +8,7 @@ import pytest
 from broker.fleet import authority
 from edge_agent.federation.membership import credentials_path
 from edge_agent.federation.report import NOT_RUNNING, fleet_report
+from edge_agent.federation.task import CustomerTask
 from tests.helpers.rig import Prepared
 from tests.helpers.support import eventually, run
 
@@ -49,3 +50,14 @@ def test_a_killed_agent_or_a_damaged_file_is_a_problem(rig, problem):
     assert problem() == NOT_RUNNING
     credentials.write_text("damaged")
     assert "not a tillsign credentials file" in problem()
+
+
+def test_a_coordinator_below_its_quorum_says_why(rig, monkeypatch, caplog):
+    monkeypatch.setattr("trainer.coordinator.coordinator.QUORUM_PATIENCE", 0.2)
+    rig.agent("a", Prepared())
+    rig.agent("empty", CustomerTask(rig.till("empty").store.customers))
+    rig.ledger.set_canaries(["a", "misspelt"])
+    rig.coordinate(3)
+    why = "1 of 3 tills are ready; 2 are online, of which 1 lack customers"
+    eventually(lambda: why in caplog.text)
+    assert "canaries are not in the fleet: misspelt" in caplog.text
