@@ -32,7 +32,7 @@ def init(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8883,
     name: Annotated[str, typer.Option(help="The fleet's name in topics.")] = "fleet",
     broker_ca: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The root certificate of a managed broker.")
+        Path | None, typer.Option(metavar="FILE", help="A managed broker's root certificates.")
     ] = None,
     image: Annotated[
         bool, typer.Option("--image", help="Federate the image model, not the pen's.")

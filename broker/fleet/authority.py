@@ -1,6 +1,8 @@
 """Create a fleet, admit and revoke its devices, and renew its certificates."""
 
 import re
+import shutil
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +15,7 @@ from broker.fleet import certificates as x
 from broker.fleet import mosquitto
 from broker.fleet.folder import COORDINATOR, Folder, load_certificate
 from broker.protocol.credentials import (
+    MAX_BYTES,
     Endpoint,
     Identity,
     check_name,
@@ -28,6 +31,7 @@ from broker.support.errors import FleetError
 from broker.support.files import exclusive, write_atomically
 
 WARNING_DAYS = 180
+DRAFT = ".unfinished-"
 
 
 def create_fleet(
@@ -42,12 +46,12 @@ def create_fleet(
 ) -> Folder:
     """Clients connect to the first of `hosts`. The broker's certificate names them all."""
     folder = Folder(root)
-    if root.exists() and any(root.iterdir()):
+    if root.exists() and any(not path.name.startswith(DRAFT) for path in root.iterdir()):
         raise FleetError(f"{root} is not empty; a new authority would lock out every device")
     _check_hosts(hosts)
     mosquitto.check_path(folder)
     authority = x.new_authority(check_name(name))
-    foreign = to_pem(load_certificate(broker_authority)).decode() if broker_authority else None
+    foreign = _read_bundle(broker_authority) if broker_authority else None
     endpoint = Endpoint(
         name,
         hosts[0],
@@ -58,11 +62,31 @@ def create_fleet(
         "image" if image else "pen",
     )
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_atomically(folder.authority, authority.to_pem(), private=True)
-    with _changing(folder) as authority:
-        _issue_servers(folder, authority, endpoint, hosts, generation=0)
-        mosquitto.write_configuration(folder, endpoint, hosts)
+    # Only a finished fleet is moved into place, so that a failure or a kill blocks no second try.
+    # The draft lies inside `root`, which may be a mount point or the only folder that we can write.
+    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=root) as place:
+        draft = Folder(Path(place))
+        write_atomically(draft.authority, authority.to_pem(), private=True)
+        with _changing(draft) as authority:
+            _issue_servers(draft, authority, endpoint, hosts, generation=0)
+            mosquitto.write_configuration(draft, folder, endpoint, hosts)
+        for part in sorted(draft.root.iterdir()):
+            part.rename(root / part.name)
+    for abandoned in root.glob(f"{DRAFT}*"):
+        shutil.rmtree(abandoned)
     return folder
+
+
+def _read_bundle(path: Path) -> str:
+    """Every certificate in the file, and nothing else that it may hold, such as a key."""
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES // 2 + 1)
+    if len(data) > MAX_BYTES // 2:
+        raise FleetError(f"{path} is over {MAX_BYTES // 2048} KiB; give only the broker's roots")
+    try:
+        return b"".join(map(to_pem, x509.load_pem_x509_certificates(data))).decode()
+    except ValueError as error:
+        raise FleetError(f"{path} is not a list of certificates in PEM") from error
 
 
 def add_device(
@@ -94,8 +118,12 @@ def add_device(
         key = x.new_key()
         certificate = x.issue(authority, x.subject(name), key.public_key(), x.CLIENT, days, hosts)
         save_credentials(out, load_endpoint(folder.credentials), Identity(key, certificate))
-        _revoke(folder, name)
-        _admit(folder, name, certificate)
+        try:
+            _revoke(folder, name)
+            _admit(folder, name, certificate)
+        except OSError:
+            out.unlink()  # it is of no use, and would block a second try
+            raise
 
 
 def revoke_device(folder: Folder, name: str) -> None:

@@ -22,7 +22,7 @@ RELOAD_SECONDS = 30
 
 _CONFIGURATION = """\
 # Written by tillsign-broker init. The access and revocation lists are rewritten; this is not.
-user {user}
+{user}
 pid_file {folder}/mosquitto.pid
 persistence true
 persistence_location {folder}/
@@ -55,13 +55,22 @@ def check_path(folder: Folder) -> None:
         raise FleetError("Mosquitto cannot use a folder with a control character in its path")
 
 
-def write_configuration(folder: Folder, endpoint: Endpoint, hosts: Sequence[str]) -> None:
-    """A fleet whose only host is this machine listens on loopback alone."""
+def write_configuration(
+    draft: Folder, folder: Folder, endpoint: Endpoint, hosts: Sequence[str]
+) -> None:
+    """Into `draft`, which will move to `folder`. With only local hosts, it listens on loopback."""
     listener = f"{endpoint.port} 127.0.0.1" if set(hosts) <= _LOCAL else endpoint.port
-    path = configuration(folder)
-    text = _CONFIGURATION.format(user=getpass.getuser(), folder=path.parent, listener=listener)
-    write_atomically(path, text.encode())
-    write_atomically(folder.broker / "authority.crt", endpoint.authority.encode())
+    text = _CONFIGURATION.format(user=_user(), folder=folder.broker.resolve(), listener=listener)
+    write_atomically(configuration(draft), text.encode())
+    write_atomically(draft.broker / "authority.crt", endpoint.authority.encode())
+
+
+def _user() -> str:
+    """Started by root, Mosquitto becomes this user. A container's user may have no name."""
+    try:
+        return f"user {getpass.getuser()}"
+    except (KeyError, OSError):
+        return "# No user line: start Mosquitto as the owner of these files."
 
 
 def update_lists(folder: Folder, endpoint: Endpoint, revocations: bytes) -> None:

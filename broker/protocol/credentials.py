@@ -21,7 +21,7 @@ from broker.support.errors import FleetError
 from broker.support.files import write_atomically
 
 FORMAT = 1
-MAX_BYTES = 65536
+MAX_BYTES = 2**20
 NAME_PATTERN = r"^[a-z0-9][a-z0-9._-]{0,62}\Z"
 
 
@@ -34,7 +34,7 @@ class Endpoint(Struct, frozen=True):
     authority: str
     """The fleet's root certificate, in PEM."""
     broker_authority: str | None = None
-    """The root of a managed broker's own certificate, if the fleet's did not issue it."""
+    """The roots that may issue a managed broker's certificate, if the fleet's did not."""
     tls: bool = True
     modality: Literal["pen", "image"] = "pen"
     """The model that the fleet trains."""

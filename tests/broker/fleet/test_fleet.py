@@ -4,16 +4,18 @@ import signal
 import socket
 import ssl
 import subprocess
+import sys
 import time
 from contextlib import ExitStack
 from unittest.mock import Mock
 
 import pytest
+from msgspec.structs import replace
 
 from broker.fleet import authority, mosquitto
 from broker.fleet.folder import Folder
 from broker.fleet.local import free_port
-from broker.protocol.credentials import Endpoint, load_endpoint
+from broker.protocol.credentials import Endpoint, load_endpoint, load_identity, save_credentials
 from broker.protocol.link import Link
 from broker.protocol.topics import Topics
 from broker.support.errors import FleetError
@@ -168,3 +170,47 @@ def test_a_change_during_a_reload_is_not_lost(broker, connect):
     time.sleep(0.1)
     connect("new", "#").publish(TOPICS.from_device("new", "status"), b"admitted")
     assert heard(coordinator, b"admitted") == [b"admitted"]
+
+
+def test_init_works_for_a_user_with_no_name(tmp_path, monkeypatch):
+    for name in ("LOGNAME", "USER", "LNAME", "USERNAME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("os.getuid", lambda: 1_234_567)
+    text = mosquitto.configuration(authority.create_fleet(tmp_path)).read_text()
+    assert "\nuser " not in text
+    assert f"acl_file {tmp_path.resolve()}/broker/acl" in text
+
+
+@pytest.mark.parametrize("failure", ["raise OSError(28, 'No space')", "os._exit(9)"])
+def test_an_init_that_fails_or_is_killed_leaves_nothing_in_the_way(tmp_path, failure):
+    script = f"""
+import os, pathlib, sys
+from broker.fleet import authority, mosquitto
+def fail(*_): {failure}
+mosquitto.update_lists = fail
+authority.create_fleet(pathlib.Path(sys.argv[1]))
+"""
+    ended = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True)
+    assert ended.returncode == 9 or b"No space" in ended.stderr
+    authority.create_fleet(tmp_path)
+    assert sorted(os.listdir(tmp_path)) == ["authority", "broker", "coordinator"]
+
+
+def test_every_root_of_a_broker_ca_bundle_is_trusted_and_no_key_is_copied(broker, tmp_path):
+    """The running broker stands for a managed one. Its root comes last of 200."""
+    other = authority.create_fleet(tmp_path / "other")
+    bundle, endpoint = tmp_path / "bundle.pem", load_endpoint(broker.folder.credentials)
+    bundle.write_text(other.authority.read_text() * 199 + endpoint.authority)
+    managed = authority.create_fleet(tmp_path / "managed", broker_authority=bundle)
+    authority.add_device(managed, "a", path := tmp_path / "a")
+    roots = load_endpoint(path).broker_authority
+    assert (roots.count("BEGIN CERTIFICATE"), "PRIVATE" in roots) == (200, False)
+    identity = load_identity(broker.folder.credentials)
+    save_credentials(path, replace(endpoint, broker_authority=roots), identity)
+    with Link(path, "#") as link:
+        eventually(lambda: link.connection, 20, lambda: link.trouble)
+
+    for content, cause in ("no certificate", "not a list of cert"), (" " * 10**6, "is over"):
+        bundle.write_text(content)
+        with pytest.raises(FleetError, match=cause):
+            authority.create_fleet(tmp_path / "refused", broker_authority=bundle)
