@@ -70,12 +70,12 @@ class Loop(asyncio.SelectorEventLoop):
 
     listener: Listener
 
-    async def create_server(self, factory: Any, *_: Any, **options: Any) -> asyncio.Server:
+    async def create_server(self, *arguments: Any, **options: Any) -> asyncio.Server:
         self.listener = Listener(options["sock"].detach())
         # asyncio accepts `backlog` connections in one go. More than one would leave the other
         # workers none, and use up files faster than dropped connections give them back.
         options |= {"sock": self.listener, "backlog": 1}
-        return await super().create_server(factory, **options)
+        return await super().create_server(*arguments, **options)
 
 
 class Occupancy:
