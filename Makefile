@@ -44,7 +44,9 @@ bench: .venv/dev .venv-flower/ready
 
 # For the Python and the processor of this machine.
 wheelhouse: | $(BIN)/pip
+	rm -rf dist/wheelhouse
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist/wheelhouse --requirement deploy/slim.txt .
+	cd dist/wheelhouse && ls *.whl >wheels.txt
 	cp deploy/install-slim dist/wheelhouse/
 
 $(BIN)/pip:
