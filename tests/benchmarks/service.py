@@ -1,4 +1,7 @@
-"""The service under load, with few and many customers: python -m tests.benchmarks.service"""
+"""The service under load, with few and many customers: python -m tests.benchmarks.service
+
+With --disturbed, only payments during a backup, a restore, stalled connections and the like.
+"""
 
 import argparse
 import http.client
@@ -7,10 +10,12 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +29,9 @@ from edge_agent.till.models import installed_path
 from tests.benchmarks.page import publish
 from tests.benchmarks.speed import process
 from tests.helpers.kills import lost_after_kills
-from tests.helpers.service import serving
-from tests.helpers.support import CORPORA, program, save
+from tests.helpers.pictures import page, saved
+from tests.helpers.service import http_stalls, serving, stalled
+from tests.helpers.support import CORPORA, program, run, save
 from trainer.corpus.read import read_corpora
 
 RNG = np.random.default_rng(0)
@@ -37,20 +43,20 @@ for _ in Verifier(sys.argv[1]).refresh_templates(Modality.PEN): pass
 """
 
 
-def fill(home, writers, count):
+def fill(home, writers, count, prefix=""):
     """Customer n is writer n modulo their number. Copying rows is quicker than enrolling."""
     with Verifier(home, device="cpu") as till:
         model, originals = till.models.get().release.name, []
         for number, writer in enumerate(writers):
-            record = till.enrol(str(number), writer.genuine[:5])
-            held = till.store.customers.find(str(number))
+            record = till.enrol(f"{prefix}{number}", writer.genuine[:5])
+            held = till.store.customers.find(f"{prefix}{number}")
             template = till.store.customers.template(held, record.kind, model)
             originals.append((record, writer.genuine[:5], template, till.store.traces.of(held)))
         for start in range(len(writers), count, 1000):
             with till.store.database.transaction():
                 for number in range(start, min(start + 1000, count)):
                     record, references, template, traces = originals[number % len(writers)]
-                    record = replace(record, customer=str(number))
+                    record = replace(record, customer=f"{prefix}{number}")
                     enrolment = till.store.customers.add(
                         record, replace=False, allow_training=False
                     )
@@ -90,12 +96,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--customers", type=int, nargs="*", default=[100, 100_000])
     parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--disturbed", action="store_true")
     options = parser.parse_args()
     writers = read_corpora([CORPORA / "svc2004-task2.zip"]).writers
     mixed = [
         [s for pair in zip(w.genuine[5:], w.forged, strict=False) for s in pair] for w in writers
     ]
     queries, rows = [list(map(plain_csv.encode, own)) for own in mixed], []
+    with tempfile.TemporaryDirectory() as folder:
+        header = ["During", "Seconds", "Payments", "Failed", "p50, ms", "Longest, ms"]
+        publish("disturbed", header, list(disturbed(Path(folder), writers, queries)))
+    if options.disturbed:
+        return
     with tempfile.TemporaryDirectory() as folder:
         homes = {count: Path(folder, str(count)) for count in options.customers}
         for count, home in homes.items():
@@ -127,6 +139,98 @@ def main():
             acknowledged, lost = lost_after_kills(Path(folder), options.kills)
         row = [str(options.kills), f"{acknowledged:,}", str(len(lost))]
         publish("kills", ["Kills", "Enrolments acknowledged", "Lost"], [row])
+
+
+def disturbed(folder, writers, queries, count=3000):
+    """The service has its default settings, and may open 1,024 files."""
+    home, other, leaving = folder / "home", folder / "other", iter(range(count // 2, count))
+    environment = os.environ | {"TILLSIGN_PASSPHRASE": "a long enough passphrase"}
+
+    def tillsign(*arguments, home=home):
+        result = run("tillsign", *arguments, "--home", home, env=environment)
+        assert result.returncode == 0, result.stderr
+
+    def erase():
+        tillsign("erase", next(leaving), "--yes")
+        with service.client("manager") as manager:
+            manager.post("/v1/erase", params={"customer": next(leaving)}).raise_for_status()
+
+    def erase_during_backup():
+        with ThreadPoolExecutor(1) as pool:
+            backup = pool.submit(tillsign, "backup", folder / "second")
+            while not backup.done():
+                erase()
+            backup.result()
+
+    def restore():
+        tillsign("restore", folder / "others")
+        with service.client("manager") as manager:
+            last = manager.get("/v1/customers", params={"customer": f"other-{count - 1}"})
+            assert last.json()["customers"]
+
+    def stall(connections, token=None):
+        with stalled(service, connections, http_stalls(token)):
+            time.sleep(3)
+
+    def upload():
+        scan = page(writers[0].genuine[0])
+        large = saved(np.pad(scan, ((2000, 2000), (1500, 1500)), "edge"))
+        long = b"x,y\n" + b"".join(b"%d,%d\n" % (n, n % 97) for n in range(99_000))
+
+        def check(capture):
+            with service.client("manager") as manager:
+                assert manager.post("/v1/check", content=capture).status_code in (204, 422)
+
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(check, [large, long, long] * 4))
+
+    fill(home, writers, count)
+    fill(other, writers, count, "other-")
+    tillsign("backup", folder / "others", home=other)
+    os.sync()
+    with serving(home) as service:
+        time.sleep(2)  # until every worker is up
+        for name, disturbance in {
+            "Nothing": lambda: time.sleep(2),
+            f"A backup of {count:,} customers": lambda: tillsign("backup", folder / "first"),
+            "Erasures, by command and by request": lambda: [erase() for _ in range(3)],
+            "Erasures during a backup": erase_during_backup,
+            f"A restore of {count:,} more": restore,
+            "1,000 stalled connections": lambda: stall(1000),
+            "1,000 with a token": lambda: stall(1000, service.token("manager")),
+            "5,000 stalled connections": lambda: stall(5000),
+            "8 managers' large uploads": upload,
+        }.items():
+            yield [name, *paying_during(disturbance, service, queries, range(count // 2))]
+
+
+def paying_during(disturbance, service, queries, customers):
+    """A checkout pays again and again, each time on a new connection."""
+    headers, done = {"Authorization": f"Bearer {service.token('checkout')}"}, threading.Event()
+
+    def pay(customer):
+        body, start = queries[customer % len(queries)][RNG.integers(30)], time.perf_counter()
+        try:
+            with closing(http.client.HTTPConnection(*service.address)) as connection:
+                connection.request("POST", f"/v1/verify?customer={customer}", body, headers)
+                failed = "decision" not in json.load(connection.getresponse())
+        except (OSError, ValueError, http.client.HTTPException):
+            failed = True
+        return time.perf_counter() - start, failed
+
+    def checkout():
+        turns = cycle(RNG.permutation(customers))
+        return [pay(next(turns)) for _ in iter(lambda: done.wait(0.02), True)]
+
+    with ThreadPoolExecutor(1) as pool:
+        paid, start = pool.submit(checkout), time.perf_counter()
+        try:
+            disturbance()
+        finally:
+            done.set()
+    seconds, (times, failed) = time.perf_counter() - start, np.transpose(paid.result())
+    spread = (f"{ms:.0f}" for ms in 1000 * np.percentile(times, [50, 100]))
+    return [f"{seconds:.1f}", str(len(times)), f"{failed.sum():.0f}", *spread]
 
 
 def in_turns(homes, queries, clients, workers, requests):
