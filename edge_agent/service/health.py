@@ -5,7 +5,6 @@ from typing import Literal
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
-from edge_agent.errors import TillsignError
 from edge_agent.federation.report import fleet_report
 from edge_agent.service import lanes
 from edge_agent.service.tokens import Rank
@@ -23,15 +22,10 @@ class Health(BaseModel):
 def health_routes(till: Verifier) -> APIRouter:
     api = APIRouter()
 
-    def problem(modality: Modality) -> object:
-        try:
-            return fleet_report(till.home, modality).get("problem")
-        except (TillsignError, OSError) as error:
-            return error
-
     def check() -> list[str]:
         till.check()
-        return [f"{modality}: {found}" for modality in Modality if (found := problem(modality))]
+        found = {use: fleet_report(till.home, use).get("problem") for use in Modality}
+        return [f"{use}: {problem}" for use, problem in found.items() if problem]
 
     @api.get("/health", openapi_extra={"security": []}, response_model_exclude_none=True)
     async def health(request: Request) -> Health:

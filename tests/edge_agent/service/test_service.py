@@ -4,7 +4,7 @@ import httpx
 import psutil
 import pytest
 
-from broker.fleet.authority import add_device, create_fleet, renew
+from broker.fleet.authority import add_device, create_fleet, renew, revoke_device
 from broker.fleet.folder import load_certificate
 from broker.protocol.credentials import hosts_of
 from broker.support.errors import FleetError
@@ -158,6 +158,21 @@ def test_a_joined_till_serves_tls_and_runs_children_that_die_with_it(tmp_path, b
         others = children()
         service.process.kill()
         eventually(lambda: all(not p.is_running() or p.status() == "zombie" for p in others))
+
+
+def test_a_revoked_till_is_degraded_and_only_a_manager_learns_why(tmp_path, broker):
+    add_device(broker.folder, "till", tmp_path / "file")
+    join(tmp_path / "home", tmp_path / "file")
+    revoke_device(broker.folder, "till")
+    with serving(tmp_path / "home", "--workers", "1") as service:
+        with service.client("manager") as manager:
+            eventually(lambda: "revoked" in manager.get("/health").text)
+            enrol(manager, "c")
+        with service.client("checkout") as checkout:
+            for headers in ({}, {"Authorization": ""}):
+                health = checkout.get("/health", headers=headers)
+                assert (health.status_code, health.json()) == (200, {"status": "degraded"})
+            assert verify(checkout, "c", OWN.genuine[7]).json()["decision"] == "accept"
 
 
 def test_a_worker_that_dies_is_replaced_unless_it_cannot_start(tmp_path):
