@@ -18,7 +18,7 @@ Fleet = Annotated[
     Path,
     typer.Option("--fleet", envvar="TILLSIGN_FLEET", metavar="DIR", help="The fleet's folder."),
 ]
-DeviceName = Annotated[str, typer.Argument(metavar="NAME", help="The device, such as till-17.")]
+TillName = Annotated[str, typer.Argument(metavar="NAME", help="The till, such as till-17.")]
 FLEET = Path("fleet")
 
 
@@ -45,15 +45,15 @@ def init(
     print(f"Created {fleet}. Back it up, and keep {fleet / 'authority'} private.")
 
 
-@app.command()
-def add_device(
-    name: DeviceName,
+@app.command("add-device")
+def add_till(
+    name: TillName,
     fleet: Fleet = FLEET,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", show_default="NAME.credentials")
     ] = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Revoke the device's present credentials.")
+        bool, typer.Option("--replace", help="Revoke the till's present credentials.")
     ] = False,
     host: Annotated[
         list[str] | None, typer.Option(help="A name by which checkouts call the till. Repeatable.")
@@ -61,14 +61,14 @@ def add_device(
 ) -> None:
     """Admit a till, and write the one file that it needs."""
     out = out or Path(f"{name}.credentials")
-    authority.add_device(Folder(fleet), name, out, replace=replace, hosts=host or [])
+    authority.add_till(Folder(fleet), name, out, replace=replace, hosts=host or [])
     print(f"Wrote {out}. On the till: tillsign join {out.name}")
 
 
 @app.command()
-def revoke(name: DeviceName, fleet: Fleet = FLEET) -> None:
+def revoke(name: TillName, fleet: Fleet = FLEET) -> None:
     """Shut a till out, even while it is connected."""
-    authority.revoke_device(Folder(fleet), name)
+    authority.revoke_till(Folder(fleet), name)
     print(f"Revoked {name}. {_reloaded(fleet)}")
 
 

@@ -1,1 +1,1 @@
-"""A fleet's certificate authority, its devices, and its broker."""
+"""A fleet's certificate authority, its tills, and its broker."""

@@ -1,4 +1,4 @@
-"""Create a fleet, admit and revoke its devices, and renew its certificates."""
+"""Create a fleet, admit and revoke its tills, and renew its certificates."""
 
 import re
 import shutil
@@ -47,7 +47,7 @@ def create_fleet(
     """Clients connect to the first of `hosts`. The broker's certificate names them all."""
     folder = Folder(root)
     if root.exists() and any(not path.name.startswith(DRAFT) for path in root.iterdir()):
-        raise FleetError(f"{root} is not empty; a new authority would lock out every device")
+        raise FleetError(f"{root} is not empty; a new authority would lock out every till")
     _check_hosts(hosts)
     mosquitto.check_path(folder)
     authority = x.new_authority(check_name(name))
@@ -89,7 +89,7 @@ def _read_bundle(path: Path) -> str:
         raise FleetError(f"{path} is not a list of certificates in PEM") from error
 
 
-def add_device(
+def add_till(
     folder: Folder,
     name: str,
     out: Path,
@@ -98,7 +98,7 @@ def add_device(
     days: int = x.DAYS,
     hosts: Sequence[str] = (),
 ) -> None:
-    """Write the device's credentials to `out`. Its key is kept nowhere else.
+    """Write the till's credentials to `out`. Its key is kept nowhere else.
 
     With `hosts`, the certificate also lets it serve its checkouts under those names.
     """
@@ -108,7 +108,7 @@ def add_device(
     if out.exists():
         raise FleetError(f"{out} exists already")
     with _changing(folder) as authority:
-        if folder.device(name).exists() and not replace:
+        if folder.till(name).exists() and not replace:
             raise FleetError(
                 f"{name} exists; --replace revokes its credentials and issues new ones"
             )
@@ -126,35 +126,35 @@ def add_device(
             raise
 
 
-def revoke_device(folder: Folder, name: str) -> None:
+def revoke_till(folder: Folder, name: str) -> None:
     with _changing(folder):
-        if not folder.device(check_name(name)).exists():
-            raise FleetError(f"the fleet has no device {name}")
+        if not folder.till(check_name(name)).exists():
+            raise FleetError(f"the fleet has no till {name}")
         _revoke(folder, name)
 
 
 def renew(folder: Folder) -> None:
-    """New keys for the broker, the coordinator and signing, and new certificates for devices.
+    """New keys for the broker, the coordinator and signing, and new certificates for tills.
 
-    A device keeps its key, so the coordinator can hand it the certificate over MQTT.
+    A till keeps its key, so the coordinator can hand it the certificate over MQTT.
     """
     with _changing(folder) as authority:
         hosts = hosts_of(load_certificate(folder.broker_identity))
         generation = generation_of(load_certificate(folder.signer))
         _issue_servers(folder, authority, load_endpoint(folder.credentials), hosts, generation)
-        for name in folder.device_names():
-            old = load_certificate(folder.device(name))
+        for name in folder.till_names():
+            old = load_certificate(folder.till(name))
             new = x.issue(authority, old.subject, old.public_key(), x.CLIENT, hosts=hosts_of(old))
             _admit(folder, name, new)
 
 
 def expiries(folder: Folder) -> dict[str, datetime]:
-    """When each certificate ends. For a device, that is the newest one issued."""
+    """When each certificate ends. For a till, that is the newest one issued."""
     paths = {
         "authority": folder.require(folder.authority),
         "broker": folder.broker_identity,
         "signing key": folder.signer,
-        **{f"device {name}": folder.device(name) for name in folder.device_names()},
+        **{f"device {name}": folder.till(name) for name in folder.till_names()},
     }
     ends = {what: load_certificate(path).not_valid_after_utc for what, path in paths.items()}
     return {COORDINATOR: load_identity(folder.credentials).certificate.not_valid_after_utc, **ends}
@@ -194,11 +194,14 @@ def _issue_servers(
 
 def _admit(folder: Folder, name: str, certificate: x509.Certificate) -> None:
     write_atomically(folder.issued / name / f"{serial_of(certificate)}.pem", to_pem(certificate))
-    write_atomically(folder.device(name), to_pem(certificate))
+    write_atomically(folder.till(name), to_pem(certificate))
 
 
 def _revoke(folder: Folder, name: str) -> None:
     folder.revoked.mkdir(exist_ok=True)
     for path in list((folder.issued / name).glob("*.pem")):
         path.rename(folder.revoked / path.name)
-    folder.device(name).unlink(missing_ok=True)
+    folder.till(name).unlink(missing_ok=True)
+
+
+add_device = add_till

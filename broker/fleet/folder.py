@@ -20,7 +20,7 @@ class Folder:
 
     @property
     def issued(self) -> Path:
-        """Every device certificate that was issued and is not revoked, as NAME/SERIAL.pem."""
+        """Every till certificate that was issued and is not revoked, as NAME/SERIAL.pem."""
         return self.root / "authority" / "issued"
 
     @property
@@ -45,13 +45,15 @@ class Folder:
 
     @property
     def roster(self) -> Path:
-        """The current certificate of each admitted device, as NAME.pem."""
+        """The current certificate of each admitted till, as NAME.pem."""
         return self.root / COORDINATOR / "devices"
 
-    def device(self, name: str) -> Path:
+    def till(self, name: str) -> Path:
         return self.roster / f"{name}.pem"
 
-    def device_names(self) -> list[str]:
+    device = till
+
+    def till_names(self) -> list[str]:
         return sorted(path.stem for path in self.roster.glob("*.pem"))
 
     def require(self, path: Path) -> Path:

@@ -76,20 +76,20 @@ def _user() -> str:
 def update_lists(folder: Folder, endpoint: Endpoint, revocations: bytes) -> None:
     """Write who may do what, and tell a running Mosquitto.
 
-    Each device is listed by name. A pattern would be shorter, but the revocation list stops
+    Each till is listed by name. A pattern would be shorter, but the revocation list stops
     only new connections, and it is the access list that silences one that is already up.
     """
     topics = Topics(endpoint.fleet)
     lines = [
         f"user {COORDINATOR}",
-        f"topic read {topics.from_device('+', '+')}",
-        f"topic write {topics.to_device('+', '+')}",
+        f"topic read {topics.from_till('+', '+')}",
+        f"topic write {topics.to_till('+', '+')}",
     ]
-    for name in folder.device_names():
+    for name in folder.till_names():
         lines += [
             f"\nuser {name}",
-            f"topic read {topics.to_device(name, '+')}",
-            f"topic write {topics.from_device(name, '+')}",
+            f"topic read {topics.to_till(name, '+')}",
+            f"topic write {topics.from_till(name, '+')}",
         ]
     write_atomically(folder.broker / "acl", "\n".join([*lines, ""]).encode(), private=True)
     write_atomically(folder.broker / "revoked.crl", revocations)

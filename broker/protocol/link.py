@@ -26,8 +26,8 @@ log = logging.getLogger(__name__)
 IN_FLIGHT = 10
 QUEUE = 1024
 """Messages held in each direction. More are dropped, and the protocol asks again."""
-ROOMY = 32
-"""A sender of much should wait while the backlog is this long. `receive` ends when it is not."""
+FULL_BACKLOG = 32
+"""A sender of many chunks waits at this `backlog`. `receive` returns early once there is room."""
 KEEPALIVE = 30
 ACKNOWLEDGE_SECONDS = 15.0
 """paho never sends a message twice on one connection, so each lost acknowledgement takes up one
@@ -110,7 +110,8 @@ class Link:
                 self._connect_until_lost()
             except (OSError, ValueError, FleetError) as error:
                 self._report(self._explain(error))
-            # A connection that lasted earns a quick retry. One that a clone took over does not.
+            # Retry quickly only after a connection that lasted: two tills with one identity
+            # throw each other off the broker, and must slow down.
             if time.monotonic() - began > 2 * ceiling:
                 ceiling = FIRST_RETRY
             self._closing.wait(random.uniform(ceiling / 4, ceiling))
@@ -184,7 +185,7 @@ class Link:
 
     def _on_publish(self, *_: Any) -> None:
         self._acknowledged += 1
-        if self.backlog == ROOMY - 1:
+        if self.backlog == FULL_BACKLOG - 1:
             self.wake()
 
     def _on_message(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:

@@ -11,14 +11,14 @@ from broker.protocol.messages import decode, encode
 from broker.support.errors import ProtocolError
 
 _ALGORITHM = ec.ECDSA(hashes.SHA256())
-_PURPOSE = b"tillsign message\0"  # a device's key also signs TLS handshakes
+_PURPOSE = b"tillsign message\0"  # a till's key also signs TLS handshakes
 
 
 class Envelope(Struct, frozen=True):
     body: bytes
     signature: bytes
     signer: bytes = b""
-    """The coordinator's signing certificate, in DER. Devices send none."""
+    """The coordinator's signing certificate, in DER. Roster send none."""
 
 
 def sign(
@@ -47,7 +47,7 @@ def _body(topic: str, envelope: Envelope, certificate: x509.Certificate) -> byte
     return envelope.body
 
 
-def open_from_device(topic: str, payload: bytes, certificate: x509.Certificate) -> bytes:
+def open_from_till(topic: str, payload: bytes, certificate: x509.Certificate) -> bytes:
     return _body(topic, decode(payload, Envelope), certificate)
 
 

@@ -1,4 +1,4 @@
-"""The topics. A device writes below its own `from`, and reads below its own `to`."""
+"""The topics. A till writes below its own `from`, and reads below its own `to`."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -17,14 +17,14 @@ class Channel(StrEnum):
 class Topics:
     fleet: str
 
-    def from_device(self, device: str, channel: str) -> str:
-        return f"tillsign/v{VERSION}/{self.fleet}/from/{device}/{channel}"
+    def from_till(self, till: str, channel: str) -> str:
+        return f"tillsign/v{VERSION}/{self.fleet}/from/{till}/{channel}"
 
-    def to_device(self, device: str, channel: str) -> str:
-        return f"tillsign/v{VERSION}/{self.fleet}/to/{device}/{channel}"
+    def to_till(self, till: str, channel: str) -> str:
+        return f"tillsign/v{VERSION}/{self.fleet}/to/{till}/{channel}"
 
 
 def parse_topic(topic: str) -> tuple[str, str]:
-    """The device and the channel."""
-    device, channel = topic.split("/")[-2:]
-    return device, channel
+    """The till and the channel."""
+    till, channel = topic.split("/")[-2:]
+    return till, channel

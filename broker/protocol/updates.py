@@ -81,19 +81,19 @@ def public_part(key: bytes) -> bytes:
     return X25519PrivateKey.from_private_bytes(key).public_key().public_bytes_raw()
 
 
-def seal_update(update: Encoded, round: Round, device: str) -> bytes:
+def seal_update(update: Encoded, round: Round, till: str) -> bytes:
     key = X25519PublicKey.from_public_bytes(round.key)
-    return _SUITE.encrypt(encode(update), key, _context(round.id, device))
+    return _SUITE.encrypt(encode(update), key, _context(round.id, till))
 
 
-def open_update(sealed: bytes, key: bytes, round_id: str, device: str) -> Encoded:
+def open_update(sealed: bytes, key: bytes, round_id: str, till: str) -> Encoded:
     private = X25519PrivateKey.from_private_bytes(key)
     try:
-        return decode(_SUITE.decrypt(sealed, private, _context(round_id, device)), Encoded)
+        return decode(_SUITE.decrypt(sealed, private, _context(round_id, till)), Encoded)
     except (InvalidTag, ValueError) as error:
-        raise ProtocolError("an update was not encrypted for this round and device") from error
+        raise ProtocolError("an update was not encrypted for this round and till") from error
 
 
-def _context(round_id: str, device: str) -> bytes:
+def _context(round_id: str, till: str) -> bytes:
     """Binds the ciphertext, so that no one can hand in another's update or an old one."""
-    return f"tillsign update {round_id} {device}".encode()
+    return f"tillsign update {round_id} {till}".encode()

@@ -60,10 +60,8 @@ class Agent:
         self._topics = Topics(self._membership.endpoint.fleet)
         self._installer = Installer(verifier, self._membership, device)
         self._outbox = Outbox(verifier.store.database, modality)
-        self._feedback = Remainder(self._outbox.consenting)
-        self._link = Link(
-            self._membership.path, self._topics.to_device(self._name, "+"), self._will
-        )
+        self._remainder = Remainder(self._outbox.consenting)
+        self._link = Link(self._membership.path, self._topics.to_till(self._name, "+"), self._will)
         # One thread trains and one re-embeds, so that neither holds up the other or the loop.
         self._workers = ThreadPoolExecutor(2)
         self._re_embedding: Future[None] | None = None
@@ -135,7 +133,7 @@ class Agent:
             self._obey(decode(body, Orders))
         elif channel == Channel.WANT and self._part:
             for chunk in self._part.answer(decode(body, Want)):
-                self._link.publish(self._topics.from_device(self._name, Channel.CHUNK), chunk)
+                self._link.publish(self._topics.from_till(self._name, Channel.CHUNK), chunk)
 
     def _obey(self, orders: Orders) -> None:
         previous = self._orders
@@ -152,7 +150,7 @@ class Agent:
         if self._outbox.round() not in (None, orders.round and orders.round.id):
             self._outbox.clear()
         if orders.round and not self._part:
-            self._part = Participation(orders.round, self._name, self._outbox, self._feedback)
+            self._part = Participation(orders.round, self._name, self._outbox, self._remainder)
         if self._download:
             self._download.hurry()
         if orders.certificate:
@@ -229,7 +227,7 @@ class Agent:
         return self._signed(Channel.STATUS, status)
 
     def _signed(self, channel: Channel, message: Struct) -> Message:
-        topic = self._topics.from_device(self._name, channel)
+        topic = self._topics.from_till(self._name, channel)
         return topic, sign(topic, message, self._membership.identity.key)
 
     def _complain(self, complaint: str) -> None:

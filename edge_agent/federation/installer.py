@@ -23,7 +23,7 @@ class Installer:
         self._verifier, self._membership, self._device = verifier, membership, device
         self._path = installed_path(verifier.home, membership.modality)
         # A classifier is kept beside the release that verifies, never in its place.
-        self._aside = installed_path(verifier.home, Network.PAPER_CNN)
+        self._aside = {n: installed_path(verifier.home, n) for n in Network if not n.verifies}
         self._refused: Grant | None = None
         self.digest: str | None = None
         """Of the granted release, if the till holds it whole."""
@@ -31,7 +31,8 @@ class Installer:
 
     def look_again(self) -> None:
         """Notice a file that was damaged or removed, so that it is fetched anew."""
-        held = [digest_of(path.read_bytes()) for path in (self._path, self._aside) if path.exists()]
+        paths = self._path, *self._aside.values()
+        held = [digest_of(path.read_bytes()) for path in paths if path.exists()]
         granted = self._membership.memory.release_digest
         self.digest = granted if granted in held else next(iter(held), None)
 
@@ -61,7 +62,7 @@ class Installer:
             return None
         # The number first: after a crash in between, the file is fetched again.
         self._note(grant)
-        write_atomically(self._path if release.model.spec.network.verifies else self._aside, data)
+        write_atomically(self._aside.get(release.model.spec.network, self._path), data)
         self.digest = grant.release.digest
         log.info("switched to release %d, %s", grant.number, release.name)
         return release

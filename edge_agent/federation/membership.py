@@ -37,7 +37,7 @@ def join(home: Path, file: Path, replace: bool = False) -> "Membership":
     """Install the file that `tillsign-broker add-device` wrote."""
     endpoint, identity = load_endpoint(file), load_identity(file)
     if identity.name == COORDINATOR or not _issued_by(identity.certificate, endpoint.root):
-        raise FleetError(f"{file} does not hold a device's credentials from its own fleet")
+        raise FleetError(f"{file} does not hold a till's credentials from its own fleet")
     modality = Modality(endpoint.modality)
     path = credentials_path(home, modality)
     if path.exists() and not replace and load_endpoint(path).authority != endpoint.authority:

@@ -16,8 +16,8 @@ log = logging.getLogger(__name__)
 
 
 class Participation:
-    def __init__(self, round: Round, device: str, outbox: Outbox, feedback: Remainder):
-        self.round, self._device, self._outbox, self._feedback = round, device, outbox, feedback
+    def __init__(self, round: Round, till: str, outbox: Outbox, remainder: Remainder):
+        self.round, self._device, self._outbox, self._remainder = round, till, outbox, remainder
         self._training: Future[None] | None = None
         self._cancelled = False
         # After a restart the update may be waiting already, and is not made a second time.
@@ -59,7 +59,7 @@ class Participation:
         log.info("training for round %d", self.round.number)
         made = task.train(parse_model(model), self.round.training, lambda: self._cancelled)
         if made and not self._cancelled:
-            update, sources = self._feedback.encode(made, self.round.training)
+            update, sources = self._remainder.encode(made, self.round.training)
             self._outbox.put(self.round.id, seal_update(update, self.round, self._device), sources)
 
     def _load(self) -> Upload | None:

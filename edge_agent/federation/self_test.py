@@ -25,7 +25,7 @@ def self_test(release: Release, device: Device) -> None:
         own, foreign = (
             matcher.compare(template, q, kind).distance for q in (references[0], stranger)
         )
-        if not release.model.spec.network.verifies:  # it has run, and can do no more
+        if not release.model.spec.network.verifies:  # a classifier gives no verdict to check
             return
         if thresholds.decide(own) is Decision.REJECT or not own < foreign:
             raise ReleaseError(f"the self-test failed: it rejects a reference's own {kind}")

@@ -11,7 +11,7 @@ from broker.protocol.updates import Update
 from edge_agent.arrays import Weights
 from edge_agent.learning.episodes import Signer
 from edge_agent.learning.fine_tune import Learner, count_signatures
-from edge_agent.matchers.loading import load_learner
+from edge_agent.learning.loading import load_learner
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Modality
@@ -39,7 +39,7 @@ class LocalTask(Protocol):
 
 
 class CustomerTask:
-    """Fine-tune on the customers who agreed to it, if there are enough to hide among."""
+    """Fine-tune on the customers who agreed to it, if there are enough that none stands out."""
 
     def __init__(
         self,

@@ -37,7 +37,7 @@ def latencies(till, writers):
 def main():
     writers = read_corpora([CORPORA / "sigcomp2011-dutch.zip"]).writers  # the longest captures
     start = load_release(starter_path(Modality.PEN))
-    rounds = Rounds(PlainSteward(start), Settings(Training(epochs=100), devices=1, quorum=1))
+    rounds = Rounds(PlainSteward(start), Settings(Training(epochs=100), tills=1, quorum=1))
     with (
         tempfile.TemporaryDirectory() as folder,
         LocalBroker(Path(folder, "fleet")) as broker,

@@ -30,7 +30,7 @@ from trainer.corpus.writers import by_corpus
 from trainer.evaluation.metrics import pooled_eer
 from trainer.evaluation.trials import draw_trials, measure_gaps, richest_kind
 from trainer.simulation import fleet as simulation
-from trainer.simulation.roles import Cast, cast, deal
+from trainer.simulation.roles import Roles, assign_roles, deal
 from trainer.simulation.scenario import first_release
 
 ROUNDS = 6
@@ -59,11 +59,13 @@ def corpus(*names):
 def roles(condition, fold, tills):
     svc = corpus("svc2004-task1", "svc2004-task2")
     if not condition.startswith("new pad"):
-        return cast(svc, tills, fold)
+        return assign_roles(svc, tills, fold)
     dutch = corpus("sigcomp2011-dutch")
     test = [writer for writer in dutch if writer.fold == fold and writer.split == "ref-files"]
-    return Cast(
-        cast(svc, 1, fold).volunteers, deal([w for w in dutch if w.fold != fold], tills), test
+    return Roles(
+        assign_roles(svc, 1, fold).volunteers,
+        deal([w for w in dutch if w.fold != fold], tills),
+        test,
     )
 
 
@@ -104,8 +106,8 @@ def models(condition, fold, seed, out):
         interval=0,
         seed=seed,
     )
-    steward = Volunteers(start, who.volunteers, Device.CPU)
-    rounds, model = Rounds(steward, settings), start.model
+    volunteers = Volunteers(start, who.volunteers, Device.CPU)
+    rounds, model = Rounds(volunteers, settings), start.model
     if condition in FEDERATED:
         with mock.patch.object(simulation, "agent_process", launcher(hostile)):
             steps = simulation.simulate(start, rounds, who.tills, ROUNDS, forgeries=forgeries)
@@ -113,9 +115,9 @@ def models(condition, fold, seed, out):
         return who.test, steps[-1].trained, steps[-1].released, releases
     if condition == "central":
         # One run over the pooled writers, showing each signature as often as the rounds do.
-        steward.training += who.tills[0]
+        volunteers.training += who.tills[0]
         training = Training(ROUNDS * settings.training.epochs, max_count=1_000_000)
-        model = steward.train(model, training, np.random.default_rng(seed))
+        model = volunteers.train(model, training, np.random.default_rng(seed))
     if condition == "coordinator alone":
         for number in range(1, ROUNDS + 1):
             model = rounds.train_centrally(model, settings, number)

@@ -18,7 +18,7 @@ from edge_agent.release.file import Release, load_release, starter_path
 from edge_agent.release.spec import Network
 from tests.benchmarks.page import publish
 from tests.helpers.fleet import Fleet
-from tests.helpers.fleet_host import Marked
+from tests.helpers.fleet_host import Tagged
 from tests.helpers.support import eventually
 from trainer.export.graphs import exported
 from trainer.networks.networks import new_encoder, tensors_of
@@ -60,7 +60,7 @@ def flower(python, fleet, weights):
 
 
 def update_sizes(name, model):
-    update = Marked(0).train(model, None, None).update
+    update = Tagged(0).train(model, None, None).update
     exact, rounded = (
         len(encode(e)) for e in (encode_update(update), quantise_update(update, 2)[0])
     )

@@ -8,24 +8,24 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 
-from broker.fleet.authority import add_device
+from broker.fleet.authority import add_till
 from broker.fleet.local import LocalBroker
 from broker.protocol.messages import Outcome, Training
 from edge_agent.federation.membership import join
 from edge_agent.release.file import Release, parse_release
-from tests.helpers.fleet_host import MARK
+from tests.helpers.fleet_host import TAG
 from tests.helpers.support import ROOT, eventually
 from trainer.coordinator.coordinator import Coordinator
+from trainer.coordinator.gate import Candidate
 from trainer.coordinator.ledger import Ledger
 from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.settings import Settings
-from trainer.coordinator.steward import Candidate
 
 PATIENCE = 300
 
 
 class Watcher:
-    """A steward that trains nothing, and keeps each round's marks."""
+    """A volunteers that trains nothing, and keeps each round's tags."""
 
     basis, trained = "plain", ()
 
@@ -36,10 +36,10 @@ class Watcher:
         return parse_release(release).model
 
     def appraise(self, model):
-        self.hashes.append(model.weights.get("marks"))
+        self.hashes.append(model.weights.get("tags"))
         if not self.releasing:
             return Candidate(b"", "", {"overall": 0.01})
-        # The marks are no weight of the network, so a till could not run them.
+        # The tags are no weight of the network, so a till could not run them.
         weights = {name: model.weights[name] for name in self.start.model.weights}
         release = Release(model.with_weights(weights), self.start.manifest)
         return Candidate(release.to_bytes(), release.name, {"overall": 0.0})
@@ -55,12 +55,12 @@ class Fleet(ExitStack):
         with ExitStack() as stack:
             self.broker = stack.enter_context(LocalBroker(self.root / "fleet"))
             for name in self.names:
-                add_device(self.broker.folder, name, file := self.root / "credentials")
+                add_till(self.broker.folder, name, file := self.root / "credentials")
                 join(self.root / name, file)
                 file.unlink()
             self.ledger = stack.enter_context(closing(Ledger(self.root / "state", create=True)))
-            self.steward = Watcher(self.start)
-            Rounds(self.steward, Settings()).prepare(self.ledger, self.start.to_bytes())
+            self.volunteers = Watcher(self.start)
+            Rounds(self.volunteers, Settings()).prepare(self.ledger, self.start.to_bytes())
             for first in range(0, len(self.names), self.per_process):
                 names = self.names[first : first + self.per_process]
                 self.hosts |= dict.fromkeys(names, stack.enter_context(self._host(names)))
@@ -85,16 +85,18 @@ class Fleet(ExitStack):
     def run(self, rounds, releasing=False, before=lambda _: None, quantised=True, **settings):
         """The seconds that each round took, once every till holds the release."""
         size, first = len(self.names), len(self.ledger.history())
-        settings = {"devices": size, "quorum": size, "deadline": PATIENCE} | settings
+        settings = {"tills": size, "quorum": size, "deadline": PATIENCE} | settings
         fixed = {"interval": 0, "central_epochs": 0, "peer_bounds": False}
-        logic = Rounds(self.steward, Settings(Training(quantised=quantised), **settings | fixed))
-        self.steward.releasing, stop, began = releasing, threading.Event(), []
-        self.coordinator = coordinator = Coordinator(self.broker.folder, self.ledger, logic)
+        round_logic = Rounds(
+            self.volunteers, Settings(Training(quantised=quantised), **settings | fixed)
+        )
+        self.volunteers.releasing, stop, began = releasing, threading.Event(), []
+        self.coordinator = coordinator = Coordinator(self.broker.folder, self.ledger, round_logic)
         coordinator._all_current = lambda: len(began) > rounds
 
         def finished(history):
             if len(began) == len(history) - first:
-                tills = coordinator._devices.tills.values()
+                tills = coordinator._roster.tills.values()
                 current = sum(till.status.release == coordinator._stable.number for till in tills)
                 if current < size and (releasing or not began):
                     return True
@@ -117,10 +119,10 @@ class Fleet(ExitStack):
         Returns the rounds' summaries, and how many accepted updates were lost or counted twice.
         """
         model, size = self.start.model, len(self.names)
-        marked = model.with_weights(model.weights | {"marks": np.zeros(size, np.float32)})
-        self.ledger.set_progress(marked.to_bytes(), {})
+        tagged = model.with_weights(model.weights | {"tags": np.zeros(size, np.float32)})
+        self.ledger.set_progress(tagged.to_bytes(), {})
         first, away, troubles = len(self.ledger.history()), [], []
-        self.steward.hashes = [marked.weights["marks"]]
+        self.volunteers.hashes = [tagged.weights["tags"]]
 
         def trouble(number):
             def under_way():
@@ -149,8 +151,8 @@ class Fleet(ExitStack):
     def _miscounted(self, summaries):
         """By the weights, by the ledger and by the tills' receipts, which must all agree."""
         wrong = 0
-        for summary, step in zip(summaries, np.diff(self.steward.hashes, axis=0), strict=True):
-            for name, times in zip(self.names, step * summary.accepted / MARK, strict=True):
+        for summary, step in zip(summaries, np.diff(self.volunteers.hashes, axis=0), strict=True):
+            for name, times in zip(self.names, step * summary.accepted / TAG, strict=True):
                 accepted = summary.outcomes.get(name) is Outcome.ACCEPTED
                 receipts = self.root / name / "receipts"
                 told = receipts.exists() and f"{summary.id} accepted" in receipts.read_text()

@@ -14,11 +14,11 @@ from edge_agent import Verifier
 from edge_agent.federation.agent import Agent
 from edge_agent.federation.task import Contribution
 
-MARK = 0.5
+TAG = 0.5
 
 
-class Marked:
-    """Noise, with a mark at the till's own place in a vector, so that a mean shows who is in it."""
+class Tagged:
+    """Noise, with a tag at the till's own place in a vector, so that a mean shows who is in it."""
 
     def __init__(self, number):
         self.number, self.delta = number, {}
@@ -33,8 +33,8 @@ class Marked:
                 name: 1e-4 * (t.ndim > 1) * rng.standard_normal(t.shape, np.float32)
                 for name, t in model.weights.items()
             }
-            if "marks" in self.delta:
-                self.delta["marks"][self.number] = MARK
+            if "tags" in self.delta:
+                self.delta["tags"][self.number] = TAG
         return Contribution(Update(self.delta, 1), [])
 
 
@@ -53,7 +53,7 @@ def main():
     running = {}
 
     def start(name):
-        agent, stop = Noting(tills[name], Marked(int(name[5:])), "cpu"), threading.Event()
+        agent, stop = Noting(tills[name], Tagged(int(name[5:])), "cpu"), threading.Event()
         running[name] = stop, threading.Thread(target=agent.run, args=[stop], daemon=True)
         running[name][1].start()
 

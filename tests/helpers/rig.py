@@ -13,10 +13,10 @@ from edge_agent.federation.task import Contribution
 from edge_agent.release.file import Release, parse_release
 from tests.helpers.support import eventually, writer
 from trainer.coordinator.coordinator import Coordinator
+from trainer.coordinator.gate import Candidate
 from trainer.coordinator.ledger import Ledger
 from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.settings import Settings
-from trainer.coordinator.steward import Candidate
 from trainer.simulation.fleet import set_up_till
 
 
@@ -73,7 +73,7 @@ class Rig(ExitStack):
     def __init__(self, broker, root, start):
         super().__init__()
         self.broker, self.root, self.start = broker, root, start
-        self.steward = PlainSteward(start)
+        self.volunteers = PlainSteward(start)
         self.ledger = self.enter_context(closing(Ledger(root / "state", create=True)))
         self.tills, self.coordinator = {}, None
 
@@ -93,11 +93,11 @@ class Rig(ExitStack):
 
     def coordinate(self, tills, rounds=1, **settings):
         """Starts it. It opens no more than `rounds` rounds, and then stays to serve."""
-        settings = Settings(**{"devices": tills, "quorum": tills, "interval": 0} | settings)
-        stack, logic = ExitStack(), Rounds(self.steward, settings)
+        settings = Settings(**{"tills": tills, "quorum": tills, "interval": 0} | settings)
+        stack, round_logic = ExitStack(), Rounds(self.volunteers, settings)
         ledger = stack.enter_context(closing(Ledger(self.root / "state")))
-        logic.prepare(ledger, self.start.to_bytes(), self.start.name)
-        self.coordinator = Coordinator(self.broker.folder, ledger, logic)
+        round_logic.prepare(ledger, self.start.to_bytes(), self.start.name)
+        self.coordinator = Coordinator(self.broker.folder, ledger, round_logic)
         self.coordinator._all_current = lambda: False
         stack.enter_context(running(lambda s: self.coordinator.run(s, lambda h: len(h) >= rounds)))
         return self.enter_context(stack)

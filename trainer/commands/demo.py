@@ -18,10 +18,10 @@ def demo(out: o.Out = Path("tillsign-demo")) -> None:
     print_table(["signature", "decision", "score", "reason"], rows)
 
     print(f"\nA federated round: {TILLS} tills train a blank network over MQTT...", flush=True)
-    story, plotted = show_round()
+    report, plotted = show_round()
     print(
-        f"{story.updates} updates; {story.rounds[0].note}. Error on other synthetic writers: "
-        f"{story.eer_before:.1%} before, {story.eer_after:.1%} after."
+        f"{report.updates} updates; {report.rounds[0].note}. Error on other synthetic writers: "
+        f"{report.eer_before:.1%} before, {report.eer_after:.1%} after."
     )
     write_atomically(out / "demo.html", pages.page("tillsign demo", *drawn, *plotted))
     print(f"\nIt is all drawn in {out / 'demo.html'}.")

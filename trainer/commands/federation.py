@@ -34,7 +34,7 @@ from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import in_modality, modality_of
 from trainer.overrides import overridden
 from trainer.reports import pages
-from trainer.simulation.roles import cast
+from trainer.simulation.roles import assign_roles
 from trainer.simulation.scenario import RoundResult, first_release, run_scenario, synthetic_fleet
 
 DEFAULT, TRAINING = Settings(), Training()
@@ -71,7 +71,7 @@ def coordinate(
     rounds: Annotated[
         int | None, typer.Option(min=0, help="Stop when this many are complete, over all runs.")
     ] = None,
-    devices: Annotated[int, typer.Option(help="The most tills in a round.")] = DEFAULT.devices,
+    devices: Annotated[int, typer.Option(help="The most tills in a round.")] = DEFAULT.tills,
     quorum: Annotated[int, typer.Option(help="The fewest updates that count.")] = DEFAULT.quorum,
     deadline: Annotated[
         float, typer.Option(help="Seconds for tills to answer.")
@@ -131,9 +131,9 @@ def coordinate(
         if (modality := load_endpoint(folder.credentials).modality) != start.model.spec.modality:
             raise TillsignError(f"{fleet} federates {modality} models, and {start.name} is not one")
         settings = _for_network(settings, start, given)
-        logic = Rounds(Volunteers(start, read_corpora(corpus).writers, device), settings)
-        logic.prepare(ledger, start.to_bytes(), start.name)
-        coordinator = Coordinator(folder, ledger, logic)
+        round_logic = Rounds(Volunteers(start, read_corpora(corpus).writers, device), settings)
+        round_logic.prepare(ledger, start.to_bytes(), start.name)
+        coordinator = Coordinator(folder, ledger, round_logic)
         if metrics_port:
             monitor.serve_metrics(lambda: coordinator.snapshot, metrics_host, metrics_port)
         if sys.stdout.isatty():
@@ -199,7 +199,7 @@ def simulate(
     writers = read_corpora(corpus).writers if corpus else synthetic_fleet(agents, seed)
     named = load_release(model) if model else None
     modality = named.model.spec.modality if named else modality_of(writers)
-    roles = cast(in_modality(writers, modality), agents, fold)
+    roles = assign_roles(in_modality(writers, modality), agents, fold)
     if start_epochs is None:
         start_epochs = 20 if corpus else 0
     start = named or first_release(roles.volunteers, start_epochs, seed, device)
@@ -212,7 +212,7 @@ def simulate(
             flush=True,
         )
 
-    story = run_scenario(
+    report = run_scenario(
         roles,
         start,
         _for_network(settings, start, given),
@@ -223,18 +223,18 @@ def simulate(
         progress=show,
     )
     results = {
-        "rounds_completed": story.completed,
-        "updates_received": story.updates,
-        "eer_before": story.eer_before,
-        "eer_after": story.eer_after,
+        "rounds_completed": report.completed,
+        "updates_received": report.updates,
+        "eer_before": report.eer_before,
+        "eer_after": report.eer_after,
         "epsilon": spent,
         "synthetic": all(writer.synthetic for writer in roles.test),
-        "rounds": msgspec.to_builtins(story.rounds),
+        "rounds": msgspec.to_builtins(report.rounds),
     }
     write_atomically(out / "results.json", msgspec.json.encode(results))
-    write_atomically(out / "rounds.html", pages.page("tillsign simulation", story.chart()))
+    write_atomically(out / "rounds.html", pages.page("tillsign simulation", report.chart()))
     if json:
         print_json(results)
     else:
-        print(f"Test EER {story.eer_before:.1%} before, {story.eer_after:.1%} as released.")
+        print(f"Test EER {report.eer_before:.1%} before, {report.eer_after:.1%} as released.")
         print(f"Plot: {out / 'rounds.html'}")

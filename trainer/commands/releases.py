@@ -13,8 +13,8 @@ from broker.support.errors import TillsignError
 from broker.support.files import write_atomically
 from trainer.commands import options as o
 from trainer.coordinator import rollout
+from trainer.coordinator.gate import OVERALL
 from trainer.coordinator.ledger import Ledger
-from trainer.coordinator.steward import OVERALL
 
 app = typer.Typer(help="List the coordinator's releases, stage them, and roll back.")
 
@@ -59,15 +59,15 @@ def _ledger(context: typer.Context, state: Path | None) -> "closing[Ledger]":
 @app.command()
 def canary(
     context: typer.Context,
-    devices: Annotated[list[str] | None, typer.Argument(metavar="NAME...")] = None,
+    tills: Annotated[list[str] | None, typer.Argument(metavar="NAME...")] = None,
     off: Annotated[bool, typer.Option("--off", help="New releases go to every till.")] = False,
     state: State = None,
 ) -> None:
     """From now on, new releases go to these tills alone until they are promoted."""
-    if bool(devices) == off:
+    if bool(tills) == off:
         raise TillsignError("name the canary tills, or give --off")
     with _ledger(context, state) as ledger:
-        if rollout.set_canaries(ledger, [check_name(device) for device in devices or []]):
+        if rollout.set_canaries(ledger, [check_name(till) for till in tills or []]):
             stable, newest = rollout.targets(ledger)
             print(f"Former canaries go back to the fleet's model, now release {stable.number}.")
             print(f"The newer one waits as release {newest.number}, and rounds train on from it.")

@@ -40,64 +40,64 @@ class Collector:
     def due(self) -> bool:
         return not self._waiting or time.monotonic() > self._deadline
 
-    def awaits(self, device: str) -> bool:
-        return device in self._waiting and not self.closed
+    def awaits(self, till: str) -> bool:
+        return till in self._waiting and not self.closed
 
-    def hear(self, device: str, offer: Offer) -> None:
-        if offer.round != self.round.id or not self.awaits(device):
+    def hear(self, till: str, offer: Offer) -> None:
+        if offer.round != self.round.id or not self.awaits(till):
             return
         if offer.update is None:
-            self._settle(device, Outcome.DECLINED)
+            self._settle(till, Outcome.DECLINED)
         elif offer.update.size > largest_update(self._weights):
-            self._settle(device, Outcome.OVERSIZE)
-        elif device in self._downloads and self._downloads[device][0].blob == offer.update:
-            self._downloads[device][0].hurry()
+            self._settle(till, Outcome.OVERSIZE)
+        elif till in self._downloads and self._downloads[till][0].blob == offer.update:
+            self._downloads[till][0].hurry()
         else:
-            self._downloads.pop(device, None)
-            self._offered[device] = offer.update
+            self._downloads.pop(till, None)
+            self._offered[till] = offer.update
 
     def wants(self) -> Iterator[tuple[str, Want]]:
         now = time.monotonic()
         if self.closed:
             return
-        for device, (download, active_at) in list(self._downloads.items()):
+        for till, (download, active_at) in list(self._downloads.items()):
             if self._offered and now - active_at > STALLED:
-                del self._downloads[device]
-                self._offered[device] = download.blob
-        for device in list(islice(self._offered, DOWNLOADS - len(self._downloads))):
-            self._downloads[device] = Download(self._offered.pop(device), PATIENCE), now
-        for device, (download, _) in self._downloads.items():
+                del self._downloads[till]
+                self._offered[till] = download.blob
+        for till in list(islice(self._offered, DOWNLOADS - len(self._downloads))):
+            self._downloads[till] = Download(self._offered.pop(till), PATIENCE), now
+        for till, (download, _) in self._downloads.items():
             if want := download.want(now):
-                yield device, want
+                yield till, want
 
-    def take(self, device: str, chunk: bytes) -> bool:
-        """True if that chunk settled the device's answer."""
-        if device not in self._downloads or self.closed:
+    def take(self, till: str, chunk: bytes) -> bool:
+        """True if that chunk settled the till's answer."""
+        if till not in self._downloads or self.closed:
             return False
-        download, _ = self._downloads[device]
+        download, _ = self._downloads[till]
         if download.take(chunk):
-            self._downloads[device] = download, time.monotonic()
+            self._downloads[till] = download, time.monotonic()
         if not download.complete:
             return False
         try:
-            encoded = open_update(download.result(), self.round.key, self.round.id, device)
+            encoded = open_update(download.result(), self.round.key, self.round.id, till)
             update = encoded.decoded()
         except ProtocolError:
-            self._settle(device, Outcome.UNREADABLE)
+            self._settle(till, Outcome.UNREADABLE)
         else:
             outcome = vet(update, self._weights, self.round.settings.training)
-            self._settle(device, outcome, encoded if outcome is Outcome.ACCEPTED else None)
+            self._settle(till, outcome, encoded if outcome is Outcome.ACCEPTED else None)
         return True
 
-    def _settle(self, device: str, outcome: Outcome, update: Encoded | None = None) -> None:
+    def _settle(self, till: str, outcome: Outcome, update: Encoded | None = None) -> None:
         with self._ledger.transaction():
             if self._ledger.open_round() == self.round:  # or else it was rolled back
-                self._ledger.record_answer(device, outcome, update)
-        self.outcomes[device] = outcome
-        self._waiting.discard(device)
-        self._offered.pop(device, None)
-        self._downloads.pop(device, None)
+                self._ledger.record_answer(till, outcome, update)
+        self.outcomes[till] = outcome
+        self._waiting.discard(till)
+        self._offered.pop(till, None)
+        self._downloads.pop(till, None)
         if outcome not in (Outcome.ACCEPTED, Outcome.DECLINED):
             log.warning(
-                "refused the update of %s in round %d: %s", device, self.round.number, outcome
+                "refused the update of %s in round %d: %s", till, self.round.number, outcome
             )

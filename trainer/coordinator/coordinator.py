@@ -11,25 +11,25 @@ from pathlib import Path
 
 from broker.fleet.folder import Folder
 from broker.protocol.credentials import serial_of, to_pem
-from broker.protocol.link import ROOMY
+from broker.protocol.link import FULL_BACKLOG
 from broker.protocol.messages import Grant, Orders, Outcome, Receipt, Status, Want
 from broker.protocol.topics import Channel
 from broker.protocol.transfer import Upload
 from trainer.coordinator.collector import Collector
-from trainer.coordinator.devices import Devices
+from trainer.coordinator.gate import OVERALL
 from trainer.coordinator.ledger import Ledger, OpenRound, Summary
 from trainer.coordinator.monitor import Snapshot
 from trainer.coordinator.rollout import targets
+from trainer.coordinator.roster import Roster
 from trainer.coordinator.rounds import Rounds
-from trainer.coordinator.steward import OVERALL
-from trainer.coordinator.switchboard import Switchboard
+from trainer.coordinator.signed_link import SignedLink
 
 log = logging.getLogger(__name__)
 
 TICK = 0.1
-GATHER = 1.0
-"""Seconds from reaching the quorum to inviting, so that the first to connect are not all."""
-FAREWELL = 30.0
+GATHER_SECONDS = 1.0
+"""Seconds from reaching the quorum to inviting, so that others have time to connect."""
+LINGER_SECONDS = 30.0
 """After the last round, how long it stays for tills to fetch the release."""
 RECENT_ROUNDS = 3
 QUORUM_PATIENCE = 5.0
@@ -39,12 +39,12 @@ MAX_NUMBER_JUMP = 100_000  # so that a lying till cannot use up the release numb
 
 
 class Coordinator:
-    """`ledger` must have been through `rounds.prepare`."""
+    """`ledger` must have been through `Rounds.prepare`."""
 
     def __init__(self, fleet: Folder, ledger: Ledger, rounds: Rounds):
         self._ledger, self._rounds = ledger, rounds
-        self._devices = Devices(fleet)
-        self._switchboard = Switchboard(fleet, self._devices)
+        self._roster = Roster(fleet)
+        self._wire = SignedLink(fleet, self._roster)
         self._collector: Collector | None = None
         self._concluding: Future[None] | None = None
         self._uploads: dict[int, Upload] = {}
@@ -72,98 +72,98 @@ class Coordinator:
     ) -> None:
         """Go on until `stop`, or until the history satisfies `until` and the tills are current."""
         leave_at = None
-        with self._switchboard.link, ThreadPoolExecutor(1) as worker:
+        with self._wire.link, ThreadPoolExecutor(1) as worker:
             while not stop.is_set():
                 self._exchange()
-                if time.monotonic() < self._next_tick and not self._pressing:
+                if time.monotonic() < self._next_tick and not self._next_stage_due:
                     continue
                 self._next_tick = time.monotonic() + TICK
                 self._refresh()
                 if self._collector or not until(self.history):
                     self._advance(worker)
                 else:
-                    leave_at = leave_at or time.monotonic() + FAREWELL
+                    leave_at = leave_at or time.monotonic() + LINGER_SECONDS
                     if self._all_current() or time.monotonic() > leave_at:
                         break
                 self.snapshot = self._snapshot()
         self.snapshot = self._snapshot()
 
     @property
-    def _pressing(self) -> bool:
+    def _next_stage_due(self) -> bool:
         """A round is ready for its next stage, which should not wait for the tick."""
         if self._concluding:
             return self._concluding.done()
         return bool(self._collector and not self._collector.closed and self._collector.due)
 
     def _exchange(self) -> None:
-        match self._switchboard.receive(TICK):
-            case device, Status() as status:
-                self._hear(device, status)
-            case device, Want() as want:
-                self._wants[device] = want
-            case device, bytes() as chunk:
-                if self._collector and self._collector.take(device, chunk):
-                    self._send_orders(device)
-        for device, want in self._collector.wants() if self._collector else ():
-            self._switchboard.send(device, Channel.WANT, want)
+        match self._wire.receive(TICK):
+            case till, Status() as status:
+                self._hear(till, status)
+            case till, Want() as want:
+                self._wants[till] = want
+            case till, bytes() as chunk:
+                if self._collector and self._collector.take(till, chunk):
+                    self._send_orders(till)
+        for till, want in self._collector.wants() if self._collector else ():
+            self._wire.send(till, Channel.WANT, want)
         self._serve()
 
     def _serve(self) -> None:
         """As fast as the broker takes chunks: a whole fleet's at once would overflow the queue."""
-        while self._wants and self._switchboard.link.backlog < ROOMY:
-            want = self._wants.pop(device := next(iter(self._wants)))
-            invited = self._collector and self._collector.awaits(device)
+        while self._wants and self._wire.link.backlog < FULL_BACKLOG:
+            want = self._wants.pop(till := next(iter(self._wants)))
+            invited = self._collector and self._collector.awaits(till)
             model = [self._collector.model] if self._collector and invited else []
-            for upload in (self._uploads[self._target(device)], *model):
-                self._switchboard.send_chunks(device, upload.answer(want))
+            for upload in (self._uploads[self._target(till)], *model):
+                self._wire.send_chunks(till, upload.answer(want))
 
-    def _hear(self, device: str, status: Status) -> None:
-        if not self._devices.hear(device, status):
+    def _hear(self, till: str, status: Status) -> None:
+        if not self._roster.hear(till, status):
             return
         if self._highest < status.release <= self._highest + MAX_NUMBER_JUMP:
             log.warning(
                 "%s holds release %d, which this coordinator never issued: was it restored from "
                 "a backup? The till keeps that release until the next one",
-                device,
+                till,
                 status.release,
             )
             self._highest = status.release
             self._ledger.number_above(status.release)
         if status.offer and self._collector:
-            self._collector.hear(device, status.offer)
-        self._send_orders(device)
+            self._collector.hear(till, status.offer)
+        self._send_orders(till)
 
-    def _send_orders(self, device: str) -> None:
-        till = self._devices.tills.get(device)
-        if not (till and till.online and self._devices.admitted(device)):
+    def _send_orders(self, till: str) -> None:
+        heard = self._roster.tills.get(till)
+        if not (heard and heard.online and self._roster.admitted(till)):
             return
-        status, collector, number = till.status, self._collector, self._target(device)
-        certificate = self._devices.certificate(device)
+        status, collector, number = heard.status, self._collector, self._target(till)
+        certificate = self._roster.certificate(till)
         outdated = status.certificate != serial_of(certificate)
         orders = Orders(
             status.instance,
             (status.connection, status.sequence, time.time_ns()),
             Grant(number, self._uploads[number].blob),
-            collector.invitation if collector and collector.awaits(device) else None,
-            self._receipt(device, status),
+            collector.invitation if collector and collector.awaits(till) else None,
+            self._receipt(till, status),
             to_pem(certificate).decode() if outdated else None,
         )
-        self._switchboard.send(device, Channel.ORDERS, orders)
+        self._wire.send(till, Channel.ORDERS, orders)
 
-    def _receipt(self, device: str, status: Status) -> Receipt | None:
+    def _receipt(self, till: str, status: Status) -> Receipt | None:
         if not status.offer:
             return None
         answered, collector = status.offer.round, self._collector
         if collector and collector.round.id == answered:
-            if collector.awaits(device):
+            if collector.awaits(till):
                 return None
             outcomes = collector.outcomes
         else:
             outcomes = next((s.outcomes for s in reversed(self.history) if s.id == answered), {})
-        return Receipt(answered, outcomes.get(device, Outcome.LATE))
+        return Receipt(answered, outcomes.get(till, Outcome.LATE))
 
-    def _target(self, device: str) -> int:
-        return (self._newest if device in self._canaries else self._stable).number
+    def _target(self, till: str) -> int:
+        return (self._newest if till in self._canaries else self._stable).number
 
     def _refresh(self) -> None:
         """Take in what another connection wrote: a round's conclusion, or an operator's command."""
@@ -177,7 +177,7 @@ class Coordinator:
         with ledger.transaction():
             self._stable, self._newest = targets(ledger)
             self._canaries, self._highest = set(ledger.canaries()), ledger.highest_number()
-            if unknown := [name for name in self._canaries if not self._devices.admitted(name)]:
+            if unknown := [name for name in self._canaries if not self._roster.admitted(name)]:
                 log.warning("these canaries are not in the fleet: %s", ", ".join(sorted(unknown)))
             self._uploads = {
                 number: self._uploads.get(number) or Upload(ledger.release_data(number))
@@ -202,8 +202,8 @@ class Coordinator:
         elif not self._collector or self._collector.round != round:
             self._collector = Collector(self._ledger, round, self._rounds.model(self._ledger))
             log.info("round %d is open to %d tills", round.number, len(round.invited))
-        for device in list(self._devices.tills):
-            self._send_orders(device)
+        for till in list(self._roster.tills):
+            self._send_orders(till)
 
     def _advance(self, worker: ThreadPoolExecutor) -> None:
         if self._concluding:
@@ -212,9 +212,9 @@ class Coordinator:
             if self._collector.due:
                 self._collector.closed = True
                 self._concluding = worker.submit(self._conclude, self._collector.round)
-                self._concluding.add_done_callback(lambda _: self._switchboard.link.wake())
+                self._concluding.add_done_callback(lambda _: self._wire.link.wake())
             return
-        now, settings, ready = time.monotonic(), self._rounds.settings, self._devices.ready()
+        now, settings, ready = time.monotonic(), self._rounds.settings, self._roster.ready()
         self._quorate_since = (
             (self._quorate_since or now) if len(ready) >= settings.quorum else None
         )
@@ -224,8 +224,8 @@ class Coordinator:
             self._warn_of_quorum(now)
             return
         self._warn_at, self._quiet = None, QUORUM_PATIENCE
-        if len(ready) >= settings.devices or now >= self._quorate_since + GATHER:
-            ready = [device for device in ready if self._devices.admitted(device)]
+        if len(ready) >= settings.tills or now >= self._quorate_since + GATHER_SECONDS:
+            ready = [till for till in ready if self._roster.admitted(till)]
             if len(ready) >= settings.quorum:
                 with self._ledger.transaction():
                     if self._revision != self._ledger.revision:
@@ -248,14 +248,14 @@ class Coordinator:
     def _all_current(self) -> bool:
         return all(
             till.status.release >= self._target(name) or till.status.problem or not till.online
-            for name, till in self._devices.tills.items()
+            for name, till in self._roster.tills.items()
         )
 
     def _snapshot(self) -> Snapshot:
-        tills, collector = self._devices.tills.values(), self._collector
-        online, ready = [till for till in tills if till.online], len(self._devices.ready())
-        if not self._switchboard.link.connection:
-            doing = self._switchboard.link.trouble or "connecting to the broker"
+        tills, collector = self._roster.tills.values(), self._collector
+        online, ready = [till for till in tills if till.online], len(self._roster.ready())
+        if not self._wire.link.connection:
+            doing = self._wire.link.trouble or "connecting to the broker"
         elif collector and collector.closed:
             doing = f"round {collector.round.number}: training on the volunteers, and judging"
         elif collector:
@@ -271,7 +271,7 @@ class Coordinator:
             )
         return Snapshot(
             doing,
-            connected=bool(self._switchboard.link.connection),
+            connected=bool(self._wire.link.connection),
             tills={
                 "online": len(online),
                 "offline": len(tills) - len(online),
@@ -283,6 +283,6 @@ class Coordinator:
             tills_by_release=Counter(till.status.release for till in online),
             release=self._stable.number,
             error=self._stable.errors[OVERALL],
-            ignored=self._switchboard.ignored,
+            ignored=self._wire.ignored,
             history=tuple(self.history),
         )

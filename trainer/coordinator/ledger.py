@@ -15,8 +15,8 @@ from broker.protocol.updates import Encoded, Update
 from broker.support.errors import TillsignError
 from broker.support.sqlite import Sqlite
 from edge_agent.arrays import Weights
+from trainer.coordinator.gate import Candidate, Errors
 from trainer.coordinator.settings import Settings
-from trainer.coordinator.steward import Candidate, Errors
 
 _SCHEMA = """
 CREATE TABLE state (name TEXT PRIMARY KEY, value);
@@ -147,10 +147,10 @@ class Ledger:
     def canaries(self) -> list[str]:
         return [row[0] for row in self._query("SELECT device FROM canaries ORDER BY 1")]
 
-    def set_canaries(self, devices: Sequence[str]) -> None:
+    def set_canaries(self, tills: Sequence[str]) -> None:
         self._query("DELETE FROM canaries")
-        for device in devices:
-            self._query("INSERT OR IGNORE INTO canaries VALUES (?)", device)
+        for till in tills:
+            self._query("INSERT OR IGNORE INTO canaries VALUES (?)", till)
 
     # The model that rounds are training, which may be ahead of the newest release
 
@@ -172,10 +172,10 @@ class Ledger:
     def begin_round(self, round: OpenRound) -> None:
         self._set("round", msgspec.json.encode(round))
 
-    def record_answer(self, device: str, outcome: Outcome, update: Encoded | None) -> None:
-        """A device's first answer stands."""
+    def record_answer(self, till: str, outcome: Outcome, update: Encoded | None) -> None:
+        """A till's first answer stands."""
         payload = encode(update) if update else None
-        self._query("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", device, outcome, payload)
+        self._query("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", till, outcome, payload)
 
     def outcomes(self) -> dict[str, Outcome]:
         return {d: Outcome(o) for d, o in self._query("SELECT device, outcome FROM answers")}
@@ -183,8 +183,8 @@ class Ledger:
     def updates(self) -> Iterator[Update]:
         """The accepted ones, read one at a time."""
         rows = self._query("SELECT device FROM answers WHERE payload IS NOT NULL ORDER BY 1")
-        for (device,) in rows:
-            ((payload,),) = self._query("SELECT payload FROM answers WHERE device = ?", device)
+        for (till,) in rows:
+            ((payload,),) = self._query("SELECT payload FROM answers WHERE device = ?", till)
             yield decode(payload, Encoded).decoded()
 
     def end_round(self, summary: Summary) -> None:

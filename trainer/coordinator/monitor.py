@@ -12,9 +12,9 @@ from rich.text import Text
 
 from broker.protocol.messages import Outcome
 from broker.support.errors import TillsignError
+from trainer.coordinator.gate import OVERALL
 from trainer.coordinator.ledger import Summary
 from trainer.coordinator.privacy import DELTA, epsilon
-from trainer.coordinator.steward import OVERALL
 
 SHOWN_ROUNDS = 10
 

@@ -1,4 +1,4 @@
-"""Device-level differential privacy: a Gaussian mechanism on the mean of bounded updates."""
+"""Till-level differential privacy: a Gaussian mechanism on the mean of bounded updates."""
 
 import math
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from trainer.coordinator.strategies.fedavg import weighted_mean
 
 DELTA = 1e-5
 SENSITIVITY = 2.0
-"""In norm bounds. Who takes part is visible, so neighbours differ in one till's data."""
+"""How far replacing one till's data can move the sum of the updates, in units of `max_norm`."""
 
 
 def private_mean(updates: Iterable[Update], count: int, max_norm: float, noise: float) -> Weights:

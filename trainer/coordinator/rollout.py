@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from broker.support.errors import TillsignError
+from trainer.coordinator.gate import Candidate
 from trainer.coordinator.ledger import Ledger, ReleaseEntry, Summary
-from trainer.coordinator.steward import Candidate
 
 
 def targets(ledger: Ledger) -> tuple[ReleaseEntry, ReleaseEntry]:

@@ -1,4 +1,4 @@
-"""Begin and conclude rounds. This knows the ledger and the steward, and nothing of MQTT."""
+"""Begin and conclude rounds. This knows the ledger and the volunteers, and nothing of MQTT."""
 
 import secrets
 from collections.abc import Callable, Iterable, Sequence
@@ -10,50 +10,50 @@ from msgspec.structs import replace
 from broker.protocol.messages import Outcome
 from broker.protocol.updates import new_round_key
 from edge_agent.errors import ReleaseError
+from edge_agent.release.file import parse_release
 from edge_agent.release.spec import Model, parse_model
 from trainer.coordinator.aggregation import aggregate
+from trainer.coordinator.gate import OVERALL, Candidate, Errors, objection
 from trainer.coordinator.ledger import Ledger, OpenRound, Summary
 from trainer.coordinator.rollout import targets
 from trainer.coordinator.settings import Settings
-from trainer.coordinator.steward import OVERALL, Candidate, Errors, Steward, objection
+from trainer.coordinator.volunteers import Volunteers
 
-Admission = Callable[[Errors, Iterable[Errors]], str | None]
-
-RETREAT = 0.05
+MAX_SETBACK = 0.05
 """A model whose error is this far above the newest release's is not trained further."""
 CENTRAL_RATE = 0.2
-"""Of the tills' learning rate. Averaging shortens their steps, and a full one would undo them."""
+"""The volunteers' share of the tills' learning rate. More would undo the tills' averaged step."""
 
 
 @dataclass(frozen=True)
 class Rounds:
-    steward: Steward
+    volunteers: Volunteers
     settings: Settings
-    gate: Admission = objection
+    gate: Callable[[Errors, Iterable[Errors]], str | None] = objection
 
     def prepare(self, ledger: Ledger, start: bytes | None, name: str = "") -> None:
-        """Make `start` release 1, or measure the bar anew if the volunteers have changed."""
-        basis = self.steward.basis
+        """Make `start` release 1, unless the ledger has releases already."""
+        basis = self.volunteers.basis
         if start is not None and not ledger.releases():
-            errors = self.steward.appraise(self.steward.unpack(start)).errors
+            errors = self.volunteers.appraise(parse_release(start).model).errors
             ledger.add_release(Candidate(start, name, errors), "start", basis, promoted=True)
         self._measure_newest(ledger)
 
     def _measure_newest(self, ledger: Ledger) -> None:
         """The gate needs a release that today's volunteers judged. A rollback may leave none."""
-        basis, newest = self.steward.basis, targets(ledger)[1]
+        basis, newest = self.volunteers.basis, targets(ledger)[1]
         if newest.basis != basis:
-            model = self.steward.unpack(ledger.release_data(newest.number))
-            ledger.set_errors(newest.number, self.steward.appraise(model).errors, basis)
+            model = parse_release(ledger.release_data(newest.number)).model
+            ledger.set_errors(newest.number, self.volunteers.appraise(model).errors, basis)
 
     def model(self, ledger: Ledger) -> Model:
         """What the next round trains."""
         if held := ledger.progress()[0]:
             return parse_model(held)
-        return self.steward.unpack(ledger.release_data(targets(ledger)[1].number))
+        return parse_release(ledger.release_data(targets(ledger)[1].number)).model
 
     def begin(self, ledger: Ledger, number: int, ready: Sequence[str]) -> OpenRound:
-        size = min(len(ready), self.settings.devices)
+        size = min(len(ready), self.settings.tills)
         invited = self._rng(number).choice(sorted(ready), size, replace=False).tolist()
         round = OpenRound(secrets.token_hex(8), number, new_round_key(), invited, self.settings)
         ledger.begin_round(round)
@@ -69,7 +69,7 @@ class Rounds:
             accepted = sum(outcome is Outcome.ACCEPTED for outcome in outcomes.values())
             model, moments, candidate = self.model(ledger), ledger.progress()[1], None
             if accepted >= settings.quorum:
-                trained = self.steward.trained
+                trained = self.volunteers.trained
                 weights, moments = aggregate(
                     model.weights, ledger.updates, accepted, settings, moments, trained
                 )
@@ -80,7 +80,7 @@ class Rounds:
             summary = replace(summary, completed=True, noise=settings.noise)
             try:
                 model = self.train_centrally(model, settings, round.number)
-                candidate = self.steward.appraise(model)
+                candidate = self.volunteers.appraise(model)
             except ReleaseError as error:
                 summary = replace(summary, note=f"not released: {error}")
         with ledger.transaction():
@@ -97,13 +97,13 @@ class Rounds:
             return model
         rate, epochs = CENTRAL_RATE * settings.training.learning_rate, settings.central_epochs
         training = replace(settings.training, epochs=epochs, learning_rate=rate, proximal=0.0)
-        return self.steward.train(model, training, self._rng(number))
+        return self.volunteers.train(model, training, self._rng(number))
 
     def _judge(self, ledger: Ledger, candidate: Candidate, summary: Summary) -> Summary:
-        basis, summary = self.steward.basis, replace(summary, errors=candidate.errors)
+        basis, summary = self.volunteers.basis, replace(summary, errors=candidate.errors)
         bar = [e.errors for e in ledger.releases() if e.basis == basis and not e.withdrawn]
         if why := self.gate(candidate.errors, bar):
-            if not candidate.errors[OVERALL] <= bar[-1][OVERALL] + RETREAT:
+            if not candidate.errors[OVERALL] <= bar[-1][OVERALL] + MAX_SETBACK:
                 ledger.set_progress(None, {})
                 why += "; training goes back to the newest release"
             return replace(summary, note=f"not released: {why}")

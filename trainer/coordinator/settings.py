@@ -26,7 +26,7 @@ def default_training(network: Network) -> Training:
 class Settings(Struct, frozen=True):
     training: Training = Training()
     strategy: Strategy = Strategy.FEDAVG
-    devices: int = 100
+    tills: int = msgspec.field(default=100, name="devices")
     """The most tills that a round invites."""
     quorum: int = 3
     deadline: float = 900.0
@@ -49,7 +49,7 @@ class Settings(Struct, frozen=True):
             raise TillsignError(f"a training setting is out of range: {error}") from error
         robust = self.strategy in (Strategy.TRIMMED_MEAN, Strategy.MEDIAN)
         rules = {
-            "the quorum must be from 1 to the number of devices": 1 <= self.quorum <= self.devices,
+            "the quorum must be from 1 to the number of tills": 1 <= self.quorum <= self.tills,
             "the deadline must be above 0": self.deadline > 0,
             "the interval, central epochs and noise must not be negative": (
                 self.interval >= 0 and self.central_epochs >= 0 and self.noise >= 0

@@ -7,12 +7,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from broker.protocol.messages import Training
-from edge_agent.matchers.loading import load_learner, load_matcher
-from edge_agent.release.file import Release, parse_release
+from edge_agent.learning.loading import load_learner
+from edge_agent.matchers.loading import load_matcher
+from edge_agent.release.file import Release
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Kind
-from trainer.coordinator.steward import OVERALL, Candidate, Errors
+from trainer.coordinator.gate import OVERALL, Candidate, Errors
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, hashes_of, hold_out, in_modality
 from trainer.evaluation.calibrate import calibrate, calibration_gaps
 from trainer.evaluation.evaluate import joined
@@ -36,15 +37,10 @@ class Volunteers:
             calibrated_on=sorted(hashes_of(self.validation).union(before.calibrated_on)),
         )
         self._manifest = replace(start.manifest, provenance=provenance)
-        marks = sorted(s.fingerprint for w in self.validation for s in (*w.genuine, *w.forged))
-        self.basis = hashlib.sha256("".join(marks).encode()).hexdigest()
-
-    @property
-    def trained(self) -> list[str]:
-        return self._learner.trained
-
-    def unpack(self, release: bytes) -> Model:
-        return parse_release(release).model
+        digests = sorted(s.fingerprint for w in self.validation for s in (*w.genuine, *w.forged))
+        self.basis = hashlib.sha256("".join(digests).encode()).hexdigest()
+        """Identifies the validation signatures. Errors compare only on the same basis."""
+        self.trained = self._learner.trained
 
     def train(self, model: Model, training: Training, rng: np.random.Generator) -> Model:
         return model.with_weights(
@@ -52,6 +48,7 @@ class Volunteers:
         )
 
     def appraise(self, model: Model) -> Candidate:
+        """Measure the model, recalibrate it, and pack it as a release."""
         gaps = calibration_gaps(load_matcher(model, self._device), self.validation)
         release = Release(model, replace(self._manifest, calibration=calibrate(gaps)))
         return Candidate(release.to_bytes(), release.name, _errors(gaps))

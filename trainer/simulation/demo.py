@@ -12,8 +12,8 @@ from edge_agent.guards.references import ADVISED_REFERENCES
 from trainer.coordinator.settings import Settings
 from trainer.corpus.synthetic import synthetic_writer
 from trainer.reports import pages
-from trainer.simulation.roles import cast
-from trainer.simulation.scenario import Story, first_release, run_scenario, synthetic_fleet
+from trainer.simulation.roles import assign_roles
+from trainer.simulation.scenario import Report, first_release, run_scenario, synthetic_fleet
 
 TILLS = 3
 
@@ -46,10 +46,10 @@ def show_verdicts(out: Path) -> tuple[dict[str, Verdict], list[str]]:
     ]
 
 
-def show_round() -> tuple[Story, list[str]]:
+def show_round() -> tuple[Report, list[str]]:
     """One round through a real broker. It starts untrained, so that one round shows."""
-    roles = cast(synthetic_fleet(TILLS, seed=0), TILLS)
-    settings = Settings(Training(epochs=8), devices=TILLS, quorum=TILLS, interval=0, seed=0)
+    roles = assign_roles(synthetic_fleet(TILLS, seed=0), TILLS)
+    settings = Settings(Training(epochs=8), tills=TILLS, quorum=TILLS, interval=0, seed=0)
     start = first_release(roles.volunteers, epochs=0, seed=0)
-    story = run_scenario(roles, start, settings, 1, forgeries=True)
-    return story, [pages.tag("h2", f"A round with {TILLS} tills"), story.chart()]
+    report = run_scenario(roles, start, settings, 1, forgeries=True)
+    return report, [pages.tag("h2", f"A round with {TILLS} tills"), report.chart()]

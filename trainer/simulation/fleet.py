@@ -10,14 +10,14 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from broker.fleet.authority import add_device
+from broker.fleet.authority import add_till
 from broker.fleet.folder import Folder
 from broker.fleet.local import LocalBroker
 from broker.support.errors import TillsignError
 from edge_agent import EnrolmentError, Modality, Verifier
 from edge_agent.federation.membership import join
 from edge_agent.guards.references import MAX_REFERENCES
-from edge_agent.release.file import Release
+from edge_agent.release.file import Release, parse_release
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Model
 from trainer.coordinator.coordinator import Coordinator
@@ -30,7 +30,7 @@ START_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Step:
+class AfterRound:
     """How things stood after a round."""
 
     summary: Summary
@@ -42,7 +42,7 @@ class Step:
 def set_up_till(fleet: Folder, home: Path, customers: Sequence[Writer], forgeries: bool) -> None:
     """Join a till named after `home`, and enrol the writers with consent to training."""
     file = home.with_suffix(".credentials")
-    add_device(fleet, home.name, file)
+    add_till(fleet, home.name, file)
     join(home, file)
     with Verifier(home, device=Device.CPU) as verifier:
         for writer in customers:
@@ -79,8 +79,8 @@ def simulate(
     forgeries: bool = False,
     device: Device = Device.AUTO,
     embedded: bool = False,
-    progress: Callable[[Step], None] = lambda _: None,
-) -> list[Step]:
+    progress: Callable[[AfterRound], None] = lambda _: None,
+) -> list[AfterRound]:
     """Run `count` rounds with these customers on each till."""
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -96,15 +96,15 @@ def simulate(
         ledger = stack.enter_context(closing(Ledger(root / "state", create=True)))
         rounds.prepare(ledger, start.to_bytes(), start.name)
         coordinator = Coordinator(broker.folder, ledger, rounds)
-        steps: list[Step] = []
+        steps: list[AfterRound] = []
         idle_since = time.monotonic()
 
         def finished(history: list[Summary]) -> bool:
             """Asked between rounds, which is when the ledger shows each one's result."""
             nonlocal idle_since
             if len(history) > len(steps):
-                released = rounds.steward.unpack(ledger.release_data(targets(ledger)[0].number))
-                steps.append(Step(history[-1], rounds.model(ledger), released))
+                released = parse_release(ledger.release_data(targets(ledger)[0].number)).model
+                steps.append(AfterRound(history[-1], rounds.model(ledger), released))
                 progress(steps[-1])
                 idle_since = time.monotonic()
             for home, process in agents.items():

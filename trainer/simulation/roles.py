@@ -7,13 +7,13 @@ from trainer.corpus.writers import FOLDS, CorpusError, Writer
 
 
 @dataclass(frozen=True)
-class Cast:
+class Roles:
     volunteers: list[Writer]
     tills: list[list[Writer]]
     test: list[Writer]
 
 
-def cast(writers: Sequence[Writer], agents: int, fold: int = 0) -> Cast:
+def assign_roles(writers: Sequence[Writer], agents: int, fold: int = 0) -> Roles:
     """`fold` is the test, the next fold volunteers, and the other two are customers."""
     test, volunteers = ([w for w in writers if w.fold == (fold + k) % FOLDS] for k in (0, 1))
     customers = [w for w in writers if w not in test and w not in volunteers]
@@ -22,11 +22,11 @@ def cast(writers: Sequence[Writer], agents: int, fold: int = 0) -> Cast:
             f"{len(writers)} writers are too few for {agents} tills: half of them are customers, "
             "and the coordinator's quarter must be at least 4"
         )
-    return Cast(volunteers, deal(customers, agents), test)
+    return Roles(volunteers, deal(customers, agents), test)
 
 
 def deal(customers: Sequence[Writer], agents: int) -> list[list[Writer]]:
-    """Evenly, keeping together writers who may be one person."""
+    """Share writers evenly among tills, keeping together writers who may be one person."""
     ordered = sorted(customers, key=lambda writer: (writer.population, writer.number))
     cuts = [round(till * len(ordered) / agents) for till in range(agents + 1)]
     return [ordered[cuts[till] : cuts[till + 1]] for till in range(agents)]

@@ -1,4 +1,4 @@
-"""What `simulate` does: cast a corpus, make a starting model, run the fleet, and measure it."""
+"""What `simulate` does: make a starting model, run the fleet, and measure it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ import numpy as np
 from msgspec import Struct
 
 from broker.protocol.messages import Training
-from edge_agent.matchers.loading import load_learner, load_matcher
+from edge_agent.learning.loading import load_learner
+from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.calibration import Policy
 from edge_agent.release.file import Manifest, Provenance, Release, load_release, starter_path
 from edge_agent.release.runtime import Device
@@ -19,10 +20,9 @@ from trainer.corpus.synthetic import synthetic_writers
 from trainer.corpus.writers import Writer, by_corpus, hashes_of, hold_out, modality_of, refuse_seen
 from trainer.evaluation.calibrate import calibrate, calibration_gaps
 from trainer.evaluation.metrics import headline_eer
-from trainer.networks.recipe import Recipe
 from trainer.reports import pages
-from trainer.simulation.fleet import Step, simulate
-from trainer.simulation.roles import Cast
+from trainer.simulation.fleet import AfterRound, simulate
+from trainer.simulation.roles import Roles
 
 
 class RoundResult(Struct, frozen=True):
@@ -36,7 +36,7 @@ class RoundResult(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Story:
+class Report:
     eer_before: float
     rounds: list[RoundResult]
     completed: int
@@ -75,7 +75,7 @@ def first_release(
     }
     training, validation = hold_out(volunteers, VALIDATION_SHARE, seed)
     if epochs:
-        schedule = Training(epochs, learning_rate=Recipe().learning_rate, max_count=1_000_000)
+        schedule = Training(epochs, learning_rate=2e-3, max_count=1_000_000)
         weights = load_learner(starter, device).fine_tune(weights, training, schedule, rng)
     model = starter.with_weights(weights)
     calibration = calibrate(calibration_gaps(load_matcher(model, device), validation))
@@ -87,7 +87,7 @@ def first_release(
 
 
 def run_scenario(
-    cast: Cast,
+    roles: Roles,
     start: Release,
     settings: Settings,
     count: int,
@@ -96,15 +96,15 @@ def run_scenario(
     device: Device = Device.AUTO,
     embedded: bool = False,
     progress: Callable[[RoundResult], None] = lambda _: None,
-) -> Story:
+) -> Report:
     """The test writers' error is only watched: it steers nothing."""
-    refuse_seen(cast.test, start.manifest.provenance.seen, "test the simulation")
+    refuse_seen(roles.test, start.manifest.provenance.seen, "test the simulation")
     results: list[RoundResult] = []
 
     def eer(model: Model) -> float:
-        return headline_eer(load_matcher(model, device), cast.test)
+        return headline_eer(load_matcher(model, device), roles.test)
 
-    def watch(step: Step) -> None:
+    def watch(step: AfterRound) -> None:
         summary, trained = step.summary, eer(step.trained)
         held = results[-1].eer_released if results else before
         released = trained if summary.release else held
@@ -114,15 +114,15 @@ def run_scenario(
         progress(results[-1])
 
     before = eer(start.model)
-    rounds = Rounds(Volunteers(start, cast.volunteers, device), settings)
+    rounds = Rounds(Volunteers(start, roles.volunteers, device), settings)
     steps = simulate(
         start,
         rounds,
-        cast.tills,
+        roles.tills,
         count,
         forgeries=forgeries,
         device=device,
         embedded=embedded,
         progress=watch,
     )
-    return Story(before, results, sum(step.summary.completed for step in steps))
+    return Report(before, results, sum(step.summary.completed for step in steps))

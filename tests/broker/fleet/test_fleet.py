@@ -31,7 +31,7 @@ def connect(broker, tmp_path):
         def connect(name, subscription, wait=True, **options):
             path = broker.folder.credentials if name == "coordinator" else tmp_path / name
             if not path.exists():
-                authority.add_device(broker.folder, name, path, **options)
+                authority.add_till(broker.folder, name, path, **options)
             link = stack.enter_context(Link(path, subscription))
             eventually(lambda: link.connection or not wait)
             return link
@@ -47,26 +47,26 @@ def heard(link, last):
     return payloads
 
 
-def test_a_device_reads_and_writes_only_its_own_topics(connect):
+def test_a_till_reads_and_writes_only_its_own_topics(connect):
     coordinator = connect("coordinator", "#")
     a, b = connect("a", "#"), connect("b", "#")
-    a.publish(TOPICS.from_device("b", "status"), b"as another till")
-    a.publish(TOPICS.to_device("b", "orders"), b"as the coordinator")
-    a.publish(TOPICS.from_device("a", "status"), b"own")
+    a.publish(TOPICS.from_till("b", "status"), b"as another till")
+    a.publish(TOPICS.to_till("b", "orders"), b"as the coordinator")
+    a.publish(TOPICS.from_till("a", "status"), b"own")
     assert heard(coordinator, b"own") == [b"own"]
-    coordinator.publish(TOPICS.to_device("a", "orders"), b"for a")
-    coordinator.publish(TOPICS.to_device("b", "orders"), b"for b")
+    coordinator.publish(TOPICS.to_till("a", "orders"), b"for a")
+    coordinator.publish(TOPICS.to_till("b", "orders"), b"for b")
     assert heard(b, b"for b") == [b"for b"]
 
 
-def test_revoke_silences_a_connected_device_and_keeps_it_out(broker, connect):
+def test_revoke_silences_a_connected_till_and_keeps_it_out(broker, connect):
     coordinator = connect("coordinator", "#")
     bad, good = connect("bad", "#"), connect("good", "#")
     assert run("tillsign-broker", "revoke", "bad", "--fleet", broker.folder.root).returncode == 0
-    bad.publish(TOPICS.from_device("bad", "status"), b"revoked")
-    coordinator.publish(TOPICS.to_device("bad", "orders"), b"secret")
+    bad.publish(TOPICS.from_till("bad", "status"), b"revoked")
+    coordinator.publish(TOPICS.to_till("bad", "orders"), b"secret")
     time.sleep(0.3)
-    good.publish(TOPICS.from_device("good", "status"), b"fine")
+    good.publish(TOPICS.from_till("good", "status"), b"fine")
     assert heard(coordinator, b"fine") == [b"fine"]
     assert not any(bad.receive(0.05) for _ in range(5))
     again = connect("bad", "#", wait=False)
@@ -120,8 +120,8 @@ def test_names_cannot_reach_into_topics_lists_or_paths(tmp_path):
     fleet = authority.create_fleet(tmp_path / "fleet")
     for name in ("a/b", "#", "+", "../x", "a\n", "a\nuser b", "", "coordinator"):
         with pytest.raises(FleetError):
-            authority.add_device(fleet, name, tmp_path / "out")
-    assert fleet.device_names() == []
+            authority.add_till(fleet, name, tmp_path / "out")
+    assert fleet.till_names() == []
 
 
 def test_a_stale_pid_file_gets_no_one_signalled(tmp_path):
@@ -146,7 +146,7 @@ def test_the_commands_from_nothing_to_a_running_broker(tmp_path):
         if path.is_file() and b"PRIVATE KEY" in path.read_bytes():
             assert path.stat().st_mode & 0o077 == 0
 
-    authority.add_device(Folder(tmp_path / "fleet"), "ageing", tmp_path / "ageing", days=100)
+    authority.add_till(Folder(tmp_path / "fleet"), "ageing", tmp_path / "ageing", days=100)
     warned = command("tillsign-broker", "status")
     assert (warned.returncode, "warning: device ageing expires" in warned.stdout) == (1, True)
     with subprocess.Popen([program("tillsign-broker"), "run"], cwd=tmp_path) as process:
@@ -168,7 +168,7 @@ def test_a_change_during_a_reload_is_not_lost(broker, connect):
     mosquitto.running(broker.folder).send_signal(signal.SIGHUP)
     eventually(lambda: "Reloading" in (broker.folder.broker / "log").read_text())
     time.sleep(0.1)
-    connect("new", "#").publish(TOPICS.from_device("new", "status"), b"admitted")
+    connect("new", "#").publish(TOPICS.from_till("new", "status"), b"admitted")
     assert heard(coordinator, b"admitted") == [b"admitted"]
 
 
@@ -202,7 +202,7 @@ def test_every_root_of_a_broker_ca_bundle_is_trusted_and_no_key_is_copied(broker
     bundle, endpoint = tmp_path / "bundle.pem", load_endpoint(broker.folder.credentials)
     bundle.write_text(other.authority.read_text() * 199 + endpoint.authority)
     managed = authority.create_fleet(tmp_path / "managed", broker_authority=bundle)
-    authority.add_device(managed, "a", path := tmp_path / "a")
+    authority.add_till(managed, "a", path := tmp_path / "a")
     roots = load_endpoint(path).broker_authority
     assert (roots.count("BEGIN CERTIFICATE"), "PRIVATE" in roots) == (200, False)
     identity = load_identity(broker.folder.credentials)

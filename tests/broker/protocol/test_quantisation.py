@@ -60,9 +60,9 @@ def test_a_coordinator_that_does_not_ask_gets_the_plain_layout(starter):
 
 @pytest.mark.parametrize(("consenting", "least", "most"), [(True, 0, 0.01), (False, 0.05, 0.2)])
 def test_rounding_is_made_up_later_unless_a_customer_withdraws(starter, consenting, least, most):
-    feedback, update, total = Remainder(lambda _: consenting), noise(starter.model.weights), 0
+    remainder, update, total = Remainder(lambda _: consenting), noise(starter.model.weights), 0
     for number in range(20):
-        encoded, sources = feedback.encode(Contribution(update, [number]), QUANTISED)
+        encoded, sources = remainder.encode(Contribution(update, [number]), QUANTISED)
         total += encoded.decoded().delta["stem.weight"] / 20
     wanted = update.delta["stem.weight"]
     assert least < np.linalg.norm(total - wanted) / np.linalg.norm(wanted) < most

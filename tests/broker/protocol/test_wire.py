@@ -19,7 +19,7 @@ from broker.protocol.messages import (
     decode,
     encode,
 )
-from broker.protocol.signing import open_from_coordinator, open_from_device, sign
+from broker.protocol.signing import open_from_coordinator, open_from_till, sign
 from broker.protocol.transfer import Download, Upload
 from broker.protocol.updates import (
     Update,
@@ -75,9 +75,9 @@ def test_messages_out_of_range_are_refused(message):
 
 def test_only_the_fleets_current_signing_key_is_believed(tmp_path):
     fleet, foreign = (authority.create_fleet(tmp_path / name) for name in "ab")
-    authority.add_device(fleet, "till", tmp_path / "till")
+    authority.add_till(fleet, "till", tmp_path / "till")
     root, signer = load_endpoint(fleet.credentials).root, load_identity(fleet.signer)
-    device, stranger = load_identity(tmp_path / "till"), load_identity(foreign.signer)
+    till, stranger = load_identity(tmp_path / "till"), load_identity(foreign.signer)
     good = sign("topic", WANT, signer.key, signer.certificate)
     body, first = open_from_coordinator("topic", good, root, 0)
     assert decode(body, Want) == WANT
@@ -85,14 +85,14 @@ def test_only_the_fleets_current_signing_key_is_believed(tmp_path):
         ("elsewhere", good),
         ("topic", good.replace(b"0" * 64, b"1" * 64)),
         ("topic", sign("topic", WANT, stranger.key, stranger.certificate)),
-        ("topic", sign("topic", WANT, device.key, device.certificate)),
-        ("topic", sign("topic", WANT, device.key, signer.certificate)),
+        ("topic", sign("topic", WANT, till.key, till.certificate)),
+        ("topic", sign("topic", WANT, till.key, signer.certificate)),
         ("topic", sign("topic", WANT, signer.key)),
     ):
         with pytest.raises(ProtocolError):
             open_from_coordinator(topic, payload, root, 0)
     with pytest.raises(ProtocolError, match="wrong signature"):
-        open_from_device("topic", good, device.certificate)
+        open_from_till("topic", good, till.certificate)
 
     authority.renew(fleet)
     renewed = load_identity(fleet.signer)
@@ -103,7 +103,7 @@ def test_only_the_fleets_current_signing_key_is_believed(tmp_path):
         open_from_coordinator("topic", good, root, second)
 
 
-def test_an_update_opens_only_for_its_round_and_device():
+def test_an_update_opens_only_for_its_round_and_till():
     key, weights = new_round_key(), np.arange(9, dtype=np.float32)
     round = Round("a" * 16, 1, Upload(b"x").blob, Training(), public_part(key))
     sealed = seal_update(encode_update(Update({"w": weights}, 7)), round, "till")

@@ -7,12 +7,12 @@ from broker.protocol.messages import Training
 from broker.protocol.updates import Update
 from broker.support.errors import TillsignError
 from edge_agent.federation.task import local_update
-from edge_agent.matchers.loading import load_learner
+from edge_agent.learning.loading import load_learner
 from tests.helpers.support import writer
 from trainer.coordinator.aggregation import aggregate, vet
+from trainer.coordinator.gate import objection
 from trainer.coordinator.privacy import epsilon
 from trainer.coordinator.settings import Settings, Strategy
-from trainer.coordinator.steward import objection
 
 
 def tensors(**values):

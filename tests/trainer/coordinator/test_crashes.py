@@ -73,7 +73,7 @@ def test_a_kill_loses_nothing(broker, tmp_path, starter, victim, moment):
         set_up_till(broker.folder, home, [writer(number + 1)], forgeries=True)
     command = [program("tillsign-trainer"), "coordinate", "--fleet", broker.folder.root]
     command += ["--corpus=volunteers", "--model=start", "--state=state", "--rounds=1"]
-    command += ["--metrics-port=0", "--quorum=2", "--devices=2"]
+    command += ["--metrics-port=0", "--quorum=2", "--tills=2"]
     command += {"training": ["--epochs=12"], "upload": ["--no-quantise"]}.get(moment, [])
 
     with ExitStack() as stack:

@@ -23,7 +23,7 @@ from edge_agent.federation.membership import Membership
 from edge_agent.till.models import installed_path
 from tests.helpers.rig import Prepared, assert_works
 from tests.helpers.support import eventually
-from trainer.coordinator.switchboard import Switchboard
+from trainer.coordinator.signed_link import SignedLink
 
 
 def test_chunks_and_messages_that_are_dropped_repeated_and_reordered(rig, monkeypatch):
@@ -74,13 +74,13 @@ class Puppet:
     """A till that says whatever the test tells it to."""
 
     def __init__(self, rig, name):
-        authority.add_device(rig.broker.folder, name, rig.root / name)
+        authority.add_till(rig.broker.folder, name, rig.root / name)
         self.name, self.key = name, load_identity(rig.root / name).key
-        self.link = rig.enter_context(Link(rig.root / name, Topics("local").to_device(name, "+")))
+        self.link = rig.enter_context(Link(rig.root / name, Topics("local").to_till(name, "+")))
         self.status = Status("f" * 16, 1, 0, ready=True)
 
     def say(self, channel, payload):
-        self.link.publish(Topics("local").from_device(self.name, channel), payload)
+        self.link.publish(Topics("local").from_till(self.name, channel), payload)
 
     def until(self, wanted, round=None, upload=None):
         """Offer `upload` again and again, until the orders are as `wanted`."""
@@ -90,7 +90,7 @@ class Puppet:
             self.status = replace(self.status, sequence=self.status.sequence + 1, offer=offer)
             self.say(
                 "status",
-                sign(Topics("local").from_device(self.name, "status"), self.status, self.key),
+                sign(Topics("local").from_till(self.name, "status"), self.status, self.key),
             )
             while message := self.link.receive(0.2):
                 body = decode(message[1], Envelope).body
@@ -151,7 +151,7 @@ def test_a_release_with_a_wrong_signature_is_ignored(rig, monkeypatch, caplog):
     impostor = load_identity(authority.create_fleet(rig.root / "other").signer)
     rig.agent("a", task := Prepared())
     with monkeypatch.context() as patch:
-        patch.setattr(Switchboard, "_signer", lambda self: impostor)
+        patch.setattr(SignedLink, "_signer", lambda self: impostor)
         rig.coordinate(1)
         eventually(lambda: "not signed by this fleet's signing key" in caplog.text)
         time.sleep(1)
@@ -164,7 +164,7 @@ def test_a_release_that_fails_its_self_test_leaves_the_old_one(rig, caplog):
     def blind(model, *_):
         return model.with_weights({n: t * ("bias" in n) for n, t in model.weights.items()})
 
-    rig.steward.train = blind
+    rig.volunteers.train = blind
     rig.agent("a", Prepared())
     rig.coordinate(1)
     eventually(lambda: rig.coordinator.snapshot.tills["troubled"])
@@ -188,7 +188,7 @@ def test_cloned_tills_are_noticed_and_count_at_most_once(rig, caplog):
 def test_a_revoked_till_is_ignored_even_if_the_broker_still_lets_it_in(rig, caplog):
     rig.agent("a", Prepared())
     eventually(lambda: rig.till("a"))
-    rig.broker.folder.device("a").unlink()
+    rig.broker.folder.till("a").unlink()
     rig.coordinate(1)
     eventually(lambda: rig.coordinator.snapshot.ignored)
     assert (rig.coordinator.snapshot.tills["online"], rig.ledger.open_round()) == (0, None)

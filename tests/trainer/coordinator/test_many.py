@@ -15,5 +15,7 @@ def test_no_update_is_lost_or_counted_twice_through_dropouts_and_a_broker_restar
         assert [summary.tally for summary in kept] == [summary.tally for summary in summaries]
         assert not kept[0].outcomes
 
-        fleet.steward.hashes[-1] = fleet.steward.hashes[-2]  # the audit must notice a lost round
+        fleet.volunteers.hashes[-1] = fleet.volunteers.hashes[
+            -2
+        ]  # the audit must notice a lost round
         assert fleet._miscounted([summary for summary in summaries if summary.completed])

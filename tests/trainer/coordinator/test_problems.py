@@ -24,7 +24,7 @@ def test_a_till_that_is_revoked_while_connected_says_so(rig, problem, caplog):
     rig.coordinate(1, rounds=0)
     rig.wait_for_release(1)
     eventually(lambda: problem() is None)
-    authority.revoke_device(rig.broker.folder, "a")
+    authority.revoke_till(rig.broker.folder, "a")
     eventually(lambda: "refused this identity: it may be revoked" in (problem() or ""))
     assert "it may be revoked" in caplog.text
     status = json.loads(run("tillsign", "status", "--json", "--home", rig.till("a").home).stdout)

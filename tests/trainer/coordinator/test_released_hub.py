@@ -74,10 +74,10 @@ def test_its_open_round_ends_with_its_own_credentials_and_broker_files(hub):
 
 def test_its_authority_still_admits_revokes_and_renews(hub):
     fleet = Folder(hub / "fleet")
-    authority.add_device(fleet, "c", hub / "c.credentials")
-    authority.revoke_device(fleet, "b")
+    authority.add_till(fleet, "c", hub / "c.credentials")
+    authority.revoke_till(fleet, "b")
     authority.renew(fleet)
-    assert fleet.device_names() == ["a", "c"]
+    assert fleet.till_names() == ["a", "c"]
     assert join(hub / "c", hub / "c.credentials").root == Membership(hub / "a").root
 
 

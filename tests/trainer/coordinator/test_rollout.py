@@ -19,7 +19,7 @@ def test_rounds_go_on_after_a_rollback_to_a_release_that_other_volunteers_judged
     rig.agent("a", Prepared())
     with rig.coordinate(1):
         rig.wait_for_release(2)
-    rig.steward.basis = "other volunteers"
+    rig.volunteers.basis = "other volunteers"
     rig.agent("b", Prepared(hold=(hold := threading.Event())))
     rig.coordinate(2, rounds=3)
     eventually(rig.ledger.open_round)
@@ -30,7 +30,7 @@ def test_rounds_go_on_after_a_rollback_to_a_release_that_other_volunteers_judged
 
 
 def test_a_rollback_while_updates_are_being_combined_ends_the_round(rig, monkeypatch):
-    rounds, ledger = Rounds(rig.steward, Settings()), rig.ledger
+    rounds, ledger = Rounds(rig.volunteers, Settings()), rig.ledger
     rounds.prepare(ledger, rig.start.to_bytes(), rig.start.name)
     round, updates = rounds.begin(ledger, 1, list("abcde")), ledger.updates
     for till in round.invited:

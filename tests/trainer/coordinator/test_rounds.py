@@ -65,7 +65,7 @@ def test_the_deadline_ends_a_round_and_too_few_updates_abandon_it(rig):
 @pytest.mark.parametrize(("error", "goes_on"), [(0.101, True), (0.3, False)])
 def test_a_worse_candidate_is_not_released(rig, error, goes_on):
     rig.coordinate(1)
-    rig.steward.error = error
+    rig.volunteers.error = error
     rig.agent("a", Prepared())
     assert rig.round(1).note.startswith("not released: its overall error")
     assert (rig.ledger.progress()[0] is not None) == goes_on
@@ -104,7 +104,7 @@ def test_renewal_reaches_a_running_fleet(rig):
     home = rig.till("a").home
     generation = Membership(home).memory.generation
     authority.renew(rig.broker.folder)
-    issued = serial_of(load_certificate(rig.broker.folder.device("a")))
+    issued = serial_of(load_certificate(rig.broker.folder.till("a")))
     eventually(lambda: serial_of(Membership(home).identity.certificate) == issued)
     assert Membership(home).memory.generation > generation
 
@@ -146,7 +146,7 @@ def test_an_update_waits_on_disk_unless_a_customer_withdraws(rig, monkeypatch, w
 def test_no_stroke_embedding_or_customer_crosses_the_broker(rig):
     customers = {"a": [writer(1), writer(2)], "b": [writer(3), writer(4)]}
     tills = {name: rig.till(name, writers) for name, writers in customers.items()}
-    authority.add_device(rig.broker.folder, "recorder", rig.root / "recorder")
+    authority.add_till(rig.broker.folder, "recorder", rig.root / "recorder")
     with (rig.broker.folder.broker / "acl").open("a") as acl:
         acl.write("\nuser recorder\ntopic read #\n")
     mosquitto.reload(rig.broker.folder, rig.broker.port)
@@ -207,7 +207,7 @@ def test_simulate(tmp_path, options):
 
 def test_the_volunteers_train_more_gently_than_the_tills(rig):
     asked = []
-    rig.steward.train = lambda model, training, rng: asked.append(training) or model
+    rig.volunteers.train = lambda model, training, rng: asked.append(training) or model
     rig.agent("a", Prepared())
     rig.coordinate(1, training=Training(epochs=4, learning_rate=0.01, proximal=1.0))
     assert rig.round(1).completed

@@ -11,47 +11,47 @@ from broker.fleet.folder import Folder
 from broker.protocol.credentials import Identity, load_endpoint, load_identity
 from broker.protocol.link import Link
 from broker.protocol.messages import Status, Want, decode
-from broker.protocol.signing import open_from_device, sign
+from broker.protocol.signing import open_from_till, sign
 from broker.protocol.topics import Channel, Topics, parse_topic
 from broker.support.errors import ProtocolError
-from trainer.coordinator.devices import Devices
+from trainer.coordinator.roster import Roster
 
 log = logging.getLogger(__name__)
 
 
-class Switchboard:
-    def __init__(self, folder: Folder, devices: Devices):
-        self._folder, self._devices = folder, devices
+class SignedLink:
+    def __init__(self, folder: Folder, roster: Roster):
+        self._folder, self._roster = folder, roster
         self._topics = Topics(load_endpoint(folder.require(folder.credentials)).fleet)
-        self.link = Link(folder.credentials, self._topics.from_device("+", "+"))
+        self.link = Link(folder.credentials, self._topics.from_till("+", "+"))
         self.ignored = 0
         self._signer()
 
     def receive(self, timeout: float) -> tuple[str, Status | Want | bytes] | None:
-        """A device, and its message or chunk."""
+        """A till, and its message or chunk."""
         received = self.link.receive(timeout)
         if received is None or not received[1]:
             return None
         topic, payload = received
-        device, channel = parse_topic(topic)
+        till, channel = parse_topic(topic)
         try:
-            certificate = self._devices.certificate(device)
+            certificate = self._roster.certificate(till)
             if channel == Channel.CHUNK:
-                return device, payload
-            body = open_from_device(topic, payload, certificate)
-            return device, decode(body, Want) if channel == Channel.WANT else decode(body, Status)
+                return till, payload
+            body = open_from_till(topic, payload, certificate)
+            return till, decode(body, Want) if channel == Channel.WANT else decode(body, Status)
         except ProtocolError as error:
             self.ignored += 1
-            _complain_once(device, str(error))
+            _complain_once(till, str(error))
             return None
 
-    def send(self, device: str, channel: Channel, message: Struct) -> None:
-        topic, signer = self._topics.to_device(device, channel), self._signer()
+    def send(self, till: str, channel: Channel, message: Struct) -> None:
+        topic, signer = self._topics.to_till(till, channel), self._signer()
         self.link.publish(topic, sign(topic, message, signer.key, signer.certificate))
 
-    def send_chunks(self, device: str, chunks: Iterable[bytes]) -> None:
+    def send_chunks(self, till: str, chunks: Iterable[bytes]) -> None:
         for chunk in chunks:
-            self.link.publish(self._topics.to_device(device, Channel.CHUNK), chunk)
+            self.link.publish(self._topics.to_till(till, Channel.CHUNK), chunk)
 
     def _signer(self) -> Identity:
         """Follows the file, so that `renew` needs no restart."""
@@ -65,5 +65,5 @@ def _cached_identity(path: Path, _inode: int, _modified: int) -> Identity:
 
 
 @lru_cache(maxsize=1024)
-def _complain_once(device: str, cause: str) -> None:
-    log.warning("ignored a message from %r: %s", device, cause)
+def _complain_once(till: str, cause: str) -> None:
+    log.warning("ignored a message from %r: %s", till, cause)

@@ -27,7 +27,7 @@ class Till:
     status: Status
     heard_at: float
     earlier: deque[str] = field(default_factory=lambda: deque(maxlen=8))
-    """The instances that it was before."""
+    """The instance ids of its agent's earlier starts."""
     cloned_until: float = 0.0
 
     @property
@@ -41,7 +41,7 @@ class Till:
         return time.monotonic() < self.cloned_until
 
 
-class Devices:
+class Roster:
     def __init__(self, folder: Folder):
         self._folder = folder
         self.tills: dict[str, Till] = {}
@@ -49,14 +49,14 @@ class Devices:
     def certificate(self, name: str) -> x509.Certificate:
         """Looked up for every message, so that a revocation counts at once."""
         try:
-            path = self._folder.device(check_name(name))
+            path = self._folder.till(check_name(name))
             stat = path.stat()
             certificate = _cached_certificate(path, stat.st_ino, stat.st_mtime_ns)
         except (FleetError, OSError):
             self.tills.pop(name, None)
-            raise ProtocolError("the device is not in the fleet, or is revoked") from None
+            raise ProtocolError("the till is not in the fleet, or is revoked") from None
         if certificate.not_valid_after_utc < datetime.now(UTC):
-            raise ProtocolError("the device's certificate has expired")
+            raise ProtocolError("the till's certificate has expired")
         return certificate
 
     def admitted(self, name: str) -> bool:
@@ -75,9 +75,9 @@ class Devices:
             if (status.connection, status.sequence) < (held.connection, held.sequence):
                 return False
         elif not status.online:
-            return False  # the will of an instance that has been succeeded
+            return False  # the will of an instance that has since been restarted
         else:
-            # A restarted agent never comes back as its old self. A copy of it does.
+            # A restart makes a new id, so an earlier id that returns is a second, running copy.
             if status.instance in till.earlier:
                 if not till.cloned:
                     log.warning(
