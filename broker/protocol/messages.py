@@ -54,8 +54,8 @@ class Training(Struct, frozen=True):
     """FedProx's mu."""
     max_norm: Annotated[float, Meta(gt=0, le=1e6)] = 2.0
     max_count: Annotated[int, Meta(ge=1, le=1_000_000)] = 1000
-    quantised: bool = False
-    """The coordinator takes 4-bit updates, and asks for them."""
+    quantised: bool = True
+    """Send 4 bits a weight, not 32."""
 
 
 class Round(Struct, frozen=True):

@@ -41,7 +41,7 @@ class Update:
         return Update({name: scale * tensor for name, tensor in self.delta.items()}, self.count)
 
 
-class Encoded(Struct, omit_defaults=True):
+class Encoded(Struct):
     delta: bytes
     """The tensors that go as they are, in safetensors."""
     count: Annotated[int, Meta(ge=1)]

@@ -15,12 +15,13 @@ from edge_agent.release.file import load_release, starter_path
 from edge_agent.signatures.kinds import Modality
 from tests.benchmarks.page import publish
 from tests.benchmarks.speed import seconds
-from tests.helpers.rig import PlainSteward, running
+from tests.helpers.rig import few_volunteers, running
 from tests.helpers.support import CORPORA, eventually
 from trainer.coordinator.coordinator import Coordinator
 from trainer.coordinator.ledger import Ledger
 from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.settings import Settings
+from trainer.coordinator.volunteers import Volunteers
 from trainer.corpus.read import read_corpora
 from trainer.simulation.fleet import agent_process, set_up_till
 
@@ -37,7 +38,8 @@ def latencies(till, writers):
 def main():
     writers = read_corpora([CORPORA / "sigcomp2011-dutch.zip"]).writers  # the longest captures
     start = load_release(starter_path(Modality.PEN))
-    rounds = Rounds(PlainSteward(start), Settings(Training(epochs=100), tills=1, quorum=1))
+    volunteers = Volunteers(start, few_volunteers())
+    rounds = Rounds(volunteers, Settings(Training(epochs=100), tills=1, quorum=1))
     with (
         tempfile.TemporaryDirectory() as folder,
         LocalBroker(Path(folder, "fleet")) as broker,

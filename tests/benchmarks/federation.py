@@ -23,7 +23,8 @@ from edge_agent.release.file import load_release
 from edge_agent.release.runtime import Device
 from tests.helpers.support import CORPORA
 from trainer.coordinator.rounds import Rounds
-from trainer.coordinator.settings import Settings, Strategy
+from trainer.coordinator.settings import Settings
+from trainer.coordinator.strategies import choose
 from trainer.coordinator.volunteers import Volunteers
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import by_corpus
@@ -38,15 +39,15 @@ START_EPOCHS = 20
 
 # Tills, whether they hold forgeries, the strategy, and the hostile updates' length in norm bounds.
 FEDERATED = {
-    "2 tills": (2, True, Strategy.FEDAVG, None),
-    "5 tills": (5, True, Strategy.FEDAVG, None),
-    "5 tills, float32 updates": (5, True, Strategy.FEDAVG, None),
-    "10 tills": (10, True, Strategy.FEDAVG, None),
-    "5 tills, genuine only": (5, False, Strategy.FEDAVG, None),
-    "2 of 10 send 1,000 times the bound": (10, True, Strategy.FEDAVG, 1000),
-    "2 of 10 hostile within the bound": (10, True, Strategy.FEDAVG, 0.99),
-    "the same, trimmed mean": (10, True, Strategy.TRIMMED_MEAN, 0.99),
-    "new pad: 5 tills, genuine only": (5, False, Strategy.FEDAVG, None),
+    "2 tills": (2, True, "fedavg", None),
+    "5 tills": (5, True, "fedavg", None),
+    "5 tills, float32 updates": (5, True, "fedavg", None),
+    "10 tills": (10, True, "fedavg", None),
+    "5 tills, genuine only": (5, False, "fedavg", None),
+    "2 of 10 send 1,000 times the bound": (10, True, "fedavg", 1000),
+    "2 of 10 hostile within the bound": (10, True, "fedavg", 0.99),
+    "the same, trimmed mean": (10, True, "trimmed-mean", 0.99),
+    "new pad: 5 tills, genuine only": (5, False, "fedavg", None),
 }
 CONDITIONS = ["start", "coordinator alone", "central", "new pad: start", *FEDERATED]
 
@@ -95,14 +96,14 @@ def launcher(length, honest=simulation.agent_process):
 
 def models(condition, fold, seed, out):
     """The test writers, the last model, the last one released, and the number of releases."""
-    tills, forgeries, strategy, hostile = FEDERATED.get(condition, (1, True, Strategy.FEDAVG, None))
+    tills, forgeries, strategy, hostile = FEDERATED.get(condition, (1, True, "fedavg", None))
     who, start = roles(condition, fold, tills), start_of(fold, seed, out)
     quorum = tills - 2 if hostile == 1000 else tills
     settings = Settings(
         Training(quantised="float32" not in condition),
-        strategy,
-        tills,
-        quorum,
+        choose(strategy, {}),
+        tills=tills,
+        quorum=quorum,
         interval=0,
         seed=seed,
     )

@@ -12,7 +12,7 @@ from broker.fleet.authority import add_till
 from broker.fleet.local import LocalBroker
 from broker.protocol.messages import Outcome, Training
 from edge_agent.federation.membership import join
-from edge_agent.release.file import Release, parse_release
+from edge_agent.release.file import Release
 from tests.helpers.fleet_host import TAG
 from tests.helpers.support import ROOT, eventually
 from trainer.coordinator.coordinator import Coordinator
@@ -25,18 +25,15 @@ PATIENCE = 300
 
 
 class Watcher:
-    """A volunteers that trains nothing, and keeps each round's tags."""
+    """In the place of the volunteers: it keeps each round's tags, which no network can run."""
 
     basis, trained = "plain", ()
 
     def __init__(self, start):
-        self.start, self.hashes, self.releasing = start, [], True
-
-    def unpack(self, release):
-        return parse_release(release).model
+        self.start, self.tags, self.releasing = start, [], True
 
     def appraise(self, model):
-        self.hashes.append(model.weights.get("tags"))
+        self.tags.append(model.weights.get("tags"))
         if not self.releasing:
             return Candidate(b"", "", {"overall": 0.01})
         # The tags are no weight of the network, so a till could not run them.
@@ -122,7 +119,7 @@ class Fleet(ExitStack):
         tagged = model.with_weights(model.weights | {"tags": np.zeros(size, np.float32)})
         self.ledger.set_progress(tagged.to_bytes(), {})
         first, away, troubles = len(self.ledger.history()), [], []
-        self.volunteers.hashes = [tagged.weights["tags"]]
+        self.volunteers.tags = [tagged.weights["tags"]]
 
         def trouble(number):
             def under_way():
@@ -151,7 +148,7 @@ class Fleet(ExitStack):
     def _miscounted(self, summaries):
         """By the weights, by the ledger and by the tills' receipts, which must all agree."""
         wrong = 0
-        for summary, step in zip(summaries, np.diff(self.volunteers.hashes, axis=0), strict=True):
+        for summary, step in zip(summaries, np.diff(self.volunteers.tags, axis=0), strict=True):
             for name, times in zip(self.names, step * summary.accepted / TAG, strict=True):
                 accepted = summary.outcomes.get(name) is Outcome.ACCEPTED
                 receipts = self.root / name / "receipts"

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 
 import numpy as np
 
@@ -10,33 +11,20 @@ from edge_agent import Verifier
 from edge_agent.federation.agent import Agent
 from edge_agent.federation.membership import Membership
 from edge_agent.federation.task import Contribution
-from edge_agent.release.file import Release, parse_release
+from edge_agent.release.file import parse_release
 from tests.helpers.support import eventually, writer
 from trainer.coordinator.coordinator import Coordinator
-from trainer.coordinator.gate import Candidate
 from trainer.coordinator.ledger import Ledger
 from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.settings import Settings
+from trainer.coordinator.volunteers import Volunteers
+from trainer.corpus.synthetic import synthetic_writers
 from trainer.simulation.fleet import set_up_till
 
 
-class PlainSteward:
-    """Trains nothing, and reports whatever error the test sets."""
-
-    basis = "plain"
-
-    def __init__(self, start):
-        self.manifest, self.trained, self.error = start.manifest, set(start.model.weights), 0.1
-
-    def unpack(self, release):
-        return parse_release(release).model
-
-    def train(self, model, training, rng):
-        return model
-
-    def appraise(self, model):
-        release = Release(model, self.manifest)
-        return Candidate(release.to_bytes(), release.name, {"overall": self.error})
+@cache
+def few_volunteers():
+    return synthetic_writers(4, seed=1, genuine=6, forged=2)
 
 
 class Prepared:
@@ -51,6 +39,7 @@ class Prepared:
 
     def train(self, model, training, cancelled):
         delta = {n: self.rng.normal(0, 1e-3, t.shape).astype("f") for n, t in model.weights.items()}
+        self.asked = training
         self.made.append(Update(self.spoil(delta), self.count))
         while self.hold and not self.hold.wait(0.02) and not cancelled():
             pass
@@ -70,10 +59,10 @@ def running(loop):
 
 
 class Rig(ExitStack):
-    def __init__(self, broker, root, start):
+    def __init__(self, broker, root, start, volunteers=None):
         super().__init__()
         self.broker, self.root, self.start = broker, root, start
-        self.volunteers = PlainSteward(start)
+        self.volunteers = Volunteers(start, volunteers or few_volunteers(), "cpu")
         self.ledger = self.enter_context(closing(Ledger(root / "state", create=True)))
         self.tills, self.coordinator = {}, None
 
@@ -91,10 +80,16 @@ class Rig(ExitStack):
         stack.enter_context(running(agent.run))
         return self.enter_context(stack)
 
-    def coordinate(self, tills, rounds=1, **settings):
-        """Starts it. It opens no more than `rounds` rounds, and then stays to serve."""
-        settings = Settings(**{"tills": tills, "quorum": tills, "interval": 0} | settings)
-        stack, round_logic = ExitStack(), Rounds(self.volunteers, settings)
+    def coordinate(self, tills, rounds=1, gate=lambda *_: None, **settings):
+        """Starts it. It opens no more than `rounds` rounds, and then stays to serve.
+
+        Prepared updates teach nothing, so unless a test asks, the gate is open and the volunteers
+        only recalibrate. A release is then exactly the mean of the updates.
+        """
+        settings = Settings(
+            **{"tills": tills, "quorum": tills, "interval": 0, "central_epochs": 0} | settings
+        )
+        stack, round_logic = ExitStack(), Rounds(self.volunteers, settings, gate)
         ledger = stack.enter_context(closing(Ledger(self.root / "state")))
         round_logic.prepare(ledger, self.start.to_bytes(), self.start.name)
         self.coordinator = Coordinator(self.broker.folder, ledger, round_logic)
@@ -122,13 +117,16 @@ class Rig(ExitStack):
             eventually(lambda till=till: till.models.get().release.name == expected)
             assert_works(till)
 
-    def assert_fedavg(self, before, after, updates):
+    def assert_fedavg(self, before, after, updates, quantised=True):
+        """Vectors travel exactly. Four bits put about a tenth of an error on a matrix."""
         total = sum(update.count for update in updates)
         for name, start in self.release(before).model.weights.items():
             step = sum(u.delta[name].astype(float) * u.count / total for u in updates)
-            np.testing.assert_allclose(
-                self.release(after).model.weights[name], start + step, rtol=2e-7
-            )
+            released = self.release(after).model.weights[name]
+            if quantised and start.ndim > 1:
+                assert 0.01 < np.linalg.norm(released - start - step) / np.linalg.norm(step) < 0.25
+            else:
+                np.testing.assert_allclose(released, start + step, rtol=2e-7)
 
 
 def assert_works(till):

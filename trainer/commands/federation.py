@@ -2,10 +2,9 @@
 
 import logging
 import sys
-from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import typer
@@ -20,7 +19,7 @@ from broker.support.console import Json, print_json, stop_on_signals
 from broker.support.errors import TillsignError
 from broker.support.files import exclusive, write_atomically
 from edge_agent.commands.options import ComputeDevice
-from edge_agent.release.file import Release, load_release, parse_release
+from edge_agent.release.file import load_release, parse_release
 from edge_agent.release.runtime import Device
 from trainer.commands import options as o
 from trainer.coordinator import monitor, privacy
@@ -28,11 +27,11 @@ from trainer.coordinator.coordinator import Coordinator
 from trainer.coordinator.ledger import Ledger, Summary
 from trainer.coordinator.rollout import targets
 from trainer.coordinator.rounds import Rounds
-from trainer.coordinator.settings import Settings, Strategy, default_training
+from trainer.coordinator.settings import Settings
+from trainer.coordinator.strategies import STRATEGIES, AnyStrategy, choose
 from trainer.coordinator.volunteers import Volunteers
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import in_modality, modality_of
-from trainer.overrides import overridden
 from trainer.reports import pages
 from trainer.simulation.roles import assign_roles
 from trainer.simulation.scenario import RoundResult, first_release, run_scenario, synthetic_fleet
@@ -45,20 +44,29 @@ BatchSize = Annotated[
     typer.Option(help="For each step.", show_default="1 episode; paper-cnn 32 signatures"),
 ]
 CentralEpochs = Annotated[int, typer.Option(help="Epochs on the volunteers in each round.")]
-Aggregation = Annotated[Strategy, typer.Option(help="How updates are combined.")]
-Proximal = Annotated[float, typer.Option(help="FedProx's mu.")]
-Trim = Annotated[float, typer.Option(help="The share that trimmed-mean drops at each end.")]
-ServerRate = Annotated[float, typer.Option(help="FedAdam's step.")]
+StrategyName = Annotated[
+    str, typer.Option(metavar="NAME", help=f"How updates are combined: {', '.join(STRATEGIES)}.")
+]
+Options = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=VALUE", help="Any option of the strategy.")
+]
+Proximal = Annotated[float | None, typer.Option(help="fedprox's mu.", show_default="0.1")]
+Trim = Annotated[float | None, typer.Option(help="trimmed-mean's share.", show_default="0.2")]
+ServerRate = Annotated[float | None, typer.Option(help="fedadam's step.", show_default="0.003")]
 MaxNorm = Annotated[
     float | None, typer.Option(help="Longer updates are refused.", show_default="2; paper-cnn 1e6")
 ]
 Noise = Annotated[float, typer.Option(help="Differential privacy's noise, over --max-norm.")]
 Quantise = Annotated[bool, typer.Option(help="Tills send 4 bits a weight, not 32.")]
-PROXIMAL = 0.1
 
 
-def _for_network(settings: Settings, start: Release, given: Sequence[float | None]) -> Settings:
-    return replace(settings, training=overridden(default_training(start.model.spec.network), given))
+def _given(**values: object) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _strategy(name: str, options: list[str] | None, **named: float | None) -> AnyStrategy:
+    pairs = (option.partition("=") for option in options or [])
+    return choose(name, _given(**named) | {key.replace("-", "_"): text for key, _, text in pairs})
 
 
 def coordinate(
@@ -81,39 +89,29 @@ def coordinate(
     batch_size: BatchSize = None,
     learning_rate: o.LearningRate = TRAINING.learning_rate,
     central_epochs: CentralEpochs = DEFAULT.central_epochs,
-    strategy: Aggregation = DEFAULT.strategy,
-    proximal: Proximal = PROXIMAL,
-    trim: Trim = DEFAULT.trim,
-    server_rate: ServerRate = DEFAULT.server_rate,
+    strategy: StrategyName = "fedavg",
+    option: Options = None,
+    proximal: Proximal = None,
+    trim: Trim = None,
+    server_rate: ServerRate = None,
     max_norm: MaxNorm = None,
     max_count: Annotated[
         int, typer.Option(help="The most signatures that a till counts for.")
     ] = TRAINING.max_count,
-    noise: Noise = DEFAULT.noise,
-    quantise: Quantise = True,
+    noise: Noise = 0.0,
+    quantise: Quantise = TRAINING.quantised,
     metrics_host: str = "127.0.0.1",
     metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="0 for none.")] = 9464,
     device: ComputeDevice = Device.AUTO,
 ) -> None:
     """Run rounds with the fleet's tills, and release the models that pass the gate."""
-    mu = proximal if strategy is Strategy.FEDPROX else 0.0
-    given = epochs, batch_size, learning_rate, mu, max_norm, max_count, quantise
-    settings = Settings(
-        overridden(TRAINING, given),
-        strategy,
-        devices,
-        quorum,
-        deadline,
-        interval,
-        central_epochs,
-        trim,
-        server_rate,
-        noise,
+    chosen = _strategy(
+        strategy, option, proximal=proximal, trim=trim, server_rate=server_rate, noise=noise or None
     )
+    given = _given(epochs=epochs, batch_size=batch_size, max_norm=max_norm, max_count=max_count)
+    given |= _given(learning_rate=learning_rate, quantised=quantise)
     folder = Folder(fleet)
     folder.require(folder.credentials)
-    if noise:
-        logging.warning("each round costs epsilon %.3g", privacy.epsilon([noise]))
     with ExitStack() as stack:
         stack.enter_context(exclusive(state / "lock", "coordinator"))
         ledger = stack.enter_context(closing(Ledger(state, create=True)))
@@ -130,7 +128,17 @@ def coordinate(
             )
         if (modality := load_endpoint(folder.credentials).modality) != start.model.spec.modality:
             raise TillsignError(f"{fleet} federates {modality} models, and {start.name} is not one")
-        settings = _for_network(settings, start, given)
+        settings = Settings(
+            replace(start.model.spec.network.traits.training, **given),
+            chosen,
+            tills=devices,
+            quorum=quorum,
+            deadline=deadline,
+            interval=interval,
+            central_epochs=central_epochs,
+        )
+        if settings.noise:
+            logging.warning("each round costs epsilon %.3g", privacy.epsilon([settings.noise]))
         round_logic = Rounds(Volunteers(start, read_corpora(corpus).writers, device), settings)
         round_logic.prepare(ledger, start.to_bytes(), start.name)
         coordinator = Coordinator(folder, ledger, round_logic)
@@ -169,10 +177,11 @@ def simulate(
     batch_size: BatchSize = None,
     learning_rate: o.LearningRate = TRAINING.learning_rate,
     central_epochs: CentralEpochs = DEFAULT.central_epochs,
-    strategy: Aggregation = DEFAULT.strategy,
+    strategy: StrategyName = "fedavg",
+    option: Options = None,
     max_norm: MaxNorm = None,
-    noise: Noise = DEFAULT.noise,
-    quantise: Quantise = True,
+    noise: Noise = 0.0,
+    quantise: Quantise = TRAINING.quantised,
     seed: o.Seed = 0,
     embedded: Annotated[
         bool, typer.Option("--embedded", help="Use amqtt even where Mosquitto is installed.")
@@ -183,21 +192,20 @@ def simulate(
 ) -> None:
     """Split writers among real agents on a real broker, and plot the error by round."""
     logging.disable(logging.INFO)
-    mu = PROXIMAL if strategy is Strategy.FEDPROX else 0.0
-    given = epochs, batch_size, learning_rate, mu, max_norm, None, quantise
+    named = load_release(model) if model else None
+    given = _given(epochs=epochs, batch_size=batch_size, max_norm=max_norm)
+    given |= _given(learning_rate=learning_rate, quantised=quantise)
     settings = Settings(
-        overridden(TRAINING, given),
-        strategy,
-        agents,
-        agents,
+        replace(named.model.spec.network.traits.training if named else TRAINING, **given),
+        _strategy(strategy, option, noise=noise or None),
+        tills=agents,
+        quorum=agents,
         interval=0,
         central_epochs=central_epochs,
-        noise=noise,
         seed=seed,
     )
-    spent = privacy.epsilon([noise] * rounds) if noise else None
+    spent = privacy.epsilon([settings.noise] * rounds) if settings.noise else None
     writers = read_corpora(corpus).writers if corpus else synthetic_fleet(agents, seed)
-    named = load_release(model) if model else None
     modality = named.model.spec.modality if named else modality_of(writers)
     roles = assign_roles(in_modality(writers, modality), agents, fold)
     if start_epochs is None:
@@ -215,7 +223,7 @@ def simulate(
     report = run_scenario(
         roles,
         start,
-        _for_network(settings, start, given),
+        settings,
         rounds,
         forgeries=forgeries,
         device=device,

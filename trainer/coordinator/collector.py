@@ -25,9 +25,8 @@ class Collector:
     def __init__(self, ledger: Ledger, round: OpenRound, model: Model):
         self._ledger, self._weights, self.round = ledger, model.weights, round
         self.model = Upload(model.to_bytes())
-        self.invitation = Round(
-            round.id, round.number, self.model.blob, round.settings.training, public_part(round.key)
-        )
+        training, key = round.settings.strategy.on_tills(round.settings.training), round.key
+        self.invitation = Round(round.id, round.number, self.model.blob, training, public_part(key))
         self.outcomes = ledger.outcomes()
         self._waiting = set(round.invited) - set(self.outcomes)
         self._offered: dict[str, Blob] = {}

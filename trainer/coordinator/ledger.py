@@ -28,6 +28,17 @@ CREATE TABLE rounds (number INTEGER PRIMARY KEY, summary TEXT);
 """
 
 
+# An open round's settings held every strategy's options. A strategy skips those it has no use for.
+_NEST_STRATEGY_OPTIONS = """
+UPDATE state SET value = json_set(CAST(value AS TEXT),
+    '$.settings.tills', CAST(value AS TEXT) -> '$.settings.devices',
+    '$.settings.strategy', json_set(CAST(value AS TEXT) -> '$.settings',
+        '$.type', CAST(value AS TEXT) -> '$.settings.strategy',
+        '$.proximal', CAST(value AS TEXT) -> '$.settings.training.proximal'))
+WHERE name = 'round' AND value IS NOT NULL
+"""
+
+
 class ReleaseEntry(Struct, frozen=True):
     number: int
     name: str
@@ -86,7 +97,7 @@ class Ledger:
             raise TillsignError(f"no coordinator has run with the state folder {folder}")
         self._db = Sqlite(self.path)
         self._db.use_write_ahead_log()
-        self._db.migrate([_SCHEMA])
+        self._db.migrate([_SCHEMA, _NEST_STRATEGY_OPTIONS])
         self.transaction, self.snapshot = self._db.transaction, self._db.snapshot
 
     def close(self) -> None:

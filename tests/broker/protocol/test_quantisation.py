@@ -52,10 +52,11 @@ def test_a_spoiled_quantised_update_is_refused(starter):
         decode(msgspec.msgpack.encode(plain), Encoded)
 
 
-def test_a_coordinator_that_does_not_ask_gets_the_plain_layout(starter):
+def test_a_coordinator_that_asks_for_float32_gets_the_exact_update(starter):
     made = Contribution(noise(starter.model.weights), [1])
-    encoded, _ = Remainder(lambda _: True).encode(made, decode(b"\x80", Training))
-    assert list(msgspec.msgpack.decode(encode(encoded))) == ["delta", "count"]
+    encoded, _ = Remainder(lambda _: True).encode(made, Training(quantised=False))
+    for name, tensor in encoded.decoded().delta.items():
+        np.testing.assert_array_equal(tensor, made.update.delta[name])
 
 
 @pytest.mark.parametrize(("consenting", "least", "most"), [(True, 0, 0.01), (False, 0.05, 0.2)])

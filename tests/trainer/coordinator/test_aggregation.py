@@ -12,7 +12,11 @@ from tests.helpers.support import writer
 from trainer.coordinator.aggregation import aggregate, vet
 from trainer.coordinator.gate import objection
 from trainer.coordinator.privacy import epsilon
-from trainer.coordinator.settings import Settings, Strategy
+from trainer.coordinator.settings import Settings
+from trainer.coordinator.strategies.fedadam import FedAdam
+from trainer.coordinator.strategies.fedavg import FedAvg
+from trainer.coordinator.strategies.median import Median
+from trainer.coordinator.strategies.trimmed_mean import TrimmedMean
 
 
 def tensors(**values):
@@ -42,14 +46,14 @@ def test_among_five_no_update_counts_far_more_than_the_median_one():
 
 def test_robust_strategies_ignore_outliers_and_counts():
     values, counts = [-90, 1, 2, 6, 99], [999, 1, 1, 1, 1]
-    assert combined(values, counts, strategy=Strategy.MEDIAN) == 2
-    assert combined(values, counts, strategy=Strategy.TRIMMED_MEAN) == 3
-    assert combined([1, 3], strategy=Strategy.TRIMMED_MEAN) == 2
-    assert combined([0, 1, 3, 9], strategy=Strategy.MEDIAN) == 2
+    assert combined(values, counts, strategy=Median()) == 2
+    assert combined(values, counts, strategy=TrimmedMean()) == 3
+    assert combined([1, 3], strategy=TrimmedMean()) == 2
+    assert combined([0, 1, 3, 9], strategy=Median()) == 2
 
 
 def test_fedadam_steps_trained_weights_and_only_averages_the_rest():
-    settings = Settings(strategy=Strategy.FEDADAM, server_rate=0.5)
+    settings = Settings(strategy=FedAdam(server_rate=0.5))
     weights, update = tensors(w=[0], variance=[1]), Update(tensors(w=[2], variance=[-0.75]), 1)
     weights, moments = aggregate(weights, lambda: [update], 1, settings, {}, {"w"})
     assert weights["w"] == pytest.approx(0.5 * 0.2 / (0.2 + 1e-3))
@@ -62,7 +66,7 @@ def test_fedadam_steps_trained_weights_and_only_averages_the_rest():
 
 
 def test_privacy_adds_the_stated_noise_to_an_unweighted_mean():
-    settings = Settings(Training(max_norm=200), noise=0.01)
+    settings = Settings(Training(max_norm=200), FedAvg(noise=0.01))
     updates = [Update(tensors(w=[v] * 10_000), count) for v, count in ((1, 999), (0, 1))]
     noisy = aggregate(tensors(w=[0] * 10_000), lambda: updates, 2, settings, {}, {"w"})[0]["w"]
     assert (noisy.mean(), noisy.std()) == pytest.approx((0.5, 1.0), abs=0.06)
@@ -100,7 +104,7 @@ def test_the_gate_measures_against_the_best_so_that_losses_cannot_add_up():
 
 @pytest.mark.parametrize(
     "settings",
-    [{"quorum": 0}, {"training": Training(epochs=0)}, {"noise": 1, "strategy": Strategy.MEDIAN}],
+    [{"quorum": 0}, {"training": Training(epochs=0)}, {"deadline": math.inf}],
 )
 def test_impossible_settings_are_refused(settings):
     with pytest.raises(TillsignError):

@@ -1,5 +1,6 @@
 """Bad messages, bad tills and bad backups, on Mosquitto."""
 
+import dataclasses
 import random
 import shutil
 import threading
@@ -18,8 +19,10 @@ from broker.protocol.messages import Offer, Orders, Status, Want, decode
 from broker.protocol.signing import Envelope, sign
 from broker.protocol.topics import Topics
 from broker.protocol.transfer import Upload
-from broker.protocol.updates import Update, encode_update, seal_update
+from broker.protocol.updates import Update, encode_update, quantise_update, seal_update
 from edge_agent.federation.membership import Membership
+from edge_agent.federation.report import fleet_report
+from edge_agent.release.file import Release
 from edge_agent.till.models import installed_path
 from tests.helpers.rig import Prepared, assert_works
 from tests.helpers.support import eventually
@@ -161,37 +164,60 @@ def test_a_release_with_a_wrong_signature_is_ignored(rig, monkeypatch, caplog):
 
 
 def test_a_release_that_fails_its_self_test_leaves_the_old_one(rig, caplog):
-    def blind(model, *_):
+    def blind(model):
         return model.with_weights({n: t * ("bias" in n) for n, t in model.weights.items()})
 
-    rig.volunteers.train = blind
-    rig.agent("a", Prepared())
+    appraise = rig.volunteers.appraise
     rig.coordinate(1)
+    rig.volunteers.appraise = lambda model: dataclasses.replace(
+        appraise(model), release=Release(blind(model), rig.start.manifest).to_bytes()
+    )
+    rig.agent("a", Prepared())
     eventually(lambda: rig.coordinator.snapshot.tills["troubled"])
     assert "refused release 2, and kept the present model: the self-test failed" in caplog.text
+    eventually(lambda: "refused" in (fleet_report(rig.till("a").home, "pen")["problem"] or ""))
     rig.wait_for_release(1)
 
 
-def test_cloned_tills_are_noticed_and_count_at_most_once(rig, caplog):
+def test_cloned_tills_are_noticed_and_left_out_of_rounds(rig, caplog):
     rig.till("twin")
     shutil.copytree(rig.root / "twin/fleet", rig.root / "copy/fleet")
-    with rig.coordinate(3, rounds=0):
-        for name in ("twin", "copy", "honest"):
-            rig.agent(name, Prepared())
-        eventually(lambda: "two tills share the identity twin" in caplog.text)
-    rig.coordinate(3, quorum=1, deadline=8)
-    assert rig.round(1).completed
-    assert set(rig.round(1).outcomes) <= {"honest", "twin"}
-    rig.wait_for_release(2)
+    for name in ("twin", "copy"):
+        rig.agent(name, Prepared())
+    rig.coordinate(2)
+    eventually(lambda: "two tills share the identity twin" in caplog.text)
+    rig.agent("a", first := Prepared(20))
+    eventually(lambda: "1 of 2 tills are ready; 2 are online" in rig.coordinator.snapshot.doing)
+    rig.agent("b", second := Prepared(30))
+    assert rig.round(1).outcomes == {"a": "accepted", "b": "accepted"}
+    rig.assert_fedavg(1, 2, first.made + second.made)
+
+
+def test_a_clone_that_appears_during_a_round_counts_once(rig):
+    rig.agent("slow", slow := Prepared(10, hold=(hold := threading.Event())))
+    twin = Puppet(rig, "twin")
+    rig.coordinate(2, deadline=60)
+    round = twin.until(lambda orders: orders.round).round
+    updates = [Prepared(count).train(rig.start.model, None, None).update for count in (20, 30)]
+    for instance, update in zip("ab", updates, strict=True):
+        twin.status = replace(twin.status, instance=instance * 16)
+        upload = Upload(seal_update(quantise_update(update, 2)[0], round, "twin"))
+        assert twin.until(lambda o: o.receipt, round, upload).receipt.outcome == "accepted"
+    hold.set()
+    assert rig.round(1).accepted == 2
+    rig.assert_fedavg(1, 2, [*slow.made, updates[0]])
 
 
 def test_a_revoked_till_is_ignored_even_if_the_broker_still_lets_it_in(rig, caplog):
     rig.agent("a", Prepared())
-    eventually(lambda: rig.till("a"))
+    rig.coordinate(2)
+    eventually(lambda: rig.coordinator.snapshot.tills["ready"] == 1)
     rig.broker.folder.till("a").unlink()
-    rig.coordinate(1)
     eventually(lambda: rig.coordinator.snapshot.ignored)
-    assert (rig.coordinator.snapshot.tills["online"], rig.ledger.open_round()) == (0, None)
+    for name in "bc":
+        rig.agent(name, Prepared())
+    assert rig.round(1).outcomes == {"b": "accepted", "c": "accepted"}
+    assert rig.coordinator.snapshot.tills["online"] == 2
 
 
 def copy_database(source, target):

@@ -15,7 +15,5 @@ def test_no_update_is_lost_or_counted_twice_through_dropouts_and_a_broker_restar
         assert [summary.tally for summary in kept] == [summary.tally for summary in summaries]
         assert not kept[0].outcomes
 
-        fleet.volunteers.hashes[-1] = fleet.volunteers.hashes[
-            -2
-        ]  # the audit must notice a lost round
+        fleet.volunteers.tags[-1] = fleet.volunteers.tags[-2]  # the audit must notice a lost round
         assert fleet._miscounted([summary for summary in summaries if summary.completed])

@@ -14,6 +14,7 @@ from broker.fleet.folder import Folder
 from broker.fleet.local import free_port
 from broker.protocol.credentials import load_endpoint, load_identity, save_credentials
 from broker.protocol.link import Link
+from broker.protocol.messages import Training
 from broker.support.errors import TillsignError
 from broker.support.sqlite import Sqlite
 from edge_agent.federation.membership import Membership, credentials_path, join
@@ -21,6 +22,9 @@ from edge_agent.release.file import parse_release
 from tests.helpers.rig import Prepared, Rig
 from tests.helpers.support import ROOT, eventually, require, run
 from trainer.coordinator.ledger import Ledger
+from trainer.coordinator.settings import Settings
+from trainer.coordinator.strategies.fedadam import FedAdam
+from trainer.corpus.synthetic import synthetic_writers
 
 
 @pytest.fixture
@@ -52,10 +56,12 @@ def test_its_open_round_ends_with_its_own_credentials_and_broker_files(hub):
     configuration.write_text("user root\n" + text.replace("listener 8883", f"listener {port}"))
     with closing(Ledger(hub / "state")) as ledger:
         start = parse_release(ledger.release_data(1))
-        moments = ledger.progress()[1]
+        moments, settings = ledger.progress()[1], ledger.open_round().settings
+    assert settings == Settings(Training(), FedAdam(server_rate=0.0005), tills=2, quorum=2, seed=0)
     assert Membership(hub / "a").memory.release == 1
 
-    with Rig(SimpleNamespace(folder=fleet), hub, start) as rig:
+    volunteers = synthetic_writers(8, seed=1, genuine=7, forged=3)
+    with Rig(SimpleNamespace(folder=fleet), hub, start, volunteers) as rig:
         log = rig.enter_context((fleet.broker / "log").open("w"))
         broker = rig.enter_context(subprocess.Popen(mosquitto.command(fleet), stderr=log))
         rig.callback(broker.kill)

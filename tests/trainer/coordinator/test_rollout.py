@@ -10,23 +10,26 @@ from broker.protocol.updates import encode_update
 from tests.helpers.rig import Prepared
 from tests.helpers.support import eventually, run
 from trainer.coordinator import rollout
+from trainer.coordinator.gate import objection
 from trainer.coordinator.ledger import Ledger
 from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.settings import Settings
+from trainer.coordinator.volunteers import Volunteers
+from trainer.corpus.synthetic import synthetic_writers
 
 
 def test_rounds_go_on_after_a_rollback_to_a_release_that_other_volunteers_judged(rig):
     rig.agent("a", Prepared())
     with rig.coordinate(1):
         rig.wait_for_release(2)
-    rig.volunteers.basis = "other volunteers"
+    rig.volunteers = Volunteers(rig.start, synthetic_writers(4, seed=2, genuine=6, forged=2), "cpu")
     rig.agent("b", Prepared(hold=(hold := threading.Event())))
-    rig.coordinate(2, rounds=3)
+    rig.coordinate(2, rounds=3, gate=objection)
     eventually(rig.ledger.open_round)
     assert rollout.roll_back(rig.ledger, 1) == 3
     hold.set()
-    assert rig.round(3).completed
-    assert rig.ledger.releases()[2].basis == "other volunteers"
+    assert rig.round(3).errors
+    assert rig.ledger.releases()[2].basis == rig.volunteers.basis != rig.ledger.releases()[0].basis
 
 
 def test_a_rollback_while_updates_are_being_combined_ends_the_round(rig, monkeypatch):

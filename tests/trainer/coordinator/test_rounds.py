@@ -20,17 +20,20 @@ from tests.helpers.rig import Prepared, running
 from tests.helpers.support import eventually, run, writer
 from trainer.coordinator import monitor
 from trainer.coordinator.collector import Collector
+from trainer.coordinator.gate import objection
+from trainer.coordinator.strategies.fedprox import FedProx
 from trainer.corpus.synthetic import synthetic_writers
 
 
-def test_a_round_over_mqtt_equals_fedavg_computed_directly(rig):
+@pytest.mark.parametrize("quantised", [True, False])
+def test_a_round_over_mqtt_equals_fedavg_computed_directly(rig, quantised):
     tasks = [Prepared(count) for count in (10, 25, 70)]
     for number, task in enumerate(tasks):
         rig.agent(f"till-{number}", task)
-    rig.coordinate(3, rounds=2)
+    rig.coordinate(3, rounds=2, training=Training(quantised=quantised))
     rig.wait_for_release(3)
     for round in (0, 1):
-        rig.assert_fedavg(round + 1, round + 2, [task.made[round] for task in tasks])
+        rig.assert_fedavg(round + 1, round + 2, [task.made[round] for task in tasks], quantised)
     assert list(rig.ledger.updates()) == []
 
     monitor.serve_metrics(lambda: rig.coordinator.snapshot, "127.0.0.1", port := free_port())
@@ -62,11 +65,22 @@ def test_the_deadline_ends_a_round_and_too_few_updates_abandon_it(rig):
     assert len(rig.ledger.releases()) == 1
 
 
-@pytest.mark.parametrize(("error", "goes_on"), [(0.101, True), (0.3, False)])
-def test_a_worse_candidate_is_not_released(rig, error, goes_on):
-    rig.coordinate(1)
-    rig.volunteers.error = error
-    rig.agent("a", Prepared())
+def test_the_gate_stops_an_update_that_ruins_the_model(rig):
+    ruinous = Prepared(spoil=lambda delta: {name: 300 * t for name, t in delta.items()})
+    rig.agent("a", ruinous)
+    rig.coordinate(1, gate=objection, training=Training(max_norm=100))
+    assert rig.round(1).note.startswith("not released")
+    rig.wait_for_release(1)
+
+
+@pytest.mark.parametrize(("worse_by", "goes_on"), [(0.02, True), (0.2, False)])
+def test_a_worse_candidate_is_trained_further_only_if_it_is_close(rig, worse_by, goes_on):
+    rig.coordinate(1, gate=objection)
+    (start,) = rig.ledger.releases()
+    rig.ledger.set_errors(
+        1, start.errors | {"overall": start.errors["overall"] - worse_by}, start.basis
+    )
+    rig.agent("a", Prepared(spoil=lambda delta: {name: 0 * t for name, t in delta.items()}))
     assert rig.round(1).note.startswith("not released: its overall error")
     assert (rig.ledger.progress()[0] is not None) == goes_on
     rig.wait_for_release(1)
@@ -190,7 +204,7 @@ def test_no_stroke_embedding_or_customer_crosses_the_broker(rig):
             )
         elif "/from/" in topic:
             uploaded += payload
-    assert len(uploaded) > 2 * sum(t.nbytes for t in rig.start.model.weights.values())
+    assert len(uploaded) > 2 * sum(t.size / 2 for t in rig.start.model.weights.values())
     shares = np.bincount(np.frombuffer(uploaded, np.uint8)) / len(uploaded)
     assert -(shares * np.log2(shares)).sum() > 7.99
 
@@ -208,7 +222,10 @@ def test_simulate(tmp_path, options):
 def test_the_volunteers_train_more_gently_than_the_tills(rig):
     asked = []
     rig.volunteers.train = lambda model, training, rng: asked.append(training) or model
-    rig.agent("a", Prepared())
-    rig.coordinate(1, training=Training(epochs=4, learning_rate=0.01, proximal=1.0))
+    rig.agent("a", task := Prepared())
+    rig.coordinate(
+        1, training=Training(epochs=4, learning_rate=0.01), strategy=FedProx(), central_epochs=1
+    )
     assert rig.round(1).completed
     assert asked == [Training(epochs=1, learning_rate=0.002)]
+    assert task.asked == Training(epochs=4, learning_rate=0.01, proximal=0.1)
