@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
+from edge_agent.features.sketch import like_references
 from edge_agent.matchers.verdict import Verdict, decide
 from edge_agent.release.calibration import Policy
 from edge_agent.signatures.kinds import Kind
@@ -33,7 +34,7 @@ class Scorer:
         keep: bool,
         stricter: Policy | None = None,
     ) -> list[tuple[Verdict, Signature]]:
-        """Each verdict, and its query as it was matched: turned to lie as the references do."""
+        """Each verdict, and its query as it was matched: turned, and without stray taps."""
         models = {
             modality: self._models.get(modality)
             for modality in {q.kind.modality for _, q in claims}
@@ -48,6 +49,10 @@ class Scorer:
             policy = self._policy(loaded.release.manifest.policy, stricter)
             enrolments, queries = zip(*(claims[index] for index in indices), strict=True)
             templates = [self._templates.get(e, kind, loaded, keep) for e in enrolments]
+            queries = tuple(
+                like_references(template.sketch, query) if len(template.sketch) else query
+                for template, query in zip(templates, queries, strict=True)
+            )
             matches = loaded.matcher.compare_many(templates, queries, kind)
             for index, query, match in zip(indices, queries, matches, strict=True):
                 record = claims[index][0].record
