@@ -4,7 +4,7 @@ import httpx
 import psutil
 import pytest
 
-from broker.fleet.authority import add_device, create_fleet, renew, revoke_device
+from broker.fleet.authority import add_till, create_fleet, renew, revoke_till
 from broker.fleet.folder import load_certificate
 from broker.protocol.credentials import hosts_of
 from broker.support.errors import FleetError
@@ -139,14 +139,14 @@ def test_beyond_loopback_it_needs_tls(tmp_path):
 def test_a_till_cannot_get_the_brokers_name_and_keeps_its_own(tmp_path):
     fleet = create_fleet(tmp_path / "fleet", hosts=["broker.example"])
     with pytest.raises(FleetError, match="pose as it"):
-        add_device(fleet, "a", tmp_path / "a", hosts=["Broker.example."])
-    add_device(fleet, "a", tmp_path / "a", hosts=["till.example"])
+        add_till(fleet, "a", tmp_path / "a", hosts=["Broker.example."])
+    add_till(fleet, "a", tmp_path / "a", hosts=["till.example"])
     renew(fleet)
-    assert hosts_of(load_certificate(fleet.device("a"))) == ["till.example"]
+    assert hosts_of(load_certificate(fleet.till("a"))) == ["till.example"]
 
 
 def test_a_joined_till_serves_tls_and_runs_children_that_die_with_it(tmp_path, broker):
-    add_device(broker.folder, "till", tmp_path / "file", hosts=["127.0.0.2"])
+    add_till(broker.folder, "till", tmp_path / "file", hosts=["127.0.0.2"])
     join(tmp_path / "home", tmp_path / "file")
     trust = ssl.create_default_context(cafile=broker.folder.broker / "authority.crt")
     with serving(tmp_path / "home", "--host", "127.0.0.2", "--tls", "--workers", "2") as service:
@@ -161,9 +161,9 @@ def test_a_joined_till_serves_tls_and_runs_children_that_die_with_it(tmp_path, b
 
 
 def test_a_revoked_till_is_degraded_and_only_a_manager_learns_why(tmp_path, broker):
-    add_device(broker.folder, "till", tmp_path / "file")
+    add_till(broker.folder, "till", tmp_path / "file")
     join(tmp_path / "home", tmp_path / "file")
-    revoke_device(broker.folder, "till")
+    revoke_till(broker.folder, "till")
     with serving(tmp_path / "home", "--workers", "1") as service:
         with service.client("manager") as manager:
             eventually(lambda: "revoked" in manager.get("/health").text)

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
-from broker.fleet.authority import add_device
+from broker.fleet.authority import add_till
 from edge_agent import Verifier
 from edge_agent.capture.plain_csv import encode
 from edge_agent.federation.membership import join
@@ -86,7 +86,7 @@ def test_anonymous_connections_never_drop_a_checkouts(service):
 
 def test_unfinished_handshakes_stop_no_payment(tmp_path, broker):
     fleet = broker.folder
-    add_device(fleet, "till", tmp_path / "file", hosts=["127.0.0.2"])
+    add_till(fleet, "till", tmp_path / "file", hosts=["127.0.0.2"])
     join(enrolled(tmp_path / "home"), tmp_path / "file")
     trust = ssl.create_default_context(cafile=fleet.broker / "authority.crt")
     options = "--host", "127.0.0.2", "--tls", "--workers", "1"
