@@ -73,7 +73,7 @@ def test_a_kill_loses_nothing(broker, tmp_path, starter, victim, moment):
         set_up_till(broker.folder, home, [writer(number + 1)], forgeries=True)
     command = [program("tillsign-trainer"), "coordinate", "--fleet", broker.folder.root]
     command += ["--corpus=volunteers", "--model=start", "--state=state", "--rounds=1"]
-    command += ["--metrics-port=0", "--quorum=2", "--tills=2"]
+    command += ["--metrics-port=0", "--quorum=2", "--devices=2"]
     command += {"training": ["--epochs=12"], "upload": ["--no-quantise"]}.get(moment, [])
 
     with ExitStack() as stack:
@@ -104,9 +104,11 @@ def test_a_kill_loses_nothing(broker, tmp_path, starter, victim, moment):
             coordinating = coordinator()
         else:
             agent.kill()
+            log = homes[0] / "agent.log"
+            connections = log.read_text().count("connected to")
             stack.enter_context(agent_process(homes[0], *OPTIONS))
             # A coordinator that has run its rounds does not wait for a till that is away.
-            eventually(lambda: (homes[0] / "agent.log").read_text().count("connected to") > 1)
+            eventually(lambda: log.read_text().count("connected to") > connections)
         with Verifier(homes[0]) as till:
             assert_works(till)
         valve.open.set()
