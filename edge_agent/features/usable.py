@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from edge_agent.features.pen.noise import refuse_misread, refuse_noise, refuse_tied
-from edge_agent.features.pen.path import Path
+from edge_agent.features.pen.path import path_of
 from edge_agent.features.pen.resampling import MIN_POINTS, resample
 from edge_agent.features.pen.second_finger import second_finger
 from edge_agent.features.pen.taps import taps
@@ -34,7 +34,7 @@ def usable_references(references: Sequence[Signature]) -> list[Signature]:
 
 def _without_strays(signature: PenSignature) -> PenSignature:
     for _ in range(ROUNDS):
-        path = Path(signature)
+        path = path_of(signature)
         if not path.radius:
             return signature
         if (strays := second_finger(path)).any():

@@ -41,7 +41,7 @@ def _whiten(pixels: Pixels) -> Pixels:
     """Divide by the paper's own brightness, which closing over the strokes reveals."""
     levels = cv2.calcHist([pixels], [0], None, [256], [0, 256]).ravel().cumsum()
     darkest, paper, lightest = levels.searchsorted([8, levels[-1] / 2, levels[-1] - 8])
-    if paper < 64 and lightest - paper > 4 * (paper - darkest) + 64:  # light ink on a dark screen
+    if paper < 160 and lightest - paper > 4 * (paper - darkest) + 64:  # light ink on a dark ground
         pixels = 255 - pixels
     elif lightest < 32:
         raise CaptureError("the picture is black")

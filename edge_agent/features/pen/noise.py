@@ -23,16 +23,20 @@ _IMPOSSIBLE = "no hand could have drawn this path"
 def refuse_misread(signature: PenSignature) -> None:
     """What shows in 16-bit numbers that were made from the wrong bytes."""
     xy = signature.xy
-    if not 0x900 <= xy.max() <= 0xFFFF or xy.min() < 0 or ((words := xy.astype("<u2")) != xy).any():
+    if not 0x900 <= (top := xy.max()) <= 0xFFFF or xy.min() < 0:
         return
-    if _TEXT[words.view(np.uint8)].all():
+    if ((words := xy.astype("<u2")) != xy).any():
+        return
+    if _TEXT.take(words.view(np.uint8)).all():
         raise signature.refusal(f"{_IMPOSSIBLE}: it is text that was read as binary numbers")
-    if xy.max() < 0xC000:
+    if top < 0xC000:
         return
-    down = ~signature.starts[1:]
-    if _longest_step(words.byteswap().astype(float), down) < 0.5 * _longest_step(xy, down):
-        raise signature.refusal(f"{_IMPOSSIBLE}: its numbers were read in the wrong byte order")
-    if np.ptp(xy, axis=0).min() > 0xC000 and (_leaps(signature) != 0).mean(axis=0).min() > 0.5:
+    # A pen's low bytes take every value. Where they hardly move, they are its high bytes.
+    if 0 < np.ptp(words & 0xFF, axis=0).max() < 0x40:
+        raise signature.refusal(
+            f"{_IMPOSSIBLE}: its numbers were read in the wrong byte order, or a byte out of step"
+        )
+    if np.ptp(xy, axis=0).min() > 0xC000 and (_leaps(signature) != 0).mean(axis=1).min() > 0.5:
         raise signature.refusal(f"{_IMPOSSIBLE}: its points are random bytes")
 
 
@@ -57,37 +61,36 @@ def refuse_tied(path: Path) -> None:
 
 
 def refuse_noise(signature: PenSignature) -> None:
-    leaps, seconds = _leaps(signature), np.inf
-    if signature.time is not None and signature.has_time:
+    waits = None
+    if signature.time is not None:
         waits = (signature.time[1:] - signature.time[:-1])[~signature.starts[1:]]
-        if np.count_nonzero(waits < 0) > max(0.1 * len(waits), 3):
+        back = np.count_nonzero(waits < 0)
+        if back > max(0.1 * len(waits), 3) and waits.max() > 0:
             raise signature.refusal(
                 f"{_IMPOSSIBLE}: its time runs back and forth; are the columns in another order?"
             )
-        seconds = np.abs(waits).sum() / 1000
-    if np.count_nonzero(leaps) < MOST_SWINGS:
+    if np.count_nonzero(leaps := _leaps(signature)) < MOST_SWINGS:
         return
-    fewer, more = sorted(np.count_nonzero(leaps, axis=0))
-    swings = np.count_nonzero(leaps[1:] * leaps[:-1] < 0, axis=0).max()
+    steps, seconds = leaps.shape[1], 0 if waits is None else np.abs(waits).sum() / 1000
+    fewer, more = sorted(np.count_nonzero(leaps, axis=1))
+    swings = np.count_nonzero(leaps[:, 1:] * leaps[:, :-1] < 0, axis=1).max()
     if (
-        more > max(MOST_LEAPS, 0.25 * len(leaps))
-        or fewer > max(MOST_LEAPS_BOTH_WAYS, 0.15 * len(leaps))
-        or swings > max(MOST_SWINGS * seconds, 0.2 * len(leaps))
+        more > max(MOST_LEAPS, 0.25 * steps)
+        or fewer > max(MOST_LEAPS_BOTH_WAYS, 0.15 * steps)
+        # A clock in the wrong unit has a refusal of its own.
+        or (seconds * 1000 >= 3 * steps and swings > max(MOST_SWINGS * seconds, 0.2 * steps))
     ):
         raise signature.refusal(
-            f"{_IMPOSSIBLE}: {more} of its {len(leaps)} steps leap about like noise; "
+            f"{_IMPOSSIBLE}: {more} of its {steps} steps leap about like noise; "
             "check the format, and the order of the rows and columns"
         )
 
 
 def _leaps(signature: PenSignature) -> Floats:
-    """(steps, 2) within the strokes, and 0 for what is no leap."""
-    xy = np.ascontiguousarray(signature.xy.T)
-    steps = (xy[:, 1:] - xy[:, :-1]).compress(~signature.starts[1:], axis=1)
-    leaps: Floats = steps * (np.abs(steps) > LEAP * xy.std(axis=1, keepdims=True))
-    return leaps.T
-
-
-def _longest_step(xy: Floats, down: np.ndarray) -> float:
-    """As a share of the range along its axis."""
-    return float((np.abs(np.diff(xy, axis=0))[down] / (np.ptp(xy, axis=0) + 1)).max(initial=0))
+    """(2, steps), with 0 for a pen lift and for what is no leap."""
+    xy = signature.xy.T.copy()
+    xy -= xy.sum(axis=1, keepdims=True) / xy.shape[1]
+    steps = xy[:, 1:] - xy[:, :-1]
+    least = np.square(xy).sum(axis=1, keepdims=True) * (LEAP**2 / xy.shape[1])
+    leaps: Floats = steps * ((np.square(steps) > least) & ~signature.starts[1:])
+    return leaps

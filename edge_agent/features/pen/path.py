@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class Path:
         self.lengths: Floats = np.abs(self.steps)
         self.firsts: Ints = signature.starts.nonzero()[0]
         self.lasts: Ints = np.concatenate((self.firsts[1:], [len(self.points)])) - 1
+        self._counts = self.lasts - self.firsts + 1
         self.sizes = extents(self.points, self.firsts)
         """Of each stroke."""
 
@@ -34,13 +36,23 @@ class Path:
         self.usual_step = float(moving[3 * len(moving) // 4]) if len(moving) else 0.0
         ink *= large & (ink <= USUAL_STEPS * self.usual_step)
         share = ink / (ink.sum() or 1)
+        self._share = share
         self.centre = complex(self.points[:-1].dot(share))
         offsets = self.points[:-1] - self.centre
         self.radius = math.sqrt(np.vdot(offsets, offsets * share).real)
         """The ink's RMS distance from its centre. A signature is about 3.5 radii wide."""
 
+    def drift(self) -> complex:
+        """Which way the writing moves on: the correlation of its place with its order."""
+        order = self._share.cumsum() - 0.5
+        return (
+            complex((self.points[:-1] - self.centre).dot(order * self._share))
+            * 12**0.5
+            / (self.radius or 1)
+        )
+
     def by_point(self, by_stroke: Bools) -> Bools:
-        return by_stroke.repeat(self.lasts - self.firsts + 1)
+        return by_stroke.repeat(self._counts)
 
     def without(self, strays: Bools) -> PenSignature:
         """A stroke that the strays cut in two is whole again."""
@@ -52,6 +64,11 @@ class Path:
         time, pressure = (c if c is None else c[kept] for c in (signature.time, signature.pressure))
         xy = signature.xy[kept]
         return replace(signature, xy=xy, starts=starts, time=time, pressure=pressure)
+
+
+@lru_cache(maxsize=1)  # a query is tidied by itself, and straight away beside its references
+def path_of(signature: PenSignature) -> Path:
+    return Path(signature)
 
 
 def extents(points: Complexes, firsts: Ints) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -38,8 +39,9 @@ class Resampled:
     radius: float
 
 
+@lru_cache(maxsize=1)  # a query is resampled to check it, and straight away to match it
 def resample(signature: PenSignature, kind: Kind) -> Resampled:
-    """Resampled a capture by time, or by length of ink for `Kind.SHAPE`."""
+    """Resample a capture by time, or by length of ink for `Kind.SHAPE`."""
     if len(signature.xy) < MIN_POINTS:
         raise signature.refusal(
             f"too few points to verify: {len(signature.xy)}, like a dot or a single line; "

@@ -4,9 +4,11 @@ A mark is a small stroke. One that lies far from the writing is stray. One that 
 stray only if the pen went out of its way to make it, and the references have none like it.
 """
 
+from bisect import bisect
+
 import numpy as np
 
-from edge_agent.arrays import Bools, Floats
+from edge_agent.arrays import Bools, Floats, Ints
 from edge_agent.features.pen.path import Path
 
 DOT = 0.08
@@ -29,19 +31,18 @@ def taps(path: Path, known: Floats | None = None) -> Bools:
     writing = path.sizes >= min(SMEAR * path.radius, path.sizes.max())
     if writing.all() or not path.radius:
         return path.by_point(stray)
-    marks = np.flatnonzero(~writing)
-    hops, paused = _apart(path, marks, np.flatnonzero(writing))
-    sizes = path.sizes[marks] / path.radius
-    odd = np.where(
-        sizes < DOT, (hops > BESIDE) | paused, (hops > DETOUR) | paused & (hops > BESIDE)
-    )
-    if known is not None:
-        stray[marks[odd]] = _distances(_described(path)[marks[odd]], known) > SAME_MARK
-    elif (hops > BESIDE).any() or odd.any():
+    marks, hops, paused = _marks_apart(path, writing)
+    if not len(marks):
+        return path.by_point(stray)
+    sizes, beside = path.sizes[marks] / path.radius, hops <= BESIDE
+    odd = (sizes < DOT) | (hops > DETOUR) | paused & ~beside
+    if known is None:
         xy = path.points.view(np.float64).reshape(-1, 2) / path.radius
         far = _distances(xy[path.firsts[marks]], xy[path.by_point(writing)]) > FAR + 4 * sizes
         # Writers go back to dot an i, but do not start with it.
-        stray[marks] = far & (hops > BESIDE) | odd & (sizes < DOT / 2) & (marks < writing.argmax())
+        stray[marks] = far & ~beside | (sizes < DOT / 2) & (marks < writing.argmax())
+    elif odd.any():
+        stray[marks[odd]] = _distances(_described(path)[marks[odd]], known) > SAME_MARK
     return path.by_point(stray)
 
 
@@ -57,18 +58,26 @@ def _described(path: Path) -> Floats:
     return np.column_stack([places.real, places.imag, 3 * ink[path.firsts] / (ink[-1] or 1)])
 
 
-def _apart(path: Path, marks: np.ndarray, writing: np.ndarray) -> tuple[Floats, Bools]:
-    """Each mark's distance from the writing just before or after it, and whether long pauses
-    part it from both."""
-    following = writing.searchsorted(marks)
-    sides = writing[np.minimum(np.maximum([following - 1, following], 0), len(writing) - 1)]
-    absent = np.array([following == 0, following == len(writing)])
-    ends = path.points[[path.lasts[sides[0]], path.firsts[sides[1]]]]
-    hops = np.where(absent, np.inf, np.abs(ends - path.points[path.firsts[marks]])).min(axis=0)
-    pauses = np.zeros(len(path.firsts))
+def _marks_apart(path: Path, writing: Bools) -> tuple[Ints, Floats, Bools]:
+    """The marks that are off the pen's way, or that long pauses part from the writing.
+
+    With each come its distance from the writing just before or after it, and whether it paused.
+    """
+    begins, ends = path.points[path.firsts].tolist(), path.points[path.lasts].tolist()
+    spells = [0] * len(begins)  # how many long pauses precede each stroke
     if (time := path.signature.time) is not None:
-        pauses[1:] = (np.abs(time[path.firsts[1:]] - time[path.lasts[:-1]]) >= PAUSE_MS).cumsum()
-    return hops / path.radius, (absent | (pauses[sides] != pauses[marks])).all(axis=0)
+        pauses = np.abs(time[path.firsts[1:]] - time[path.lasts[:-1]])
+        spells[1:] = (pauses >= PAUSE_MS).cumsum().tolist()
+    lines, found = writing.nonzero()[0].tolist(), []
+    for mark in (~writing).nonzero()[0].tolist():
+        at = bisect(lines, mark)
+        sides = lines[max(at - 1, 0) : at + 1]
+        hop = min(abs(begins[mark] - (ends if side < mark else begins)[side]) for side in sides)
+        paused = all(spells[side] != spells[mark] for side in sides)
+        if paused or hop > BESIDE * path.radius:
+            found.append((mark, hop / path.radius, paused))
+    marks, hops, waited = np.array(found).reshape(-1, 3).T
+    return marks.astype(int), hops, waited > 0
 
 
 def _distances(places: Floats, others: Floats) -> Floats:
