@@ -1,6 +1,6 @@
 """Training episodes: a writer's references, and queries that should and should not match them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -62,7 +62,7 @@ def draw_episode(
 
 
 def align_episode(
-    episode: Packed, embedding: Floats, align: Callable[[Floats, Floats], tuple[Any, Any]]
+    episode: Packed, embedding: Floats, align: Callable[[Floats, Floats], Iterable[Any]]
 ) -> dict[str, Floats]:
     """The loss's other inputs: the pairs of steps, which it takes as fixed.
 

@@ -21,8 +21,8 @@ from tests.benchmarks.federation import corpus
 from trainer.corpus.writers import hold_out
 from trainer.evaluation.metrics import pooled_eer
 from trainer.evaluation.trials import draw_trials, measure_gaps, richest_kind
-from trainer.export.release import export_release
-from trainer.networks.recipe import recipe_for
+from trainer.networks.description import recipe_for
+from trainer.training.release import export_release
 from trainer.training.train import train
 from trainer.tuning.search import Objective, Search
 from trainer.tuning.tune import tune
@@ -62,7 +62,7 @@ def compare(case, objectives, seeds, out):
             name, start = f"{objective}, seed {seed}", time.perf_counter()
             search = Search(augmenter, objective, seed=seed)
             outcome = tune(release, validation, search, out / case / name, jobs=2)
-            best, settings[name] = outcome.flight.costs.min(axis=(0, 2)), outcome.tuned.ranges
+            best, settings[name] = outcome.swarm.costs.min(axis=(0, 2)), outcome.tuned.ranges
             took = f"{len(outcome.subjects)} writers, {time.perf_counter() - start:.0f} s"
             print(f"{case}, {name}: {took}, cost {np.mean(best):.4f}, {settings[name]}", flush=True)
     count, test = load_matcher(release.model).DUPLICATES, corpus(CORPORA[network][1])

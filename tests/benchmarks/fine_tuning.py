@@ -30,12 +30,7 @@ def in_torch(model, writers):
     import torch
 
     from edge_agent.matchers.aligner import Aligner
-    from trainer.networks.loss import episode_loss
-    from trainer.networks.networks import new_encoder
-    from trainer.networks.recipe import recipe_for
-
-    def tensors(arrays):
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+    from trainer.networks.description import new_encoder, recipe_for, tensors
 
     torch.set_num_threads(1)
     encoder, aligner = (
@@ -51,7 +46,7 @@ def in_torch(model, writers):
             embedding = encoder(**tensors(episode.inputs))
             paths = align_episode(episode, embedding.detach().numpy(), aligner.align)
             optimiser.zero_grad()
-            episode_loss(encoder, embedding, **tensors(paths)).backward()
+            encoder.loss(embedding, **tensors(paths)).backward()
             torch.nn.utils.clip_grad_norm_(encoder.parameters(), 1.0)
             optimiser.step()
 

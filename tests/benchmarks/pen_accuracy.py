@@ -10,7 +10,6 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-import onnx
 
 from broker.support.console import print_table
 from edge_agent import Kind, PenSignature
@@ -24,12 +23,9 @@ from trainer.evaluation.baseline import PlainDtw
 from trainer.evaluation.evaluate import measure, summarise
 from trainer.evaluation.metrics import pooled_eer
 from trainer.evaluation.trials import draw_trials, measure_gaps, richest_kind
-from trainer.export.aligners import pairing_graphs
-from trainer.export.graphs import exported
-from trainer.export.release import export_release
-from trainer.networks import loss
-from trainer.networks.networks import PenEncoder
-from trainer.networks.recipe import Recipe
+from trainer.networks.description import recipe_for
+from trainer.networks.pen import PenEncoder
+from trainer.training.release import export_release
 from trainer.training.train import train
 
 SVC, DUTCH = ("svc2004-task1", "svc2004-task2"), ("sigcomp2011-dutch",)
@@ -76,7 +72,11 @@ def touch(options):
 
 def left_out(options):
     for known, unknown in ((SVC, DUTCH), (DUTCH, SVC)):
-        writers, recipe, out = corpus(*known), Recipe(), options.out / f"without-{unknown[0]}"
+        writers, recipe, out = (
+            corpus(*known),
+            recipe_for(Network.PEN),
+            options.out / f"without-{unknown[0]}",
+        )
         if not (path := out / "pen.tillsign").exists():
             validation = hold_out(writers, recipe.validation_share, recipe.seed)[1]
             export_release(train(writers, recipe, out), validation).save(path)
@@ -86,18 +86,9 @@ def left_out(options):
             print_table(*table)
 
 
-def arithmetic_mean():
-    loss.PenEncoder = type(None)
-    for name, data in (graphs := pairing_graphs(Network.PEN)).items():
-        model = onnx.load_from_string(data)
-        for node in model.graph.node:
-            node.op_type = "Identity" if node.op_type in ("Log", "Exp") else node.op_type
-        graphs[name] = model.SerializeToString()
-
-
 PARTS = {
     "the recipe": lambda: None,
-    "arithmetic mean": arithmetic_mean,
+    "arithmetic mean": lambda: setattr(PenEncoder, "GEOMETRIC", False),
     "no place": lambda: setattr(PenEncoder, "PLACE", 0.0),
     "no order": lambda: setattr(PenEncoder, "ORDER", 0.0),
 }
@@ -107,9 +98,9 @@ def with_part(part, seed, out):
     """Trained on SVC2004's folds 2 and 3, and judged on folds 0 and 1, as in development."""
     if not (path := out / f"{part}-{seed}" / "eers.json").exists():
         PARTS[part]()
-        recipe = Recipe(steps=SHORT, seed=seed, validation_share=0)
+        recipe = recipe_for(Network.PEN, steps=SHORT, seed=seed, validation_share=0)
         trained = train([w for w in corpus(*SVC) if w.fold > 1], recipe, path.parent)
-        matcher, eers = load_matcher(exported(trained, gradient=False)), []
+        matcher, eers = load_matcher(trained.exported(gradient=False)), []
         for writers in by_corpus(w for w in corpus(*SVC, *DUTCH) if w.fold <= 1).values():
             rich, shape = (
                 list(measure_gaps(matcher, writers, kind, 0))

@@ -18,9 +18,7 @@ from trainer.commands import options as o
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import Writer, hold_out, in_modality, modality_of
 from trainer.evaluation.evaluate import measure, summarise
-from trainer.networks.recipe import recipe_for
-from trainer.training.checkpoint import load_checkpoint
-from trainer.tuning.tuned import load_tuned
+from trainer.training.tuned import load_tuned
 
 
 def train(
@@ -34,8 +32,8 @@ def train(
     steps: o.Steps = None,
     learning_rate: o.PeakRate = None,
     width: o.Width = None,
-    seed: o.Seed = o.RECIPE.seed,
-    validation_share: o.ValidationShare = o.RECIPE.validation_share,
+    seed: o.RecipeSeed = None,
+    validation_share: o.ValidationShare = None,
     batches: Annotated[
         int | None,
         typer.Option(help="For each step; torchrun rounds it up to a multiple of its processes."),
@@ -43,13 +41,22 @@ def train(
     device: till.ComputeDevice = Device.AUTO,
 ) -> None:
     """Train an encoder. Repeat the command to resume it."""
+    from trainer.networks.description import recipe_for
     from trainer.training.train import load_start, train
 
     first = load_start(start) if start else None
     tuned = load_tuned(augmentation) if augmentation else None
     writers = read_corpora(corpus, jobs=o.JOBS).writers
     network = network or Network(modality_of(writers))
-    recipe = recipe_for(network, steps, learning_rate, width, seed, validation_share, batches)
+    recipe = recipe_for(
+        network,
+        steps=steps,
+        learning_rate=learning_rate,
+        width=width,
+        seed=seed,
+        validation_share=validation_share,
+        batches=batches,
+    )
     out, writers = out or Path("runs", network), in_modality(writers, network.modality)
     train(writers, recipe, out, paths=corpus, device=device, start=first, tuned=tuned)
     print(f"Trained. Next: tillsign-trainer export {out}")
@@ -78,7 +85,8 @@ def export(
     genuine_rejected: till.GenuineRejected = None,
 ) -> None:
     """Calibrate a trained encoder, check it against torch, and write a release."""
-    from trainer.export.release import export_release
+    from trainer.training.checkpoint import load_checkpoint
+    from trainer.training.release import export_release
 
     policy = Policy(**till.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected))
     checkpoint = load_checkpoint(run)
@@ -129,8 +137,8 @@ def evaluate(
     steps: o.Steps = None,
     learning_rate: o.PeakRate = None,
     width: o.Width = None,
-    seed: o.Seed = o.RECIPE.seed,
-    validation_share: o.ValidationShare = o.RECIPE.validation_share,
+    seed: o.RecipeSeed = None,
+    validation_share: o.ValidationShare = None,
     jobs: o.Jobs = o.JOBS,
     device: till.ComputeDevice = Device.AUTO,
     json: Json = False,
@@ -141,12 +149,18 @@ def evaluate(
 
     if cross_validate and model:
         raise TillsignError("give --model or --cross-validate, not both")
+    settings = {
+        "steps": steps,
+        "learning_rate": learning_rate,
+        "width": width,
+        "seed": seed,
+        "validation_share": validation_share,
+    }
     release = load_release(model) if model else None
     read = read_corpora(corpus, jobs=jobs)
     network = (
         release.model.spec.network if release else network or Network(modality_of(read.writers))
     )
-    recipe = recipe_for(network, steps, learning_rate, width, seed, validation_share)
     writers = in_modality(read.writers, network.modality)
     facts: dict[str, object] = {"duplicates": read.duplicates, "unusable": len(read.unusable)}
     if not cross_validate:
@@ -154,8 +168,10 @@ def evaluate(
         parts = [measure(release, writers, device, PlainDtw(), allow_seen, jobs)]
         facts |= {"model": release.name, "writers_unseen": not allow_seen}
     else:
-        from trainer.evaluation.cross_validate import cross_validate as run_folds
+        from trainer.networks.description import recipe_for
+        from trainer.training.cross_validate import cross_validate as run_folds
 
+        recipe = recipe_for(network, **settings)
         parts, calibration = run_folds(writers, recipe, out, device, PlainDtw(), jobs)
         write_atomically(out / "calibration.json", msgspec.json.encode(calibration))
         facts |= {"recipe": msgspec.to_builtins(recipe), "writers_unseen": True}

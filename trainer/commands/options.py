@@ -7,9 +7,6 @@ import typer
 
 from broker.support.parallel import cores
 from edge_agent.release.spec import Network
-from trainer.networks.recipe import Recipe
-
-RECIPE = Recipe()
 
 Corpora = Annotated[
     list[Path], typer.Option("--corpus", metavar="PATH", help="A folder or zip. Repeatable.")
@@ -18,7 +15,7 @@ Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the resul
 NetworkName = Annotated[
     Network | None,
     typer.Option(
-        "--network", help="image and signet draw pen captures as ink.", show_default="by corpus"
+        "--network", help="One for pictures draws pen captures as ink.", show_default="by corpus"
     ),
 ]
 Steps = Annotated[int | None, typer.Option(help="Optimiser steps.", show_default="by network")]
@@ -34,8 +31,14 @@ Width = Annotated[
     int | None, typer.Option(help="Channels in the encoder.", show_default="by network")
 ]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds every random choice.")]
+RecipeSeed = Annotated[
+    int | None, typer.Option(min=0, help="Seeds every random choice.", show_default="0")
+]
 ValidationShare = Annotated[
-    float, typer.Option(help="The share of writers kept for validation and calibration.")
+    float | None,
+    typer.Option(
+        help="The share of writers kept for validation and calibration.", show_default="0.25"
+    ),
 ]
 
 STATE = Path("runs/coordinator")

@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from broker.support.console import Json, print_json, print_table
+from broker.support.errors import TillsignError
 from broker.support.files import write_atomically
 from edge_agent.augment.augmenters import AugmenterName
 from edge_agent.release.file import load_release, starter_path
-from edge_agent.release.spec import Network
 from trainer.commands import options as o
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import modality_of
@@ -25,7 +25,7 @@ def tune(
     ] = None,
     augmenter: Annotated[
         AugmenterName | None,
-        typer.Option(help="filter needs a signet model.", show_default="pen or duplicator"),
+        typer.Option(help="It must suit the model.", show_default="by network"),
     ] = None,
     objective: Annotated[
         Objective, typer.Option(help="eer uses writers that the model never trained on.")
@@ -52,16 +52,23 @@ def tune(
     release = load_release(model) if model else None
     everyone = read_corpora(corpus, jobs=o.JOBS).writers
     release = release or load_release(starter_path(modality_of(everyone)))
-    if augmenter is None:
-        pen = release.model.spec.network is Network.PEN
-        augmenter = AugmenterName.PEN if pen else AugmenterName.DUPLICATOR
+    if not (suited := (network := release.model.spec.network).traits.augmenters):
+        raise TillsignError(f"no augmenter suits the {network} network")
+    augmenter = augmenter or AugmenterName(suited[0])
     search = Search(
-        augmenter, objective, writers, signatures, duplicates, particles, iterations, seed
+        augmenter,
+        objective,
+        writers=writers,
+        signatures=signatures,
+        duplicates=duplicates,
+        particles=particles,
+        iterations=iterations,
+        seed=seed,
     )
     out = out or Path("runs", f"tune-{augmenter}")
     outcome = tune(release, everyone, search, out, jobs)
     write_atomically(out / "tuning.html", report(outcome, objective))
-    cost = float(outcome.flight.costs.min(axis=(0, 2)).mean())
+    cost = float(outcome.swarm.costs.min(axis=(0, 2)).mean())
     if json:
         print_json({"augmenter": augmenter, "ranges": outcome.tuned.ranges, objective: cost})
         return

@@ -66,7 +66,9 @@ def _calibrate_kind(gaps: Sequence[Gaps]) -> KindCalibration:
         apart = draw_trials(gaps, count)
         if 2 * len(apart) >= len(gaps) and len({t.writer.population for t in apart}) == populations:
             by_references.append(_curves(apart))
-        # Beyond a pool, only mixed draws exist. What they cannot tell stays as it was.
+        # Too few writers have this many references from one sitting, so draw from all their days.
+        # That flatters genuine queries, and measures no strangers: it may only tighten the curve
+        # for forgeries, and the rest is carried over from the last count.
         elif 2 * len(mixed := draw_trials(gaps, count, mixed=True)) >= len(gaps):
             last = by_references[-1]
             forgeries = np.minimum(last.forgeries, _forgery_curve(mixed))

@@ -1,1 +1,1 @@
-"""From a training run to a release."""
+"""From a network in torch to ONNX graphs that are checked against it."""

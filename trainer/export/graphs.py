@@ -2,10 +2,11 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch._decomp import get_decompositions
@@ -13,98 +14,48 @@ from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, StatelessSymbolicContext
 
-from edge_agent.features.frontend import frontend_of
-from edge_agent.features.image.canvas import CROPPED
-from edge_agent.features.pen.coordinates import LENGTH
-from edge_agent.learning.episodes import SIZE
-from edge_agent.release.spec import Model, Network
-from trainer.export.aligners import pairing_graphs
-from trainer.networks import paper_cnn
-from trainer.networks.loss import episode_step
-from trainer.networks.networks import new_encoder, tensors_of
+from trainer.networks.description import Tensors, new_encoder, tensors
 from trainer.networks.recipe import Layout
-from trainer.training.checkpoint import Checkpoint
 
-_STEPS, _REFERENCE_STEPS, _BATCH = 157, 41, 11  # for tracing: equal to no size of the network
-_FREE_AXES = {"frames": [1], "paths": [0, 1], "members": [1]}  # others: the first
-_INPUTS = {Network.SIGNET: ["pictures"], Network.PAPER_CNN: ["coordinates"]}
-
-Named = dict[str, Tensor]
+_WITH_WEIGHTS = ("encoder", "gradient")
 
 
-def exported(checkpoint: Checkpoint, gradient: bool = True) -> Model:
-    layout = checkpoint.run.recipe.layout
-    graphs = {"encoder": encoder_graph(layout)}
-    if layout.network in (Network.PEN, Network.IMAGE):
-        graphs |= pairing_graphs(layout.network)
-    if gradient and layout.network is not Network.SIGNET:
-        graphs["gradient"] = gradient_graph(layout)
-    return Model(checkpoint.run.spec, graphs, checkpoint.weights)
+def graphs_of(layout: Layout, gradient: bool = True) -> dict[str, bytes]:
+    """The gradient graph takes longest to export, and scoring does without it."""
+    names = [name for name in new_encoder(layout).graphs() if gradient or name != "gradient"]
+    return {name: graph_of(layout, name) for name in names}
 
 
 @cache
-def encoder_graph(layout: Layout) -> bytes:
-    """The encoder's inputs and weights to the embedding."""
-    encoder = new_encoder(layout).eval()
-    weights, names = tensors_of(encoder), _INPUTS.get(layout.network, ["frames", "mask", "order"])
-
-    def embed(*inputs: Tensor) -> Tensor:
-        named = dict(zip(weights, inputs[len(names) :], strict=True))
-        embedding: Tensor = torch.func.functional_call(encoder, named, inputs[: len(names)])
-        return embedding
-
-    return _export(embed, _examples(layout.network, *names), weights, ["embedding"])
-
-
-@cache
-def gradient_graph(layout: Layout) -> bytes:
-    """A batch and the weights to the loss, `grad/NAME` for each, and any running statistics."""
-    encoder = new_encoder(layout)
-    weights = tensors_of(encoder) | dict(encoder.named_parameters())
-    step: Callable[[torch.nn.Module, Named], Named]
-    if isinstance(encoder, paper_cnn.PaperCnn):
-        step, names = paper_cnn.step, ["coordinates", "classes"]
-    else:
-        step, names = episode_step, ["frames", "mask", "order", "paths", "members"]
-    examples = _examples(layout.network, *names)
+def graph_of(layout: Layout, name: str) -> bytes:
+    encoder = new_encoder(layout).train(name == "gradient")
+    source, weights = encoder.graphs()[name], encoder.tensors() if name in _WITH_WEIGHTS else {}
+    examples = tensors(source.example(np.random.default_rng(0), source.sizes[0]))
     inputs = examples | weights
+    free = [source.free_axes.get(given, [0]) if given in examples else [] for given in inputs]
 
     def outputs(*values: Tensor) -> list[Tensor]:
-        return list(step(encoder, dict(zip(inputs, values, strict=True))).values())
+        return list(source.function(dict(zip(inputs, values, strict=True))).values())
 
+    function = _with_backward(outputs, inputs, free) if name == "gradient" else outputs
+    return _export(function, inputs, free, list(source.function(inputs)))
+
+
+def _with_backward(
+    function: Callable[..., Any], inputs: Tensors, free: list[list[int]]
+) -> Callable[..., Any]:
+    """Trace a function that calls autograd into plain operators, which ONNX has."""
     aten = torch.ops.aten
     backward: Any = get_decompositions(
         [aten._native_batch_norm_legit, aten.native_batch_norm_backward]
     )
     backward[aten.convolution_backward.default] = _convolution_backward
-    traced = make_fx(outputs, backward, tracing_mode="symbolic")(*_symbolic(examples, weights))
-    return _export(traced, examples, weights, list(step(encoder, inputs)))
-
-
-def _symbolic(examples: Named, weights: Named) -> list[Tensor]:
-    """Stand-ins whose free axes alone are symbols. With every size one, tracing takes minutes."""
-    mode = FakeTensorMode(shape_env=ShapeEnv(), allow_non_fake_inputs=True)
-    fakes: list[Tensor] = []
-    for name, tensor in (examples | weights).items():
-        free = _FREE_AXES.get(name, [0]) if name in examples else []
-        sizes = [DimDynamic.DUCK if n in free else DimDynamic.STATIC for n in range(tensor.ndim)]
+    # Only the free axes are symbols. With a symbol for every size, tracing takes minutes.
+    mode, fakes = FakeTensorMode(shape_env=ShapeEnv(), allow_non_fake_inputs=True), []
+    for tensor, axes in zip(inputs.values(), free, strict=True):
+        sizes = [DimDynamic.DUCK if n in axes else DimDynamic.STATIC for n in range(tensor.ndim)]
         fakes.append(mode.from_tensor(tensor, symbolic_context=StatelessSymbolicContext(sizes)))
-    return fakes
-
-
-def _examples(network: Network, *names: str) -> Named:
-    frontend = frontend_of(network.modality)
-    shapes = {
-        "frames": (frontend.CHANNELS, frontend.STRIDE * _STEPS),
-        "mask": (_STEPS,),
-        "order": (_STEPS,),
-        "paths": (_REFERENCE_STEPS, _STEPS),
-        "members": (SIZE, _STEPS),
-        "pictures": (2, 1, *CROPPED),
-        "coordinates": (_BATCH, 2, LENGTH),
-        "classes": (_BATCH, 2),
-    }
-    return {name: torch.ones(shapes[name]) for name in names}
+    return make_fx(function, backward, tracing_mode="symbolic")(*fakes)
 
 
 def _convolution_backward(
@@ -144,20 +95,16 @@ class _Function(torch.nn.Module):
 
 
 def _export(
-    function: Callable[..., Any],
-    examples: dict[str, Tensor],
-    weights: Mapping[str, Tensor],
-    outputs: Sequence[str],
+    function: Callable[..., Any], inputs: Tensors, free: list[list[int]], outputs: list[str]
 ) -> bytes:
-    free = [dict.fromkeys(_FREE_AXES.get(name, [0]), torch.export.Dim.DYNAMIC) for name in examples]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             _Function(function).eval(),
-            ([*examples.values(), *(weight.detach() for weight in weights.values())],),
-            input_names=[*examples, *weights],
+            ([tensor.detach() for tensor in inputs.values()],),
+            input_names=list(inputs),
             output_names=outputs,
-            dynamic_shapes=([*free, *[None] * len(weights)],),
+            dynamic_shapes=([dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for axes in free],),
             opset_version=18,
             external_data=False,
             verbose=False,
@@ -169,7 +116,7 @@ def _export(
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         del part.metadata_props[:]
     del graph.value_info[:]
-    unused = set(examples) - {name for node in graph.node for name in node.input}
+    unused = set(inputs) - {name for node in graph.node for name in node.input}
     for given in [given for given in graph.input if given.name in unused]:
         graph.input.remove(given)
     return bytes(model.SerializeToString())

@@ -1,1 +1,1 @@
-"""One file for each network: its module, loss, recipe and inputs."""
+"""One file for each network: its module, loss, recipe and inputs. `description` says how."""

@@ -1,19 +1,23 @@
-"""The genuine-or-forged classifier of arXiv 2406.06597, and one step of its training."""
+"""The genuine-or-forged classifier of arXiv 2406.06597."""
 
+import math
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from edge_agent.arrays import Weights
 from edge_agent.features.pen.coordinates import LENGTH
-from edge_agent.learning.classifier import RUNNING
+from edge_agent.learning.classifier import RUNNING, labelled
 from edge_agent.learning.fine_tune import GRADIENT
+from trainer.corpus.writers import CorpusError
+from trainer.networks.description import Description, Encoder, GraphSource, Method, Setup, Tensors
 from trainer.networks.wide_convolution import convolve
 
 
-class PaperCnn(nn.Module):
+class PaperCnn(Encoder):
     def __init__(self, width: int, kernel: int):
         super().__init__()
         sizes = [2, max(width // 4, 1), max(width // 2, 1), width]
@@ -52,6 +56,30 @@ class PaperCnn(nn.Module):
         logits: Tensor = self.head(pooled.permute(1, 2, 0).flatten(1).float())
         return logits
 
+    def step(self, inputs: Tensors) -> Tensors:
+        """The `Step` of a `ClassifierLearner`, in torch."""
+        weights = {name: inputs[name] for name, _ in self.named_parameters()}
+        # Batch norm updates these in place.
+        buffers = {name: inputs.get(name, held).clone() for name, held in self.named_buffers()}
+        logits = torch.func.functional_call(self, weights | buffers, inputs["coordinates"])
+        running = {RUNNING + name: value for name, value in buffers.items() if name in inputs}
+        return self.gradients(cross_entropy(logits, inputs["classes"]), inputs) | running
+
+    def graphs(self) -> dict[str, GraphSource]:
+        def queries(rng: np.random.Generator, count: int) -> Weights:
+            return {"coordinates": rng.random((count, 2, LENGTH), np.float32) - 0.5}
+
+        def batch(rng: np.random.Generator, count: int) -> Weights:
+            # Soft, since a sure and right network would leave no gradient to compare.
+            return queries(rng, count) | {"classes": rng.dirichlet([1, 1], count).astype("f")}
+
+        # Batch norm cancels a convolution's bias.
+        cancelled = [f"{GRADIENT}convolutions.{n}.bias" for n in range(len(self.convolutions))]
+        return {
+            "encoder": GraphSource(self.embed, queries, [11, 1, 16]),
+            "gradient": GraphSource(self.step, batch, [11, 1, 3], unchecked=cancelled),
+        }
+
 
 def quickest_precision(device: str) -> torch.dtype:
     """bfloat16 is emulated, and slow, on a processor that lacks it."""
@@ -68,25 +96,35 @@ def cross_entropy(logits: Tensor, classes: Tensor) -> Tensor:
     return -(logits.log_softmax(1) * classes).sum(1).mean()
 
 
-def step(network: nn.Module, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
-    """A `classifier.learner.Step` in torch. The gradient graph is exported from this."""
-    weights = {name: inputs[name] for name, _ in network.named_parameters()}
-    running = {name: inputs[name].clone() for name, _ in network.named_buffers() if name in inputs}
-    counters = {name: t.clone() for name, t in network.named_buffers() if name not in inputs}
-    logits = torch.func.functional_call(
-        network, weights | running | counters, inputs["coordinates"]
-    )
-    loss = cross_entropy(logits, inputs["classes"])
-    gradients = torch.autograd.grad(loss, list(weights.values()))
-    return (
-        {"loss": loss}
-        | {GRADIENT + name: value for name, value in zip(weights, gradients, strict=True)}
-        | {RUNNING + name: value for name, value in running.items()}
-    )
+class Classification(Method):
+    """Genuine or forged, in shuffled epochs, by Adamax at a constant rate."""
+
+    BATCH = 160
+    MAX_GRADIENT_NORM = math.inf
+
+    def __init__(self, setup: Setup):
+        super().__init__(setup)
+        writers, device = setup.writers, setup.device
+        if not any(writer.forged for writer in writers):
+            raise CorpusError("paper-cnn learns from forgeries, and these writers have none")
+        assert isinstance(self.encoder, PaperCnn)
+        self.encoder.precision, self._seed = quickest_precision(device), setup.recipe.seed
+        self._coordinates, self._classes = (
+            torch.tensor(a, device=device) for a in labelled(writers)
+        )
+
+    def forward(self, number: int, rng: np.random.Generator) -> Tensor:
+        epoch, part = divmod(number, math.ceil(len(self._classes) / self.BATCH))
+        order = np.random.default_rng([self._seed, epoch]).permutation(len(self._classes))
+        batch = order[part * self.BATCH :][: self.BATCH]
+        return cross_entropy(self.encoder(self._coordinates[batch]), self._classes[batch])
+
+    def optimiser(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+        return torch.optim.Adamax(parameters)
 
 
 class TorchStep:
-    """`step` on arrays, which notes each loss."""
+    """`PaperCnn.step` on arrays, which notes each loss."""
 
     def __init__(self, network: PaperCnn):
         self._network, self._trained = network, dict(network.named_parameters())
@@ -97,6 +135,14 @@ class TorchStep:
             name: torch.from_numpy(array).requires_grad_(name in self._trained)
             for name, array in inputs.items()
         }
-        outputs = step(self._network, tensors)
+        outputs = self._network.step(tensors)
         self.losses.append(outputs["loss"].item())
         return {name: tensor.detach().numpy() for name, tensor in outputs.items()}
+
+
+DESCRIPTION = Description(
+    lambda layout: PaperCnn(layout.width, layout.kernel),
+    Classification,
+    # The steps are 200 epochs of the paper's 2,560 signatures.
+    {"steps": 3200, "learning_rate": 0.01, "width": 128, "kernel": 61},
+)

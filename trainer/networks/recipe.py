@@ -4,7 +4,6 @@ from msgspec import Struct
 
 from broker.support.errors import TillsignError
 from edge_agent.release.spec import Network
-from trainer.overrides import overridden
 
 
 class Layout(Struct, frozen=True):
@@ -13,19 +12,19 @@ class Layout(Struct, frozen=True):
     network: Network
     width: int
     kernel: int
-    """Of `paper-cnn`."""
 
 
 class Recipe(Struct, frozen=True):
-    network: Network = Network.PEN
-    steps: int = 12_000
-    learning_rate: float = 2e-3
-    width: int = 64
+    network: Network
+    steps: int
+    learning_rate: float
+    width: int
     seed: int = 0
     validation_share: float = 0.25
     batches: int = 1
     """For each step. Under `torchrun`, each process takes a share."""
     kernel: int = 61
+    """Only for a network whose description has a default for it."""
 
     def __post_init__(self) -> None:
         for name in ("steps", "learning_rate", "width", "batches"):
@@ -39,17 +38,3 @@ class Recipe(Struct, frozen=True):
     @property
     def layout(self) -> Layout:
         return Layout(self.network, self.width, self.kernel)
-
-
-_DEFAULTS = {
-    Network.PEN: Recipe(),
-    Network.IMAGE: Recipe(Network.IMAGE, steps=8000, width=128),
-    Network.SIGNET: Recipe(Network.SIGNET, steps=4500, learning_rate=1e-3, width=24),
-    # 200 epochs of the paper's 2,560 signatures.
-    Network.PAPER_CNN: Recipe(Network.PAPER_CNN, steps=3200, learning_rate=0.01, width=128),
-}
-
-
-def recipe_for(network: Network, *settings: float | None) -> Recipe:
-    """The network's default recipe, with the settings that are not None, in the fields' order."""
-    return overridden(_DEFAULTS[network], [network, *settings])

@@ -20,9 +20,9 @@ from edge_agent.signatures.kinds import Kind, Modality
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, hold_out, in_modality
 from trainer.evaluation.metrics import Estimate, per_writer_eer, pooled_eer
 from trainer.evaluation.trials import Gaps, draw_trials, measure_gaps
-from trainer.export.release import export_release
-from trainer.networks.recipe import recipe_for
+from trainer.networks.description import recipe_for
 from trainer.papers.workspace import Budget, Workspace
+from trainer.training.release import export_release
 from trainer.training.train import train
 from trainer.tuning.search import Search
 from trainer.tuning.tune import tune

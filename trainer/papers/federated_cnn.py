@@ -15,27 +15,24 @@ from edge_agent.matchers.classifier import Classifier
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.spec import Model, Network
 from edge_agent.signatures.kinds import Modality
-from trainer.coordinator.settings import Settings, default_training
+from trainer.coordinator.settings import Settings
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, modality_of
 from trainer.evaluation.metrics import equal_error, most_references
 from trainer.evaluation.trials import draw_trials, measure_gaps, richest_kind
-from trainer.export.graphs import exported
-from trainer.networks.networks import tensors_of
-from trainer.networks.paper_cnn import PaperCnn, TorchStep, quickest_precision
-from trainer.networks.recipe import recipe_for
+from trainer.networks.description import recipe_for
+from trainer.networks.paper_cnn import Classification, PaperCnn, TorchStep, quickest_precision
 from trainer.papers.paper_split import PaperSplit, deal_signatures, split_signatures
 from trainer.papers.rounds import local_round
 from trainer.papers.workspace import Budget, Workspace
 from trainer.simulation.roles import deal
 from trainer.training.checkpoint import Checkpoint, Run, has_checkpoint, load_checkpoint
-from trainer.training.lessons import Classification
 from trainer.training.train import train
 
-RECIPE, TRAINING = recipe_for(Network.PAPER_CNN), default_training(Network.PAPER_CNN)
+RECIPE, TRAINING = recipe_for(Network.PAPER_CNN), Network.PAPER_CNN.traits.training
 LOCAL_EPOCHS = (1, 5, 15, 25, 50)
 RATIOS = (0, 0.05, 0.125, 0.25, 0.375, 0.5, 1)
 AGENTS = (2, 5, 10, 20)
-HASTE = 200  # to see whether a higher rate makes up for having few rounds
+RATE_FACTOR = 200  # to see whether a higher rate makes up for having few rounds
 LEAST_WRITERS = 8
 
 
@@ -85,14 +82,14 @@ class Federated(Struct, frozen=True):
     agents: int
     epochs: int
     rounds: int
-    haste: int = 1
+    rate_factor: int = 1
     """Times the paper's learning rate."""
     shuffled: bool = False
     """The agents are dealt signatures, not writers."""
 
     @property
     def name(self) -> str:
-        schedule = f"{self.epochs}x{self.rounds}" + f"x{self.haste}" * (self.haste > 1)
+        schedule = f"{self.epochs}x{self.rounds}" + f"x{self.rate_factor}" * (self.rate_factor > 1)
         schedule += "-shuffled" * self.shuffled
         return f"{self.agents}-agents-{self.share:g}-{schedule}-{self.start.name}"
 
@@ -142,7 +139,7 @@ class Results(Struct, frozen=True):
     synthetic: bool
     precision: str
     sweeps: dict[str, dict[str, Runs]]
-    """`table`, `haste`, `shuffled`, `kernel`, `local_epochs` and `ratio`, each by its setting."""
+    """By sweep, as `_experiments` names them, and then by setting."""
     verifier: list[Scores]
     verifier_on_strangers: list[float]
 
@@ -171,15 +168,15 @@ class _Lab:
         if central.share:
             return train(writers, recipe, self.workspace.folder / "models" / central.name)
         torch.manual_seed(central.seed)
-        untrained = tensors_of(PaperCnn(recipe.width, recipe.kernel))
-        return Checkpoint(Run(recipe, [], [], []), {n: t.numpy() for n, t in untrained.items()}, {})
+        untrained = PaperCnn(recipe.width, recipe.kernel).arrays()
+        return Checkpoint(Run(recipe, [], [], []), untrained, {})
 
     def stages(self, run: Central | Federated) -> list[Stage]:
         if isinstance(run, Federated):
             return self._federate(run)
 
         def test() -> Stage:
-            model = exported(self.trained(run), gradient=False)
+            model = self.trained(run).exported(gradient=False)
             return Stage(_scores(model, self.split(run.seed).test))
 
         return [self.workspace.kept(run.name, Stage, test)]
@@ -194,9 +191,9 @@ class _Lab:
         else:
             start = self.trained(run.start)
             held = Checkpoint(replace(start.run, step=0), start.weights, {})
-        model, network = exported(held, gradient=False), PaperCnn(self.plan.width, RECIPE.kernel)
+        model, network = held.exported(gradient=False), PaperCnn(self.plan.width, RECIPE.kernel)
         network.precision = quickest_precision("cpu")
-        rate = run.haste * TRAINING.learning_rate
+        rate = run.rate_factor * TRAINING.learning_rate
         training = replace(TRAINING, epochs=run.epochs, learning_rate=rate, max_count=1_000_000)
         settings, stages = Settings(training, peer_bounds=False), []
         for number in range(run.rounds + 1):
@@ -221,9 +218,9 @@ class _Lab:
 
         def test() -> tuple[Scores, float]:
             split, steps = self.split(seed), self.plan.verifier_steps
-            recipe = replace(recipe_for(Network.PEN, steps), seed=seed, validation_share=0)
+            recipe = recipe_for(Network.PEN, steps=steps, seed=seed, validation_share=0)
             trained = train(split.training, recipe, self.workspace.folder / "models" / name)
-            matcher = load_matcher(exported(trained, gradient=False))
+            matcher = load_matcher(trained.exported(gradient=False))
             gaps = [
                 table
                 for members in by_corpus(split.enrolled()).values()
@@ -268,8 +265,8 @@ def _experiments(plan: Plan, writers: int) -> dict[str, dict[str, list[Central |
 
     return {
         "table": table | fleets(AGENTS),
-        "haste": fleets(AGENTS[:2], haste=HASTE),
-        "shuffled": fleets(AGENTS, haste=HASTE, shuffled=True),
+        "higher_rate": fleets(AGENTS[:2], rate_factor=RATE_FACTOR),
+        "shuffled": fleets(AGENTS, rate_factor=RATE_FACTOR, shuffled=True),
         "kernel": {
             str(size): [Central(seed, plan.kernel_epochs, kernel=size) for seed in seeds]
             for size in plan.kernels

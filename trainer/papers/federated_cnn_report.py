@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from trainer.evaluation.metrics import error_curves, resampled_eers
 from trainer.evaluation.report import Table
-from trainer.papers.federated_cnn import HASTE, Results, Runs, Scores
+from trainer.papers.federated_cnn import RATE_FACTOR, Results, Runs, Scores
 from trainer.papers.report import Report, percents
 
 PAPER = {
@@ -21,7 +21,7 @@ PAPER = {
 }
 _CAPTIONS = {
     "table": "Table I",
-    "haste": f"Table I's agents at {HASTE} times the learning rate",
+    "higher_rate": f"Table I's agents at {RATE_FACTOR} times the learning rate",
     "shuffled": "At that rate, with each writer's signatures spread over the agents",
     "kernel": "Kernel size",
     "local_epochs": "Local epochs",

@@ -1,1 +1,1 @@
-"""Central training in torch."""
+"""Central training in torch, from writers to a calibrated release."""

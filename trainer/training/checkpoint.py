@@ -11,7 +11,8 @@ from broker.support.errors import TillsignError
 from broker.support.files import write_atomically
 from edge_agent.arrays import Weights
 from edge_agent.augment.augmenters import Augmentation
-from edge_agent.release.spec import Spec, new_spec
+from edge_agent.release.spec import Model, Spec, new_spec
+from trainer.export.graphs import graphs_of
 from trainer.networks.recipe import Recipe
 
 _FILE = "checkpoint.safetensors"
@@ -24,7 +25,7 @@ class Run(Struct, frozen=True):
     """Where the corpora were, so that `export` finds the validation writers."""
     corpora: list[str]
     seen: list[str]
-    """The marks of the writers that were trained on."""
+    """The hashes of the writers that were trained on."""
     step: int = 0
     augmentation: Augmentation | None = None
     tuned_on: list[str] = msgspec.field(default_factory=list)
@@ -40,6 +41,9 @@ class Checkpoint:
     weights: Weights
     state: Weights
     """What only resuming needs."""
+
+    def exported(self, gradient: bool = True) -> Model:
+        return Model(self.run.spec, graphs_of(self.run.recipe.layout, gradient), self.weights)
 
     def save(self, folder: Path) -> None:
         tensors = {_WEIGHTS + name: value for name, value in self.weights.items()}

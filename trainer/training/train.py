@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +21,12 @@ from edge_agent.release.file import load_release
 from edge_agent.release.runtime import Device
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, hashes_of, hold_out, refuse_seen
 from trainer.evaluation.metrics import headline_eer
-from trainer.export.graphs import exported
+from trainer.export.graphs import graph_of
+from trainer.networks.description import Setup, describe
 from trainer.networks.recipe import Recipe
 from trainer.training.checkpoint import Checkpoint, Run, has_checkpoint, load_checkpoint
-from trainer.training.lessons import LESSONS
-from trainer.training.team import Team, join_team
-from trainer.tuning.tuned import Tuned
+from trainer.training.processes import Processes, join_processes
+from trainer.training.tuned import Tuned
 
 log = logging.getLogger(__name__)
 
@@ -74,12 +75,12 @@ def train(
     if start:
         refuse_seen(validation, start.seen, "validate it")
         corpora, seen = corpora | set(start.corpora), seen | set(start.seen)
-    team = join_team(device)
-    recipe = replace(recipe, batches=math.ceil(recipe.batches / team.size) * team.size)
+    processes = join_processes(device)
+    recipe = replace(recipe, batches=math.ceil(recipe.batches / processes.count) * processes.count)
     run = Run(recipe, [str(path.resolve()) for path in paths], sorted(corpora), sorted(seen))
 
     def fit(run: Run, folder: Path) -> tuple[float, Checkpoint]:
-        trainer = Trainer(run, training, team, start.weights if start else None)
+        trainer = Trainer(run, training, processes, start.weights if start else None)
         return _fit(trainer, validation, folder)
 
     if tuned is None:
@@ -97,7 +98,7 @@ def train(
         results.append(fit(replace(plain, augmentation=augmentation), out / "augmented"))
         log.info("validation EER: %.2f%% plain, %.2f%% augmented", *(100 * r[0] for r in results))
     best = min(results, key=lambda result: result[0])[1]
-    if team.leads:
+    if processes.leads:
         best.save(out)
     return best
 
@@ -108,13 +109,13 @@ def _fit(trainer: "Trainer", validation: Sequence[Writer], out: Path) -> tuple[f
     def validate(checkpoint: Checkpoint) -> float:
         if not (validation and leads):
             return math.nan
-        eer = headline_eer(load_matcher(exported(checkpoint, gradient=False)), validation)
+        eer = headline_eer(load_matcher(checkpoint.exported(gradient=False)), validation)
         log.info(f"step {trainer.step}: EER {eer:.1%} on {len(validation)} validation writers")
         return eer
 
     if has_checkpoint(out):
         trainer.restore(load_checkpoint(out), out)
-    steps, leads = trainer.run.recipe.steps, trainer.team.leads
+    steps, leads = trainer.run.recipe.steps, trainer.processes.leads
     bar = tqdm(total=steps, initial=trainer.step, desc="training", disable=None if leads else True)
     with bar, logging_redirect_tqdm():
         for loss in trainer.steps():
@@ -138,14 +139,21 @@ def _refuse_other(held: Run, run: Run, folder: Path) -> None:
 class Trainer:
     """Each step is seeded by its number, so a resumed run equals an unbroken one."""
 
-    def __init__(self, run: Run, writers: Sequence[Writer], team: Team, start: Weights | None):
-        self.run, self.team, self.step = run, team, 0
+    def __init__(
+        self, run: Run, writers: Sequence[Writer], processes: Processes, start: Weights | None
+    ):
+        self.run, self.processes, self.step = run, processes, 0
         torch.manual_seed(run.recipe.seed)
-        self._lesson = LESSONS[run.recipe.network](run, writers, team.device)
+        graph = partial(graph_of, run.recipe.layout)
+        setup = Setup(run.recipe, run.spec, writers, processes.device, graph)
+        self._method = describe(run.recipe.network).method(setup)
         if start is not None:
-            self._lesson.load(start)
-        self._loss, self._parameters = team.share(self._lesson), list(self._lesson.parameters())
-        self._optimiser = self._lesson.optimiser(self._parameters)
+            self._method.load(start)
+        self._loss, self._parameters = (
+            processes.share(self._method),
+            list(self._method.parameters()),
+        )
+        self._optimiser = self._method.optimiser(self._parameters)
 
     def steps(self) -> Iterator[float]:
         """Take the remaining steps, yielding a running mean of the loss after each."""
@@ -164,28 +172,28 @@ class Trainer:
         recipe, total = self.run.recipe, 0.0
         numbers = range(self.step * recipe.batches, (self.step + 1) * recipe.batches)
         self._optimiser.zero_grad()
-        for number in (ours := numbers[self.team.rank :: self.team.size]):
+        for number in (ours := numbers[self.processes.rank :: self.processes.count]):
             loss = self._loss(number, np.random.default_rng([recipe.seed, number])) / len(ours)
             loss.backward()
             total += loss.item()
-        torch.nn.utils.clip_grad_norm_(self._parameters, self._lesson.MAX_GRADIENT_NORM)
-        rate = self._lesson.rate(self.step, recipe.steps)
+        torch.nn.utils.clip_grad_norm_(self._parameters, self._method.MAX_GRADIENT_NORM)
+        rate = self._method.rate(self.step, recipe.steps)
         self._optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate
         self._optimiser.step()
         return total
 
     def checkpoint(self) -> Checkpoint:
-        state = self._lesson.heads.state_dict(prefix=_HEADS) | {
+        state = self._method.heads.state_dict(prefix=_HEADS) | {
             f"{index}/{name}": value
             for index, moments in self._optimiser.state_dict()["state"].items()
             for name, value in moments.items()
         }
         arrays = {name: value.cpu().numpy().copy() for name, value in state.items()}
-        return Checkpoint(replace(self.run, step=self.step), self._lesson.weights(), arrays)
+        return Checkpoint(replace(self.run, step=self.step), self._method.weights(), arrays)
 
     def restore(self, checkpoint: Checkpoint, source: Path) -> None:
         _refuse_other(checkpoint.run, self.run, source)
-        self._lesson.load(checkpoint.weights)
+        self._method.load(checkpoint.weights)
         saved, heads = self._optimiser.state_dict(), {}
         for key, value in checkpoint.state.items():
             owner, name = key.split("/")
@@ -196,6 +204,6 @@ class Trainer:
             like = self._parameters[int(owner)] if value.ndim else torch.zeros(())
             moment = torch.empty_like(like).copy_(torch.tensor(value))
             saved["state"].setdefault(int(owner), {})[name] = moment
-        self._lesson.heads.load_state_dict(heads)
+        self._method.heads.load_state_dict(heads)
         self._optimiser.load_state_dict(saved)
         self.step = checkpoint.run.step

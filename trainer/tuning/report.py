@@ -4,10 +4,10 @@ import numpy as np
 
 from edge_agent.augment.augmenters import augmenter_of
 from trainer.reports import pages
+from trainer.training.tuned import Tuned
 from trainer.tuning.objectives import Subject
 from trainer.tuning.search import Objective
 from trainer.tuning.tune import Outcome
-from trainer.tuning.tuned import Tuned
 
 SHEET_WRITERS = 5
 SHEET_DUPLICATES = 3
@@ -24,7 +24,7 @@ def ranges_table(tuned: Tuned) -> tuple[list[str], list[list[str]]]:
 
 
 def report(outcome: Outcome, objective: Objective) -> bytes:
-    costs, rng = outcome.flight.costs, np.random.default_rng(0)
+    costs, rng = outcome.swarm.costs, np.random.default_rng(0)
     convergence = {
         "mean particle": costs.mean(axis=(1, 2)).tolist(),
         "best so far": np.minimum.accumulate(costs.min(axis=2)).mean(axis=1).tolist(),

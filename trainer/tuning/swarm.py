@@ -13,19 +13,19 @@ SWARM_PULL = 1.0
 
 
 @dataclass(frozen=True)
-class Flight:
+class SwarmResult:
     best: Floats
     """(swarms, parameters, 2)"""
     costs: Floats
     """(iterations, swarms, particles)"""
 
 
-def fly(
+def minimise(
     cost: Callable[[int, Floats], Floats],
     limits: Floats,
     shape: tuple[int, int, int],
     rng: np.random.Generator,
-) -> Flight:
+) -> SwarmResult:
     """Move independent swarms in step. `shape` is iterations, swarms and particles.
 
     A particle is a (least, most) pair for each row of `limits`. `cost` takes the iteration and
@@ -46,4 +46,4 @@ def fly(
         velocities += OWN_PULL * own * (own_best - positions)
         velocities += SWARM_PULL * shared * (best[:, None] - positions)
         positions = np.maximum.accumulate((positions + velocities).clip(low, high), axis=-1)
-    return Flight(best, costs)
+    return SwarmResult(best, costs)

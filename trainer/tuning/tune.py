@@ -21,11 +21,11 @@ from edge_agent.release.file import Release
 from edge_agent.release.spec import new_spec
 from trainer.corpus.writers import CorpusError, Writer, hashes_of, in_modality
 from trainer.evaluation.trials import richest_kind
+from trainer.training.tuned import Tuned
 from trainer.tuning import objectives
 from trainer.tuning.objectives import Subject
 from trainer.tuning.search import Objective, Search
-from trainer.tuning.swarm import Flight, fly
-from trainer.tuning.tuned import Tuned
+from trainer.tuning.swarm import SwarmResult, minimise
 
 _JOURNAL = "journal.json"
 
@@ -33,7 +33,7 @@ _JOURNAL = "journal.json"
 @dataclass(frozen=True)
 class Outcome:
     tuned: Tuned
-    flight: Flight
+    swarm: SwarmResult
     subjects: list[Subject]
 
 
@@ -74,11 +74,13 @@ def tune(
             return np.array(journal.costs[iteration])
 
         shape = search.iterations, swarms, search.particles
-        flight = fly(cost, np.array([*limits.values()]), shape, np.random.default_rng(search.seed))
-    mean = _ranges(search.augmenter, flight.best.mean(axis=0).round(6))
+        swarm = minimise(
+            cost, np.array([*limits.values()]), shape, np.random.default_rng(search.seed)
+        )
+    mean = _ranges(search.augmenter, swarm.best.mean(axis=0).round(6))
     tuned = Tuned(search.augmenter, mean, journal.seen)
     write_atomically(out / "tuned.json", msgspec.json.encode(tuned))
-    return Outcome(tuned, flight, subjects)
+    return Outcome(tuned, swarm, subjects)
 
 
 def _choose(release: Release, writers: Sequence[Writer], search: Search) -> list[Writer]:

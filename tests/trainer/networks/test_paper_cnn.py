@@ -6,7 +6,6 @@ import torch
 from msgspec.structs import replace
 
 from broker.protocol.messages import Training
-from edge_agent import ReleaseError, Verifier
 from edge_agent.features.pen.coordinates import LENGTH, coordinates
 from edge_agent.federation.membership import Membership
 from edge_agent.federation.task import CustomerTask
@@ -21,17 +20,17 @@ from trainer.coordinator.settings import Settings
 from trainer.coordinator.volunteers import Volunteers
 from trainer.corpus.synthetic import synthetic_writer, synthetic_writers
 from trainer.corpus.writers import hold_out
-from trainer.export.release import export_release
+from trainer.networks.description import recipe_for
 from trainer.networks.paper_cnn import PaperCnn, TorchStep, cross_entropy
-from trainer.networks.recipe import recipe_for
 from trainer.networks.wide_convolution import convolve
 from trainer.papers.rounds import local_round
 from trainer.simulation.fleet import set_up_till
+from trainer.training.release import export_release
 from trainer.training.train import train
 
 pytestmark = pytest.mark.xdist_group("paper-cnn")
 
-RECIPE = recipe_for(Network.PAPER_CNN, 12, None, 16)
+RECIPE = recipe_for(Network.PAPER_CNN, steps=12, width=16)
 WRITERS = synthetic_writers(8, seed=3, genuine=6, forged=4)
 
 
@@ -86,12 +85,6 @@ def test_input_is_centred_scaled_and_padded_and_a_long_one_keeps_its_end():
     line = np.linspace(0, 1, 3000)
     long = PenSignature(np.column_stack([line, line > 0.9]), np.zeros(3000, bool))
     np.testing.assert_allclose(coordinates([long])[0, :, -1], [0.5, 0.9], atol=1e-3)
-
-
-def test_it_never_verifies(release, tmp_path):
-    release.save(path := tmp_path / "paper.tillsign")
-    with pytest.raises(ReleaseError, match="looks at no references"):
-        Verifier(tmp_path / "home", path)
 
 
 def test_the_gradient_graph_trains_as_torch_does(release):

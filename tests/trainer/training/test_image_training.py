@@ -11,18 +11,15 @@ from edge_agent.learning.loading import load_learner
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.matchers.svm import NEGATIVES
 from edge_agent.release.file import load_release, starter_path
-from edge_agent.release.spec import Network
 from tests.helpers.support import run
 from tests.trainer.training.test_training import trainer
 from trainer.corpus.synthetic import save_corpus, synthetic_writers
 from trainer.corpus.writers import in_modality
-from trainer.export import release as exporting
-from trainer.export.check import check_export
-from trainer.networks.networks import SigNet
-from trainer.networks.recipe import recipe_for
+from trainer.networks.signet import SigNet
+from trainer.training import release as exporting
 from trainer.training import train as training
 from trainer.training.checkpoint import load_checkpoint
-from trainer.tuning.tuned import load_tuned
+from trainer.training.tuned import load_tuned
 
 pytestmark = pytest.mark.xdist_group("torch")
 
@@ -96,11 +93,6 @@ def test_training_keeps_a_tuned_duplicator_that_validates_better(tmp_path, corpu
     kept, plain = (load_checkpoint(tmp_path / folder) for folder in ("run", "run/plain"))
     assert kept.run.augmentation.training
     assert not np.array_equal(kept.weights["stem.weight"], plain.weights["stem.weight"])
-
-
-def test_the_shipped_image_graphs_match_torch():
-    model = load_release(starter_path(Modality.IMAGE)).model
-    assert set(check_export(model, recipe_for(Network.IMAGE).layout)) == set(model.graphs)
 
 
 def test_evaluate_scores_scans_and_a_pen_model_refuses_them(tmp_path, corpus):

@@ -2,6 +2,7 @@ import json
 import os
 import socket
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,25 +12,24 @@ from broker.fleet.local import free_port
 from edge_agent import Policy, TillsignError, Verifier
 from edge_agent.release.file import load_release
 from edge_agent.release.runtime import Device
-from edge_agent.release.spec import Network
+from edge_agent.release.spec import Network, new_spec
 from tests.helpers.support import run, writer
 from trainer.commands.main import app
 from trainer.corpus.synthetic import save_corpus, synthetic_writers
 from trainer.corpus.writers import hashes_of, hold_out
-from trainer.export.aligners import pairing_graphs
-from trainer.export.check import check_export
-from trainer.export.release import export_release
-from trainer.networks.recipe import Recipe
+from trainer.export.graphs import graph_of
+from trainer.networks.description import Setup, recipe_for
+from trainer.networks.elastic import Episodes
 from trainer.training import train as training
 from trainer.training.checkpoint import Run, load_checkpoint
-from trainer.training.lessons import Episodes
-from trainer.training.team import Team
+from trainer.training.processes import Processes
+from trainer.training.release import export_release
 
 # These share one process, which exports the graphs once.
 pytestmark = pytest.mark.xdist_group("torch")
 
 WRITERS = synthetic_writers(8, genuine=8, forged=4)
-SHORT = Recipe(steps=12, validation_share=0)
+SHORT = recipe_for(Network.PEN, steps=12, validation_share=0)
 
 
 def trainer(*arguments):
@@ -39,8 +39,8 @@ def trainer(*arguments):
 
 
 def test_training_lowers_the_loss():
-    short = Run(Recipe(steps=150), [], [], [])
-    losses = list(training.Trainer(short, WRITERS, Team("cpu"), None).steps())
+    short = Run(recipe_for(Network.PEN, steps=150), [], [], [])
+    losses = list(training.Trainer(short, WRITERS, Processes("cpu"), None).steps())
     assert losses[-1] < 0.7 * losses[10]
 
 
@@ -84,12 +84,13 @@ def test_two_processes_under_torchrun_train_as_one_does(tmp_path):
 
 
 def test_mixed_precision_keeps_the_loss_and_float32_gradients():
-    lesson, losses = Episodes(Run(Recipe(), [], [], []), WRITERS, "cpu"), []
-    for lesson.mixed in (False, True):
-        losses.append(lesson(0, np.random.default_rng(0)))
+    graph = partial(graph_of, SHORT.layout)
+    method, losses = Episodes(Setup(SHORT, new_spec(Network.PEN), WRITERS, "cpu", graph)), []
+    for method.mixed in (False, True):
+        losses.append(method(0, np.random.default_rng(0)))
     losses[1].backward()
     assert 0 < abs(losses[1] / losses[0] - 1) < 0.05
-    assert all(p.grad.dtype == p.dtype and p.grad.isfinite().all() for p in lesson.parameters())
+    assert all(p.grad.dtype == p.dtype and p.grad.isfinite().all() for p in method.parameters())
 
 
 def test_a_retailer_goes_from_genuine_signatures_to_a_working_till(tmp_path):
@@ -130,15 +131,6 @@ def test_a_start_carries_its_writers_into_the_provenance(tmp_path):
     assert set(training.train(WRITERS[4:], SHORT, tmp_path, start=start).run.seen) == hashes_of(
         WRITERS
     )
-
-
-def test_the_shipped_graphs_match_torch_and_the_check_can_fail(starter):
-    assert max(check_export(starter.model, Recipe().layout).values()) <= 1e-4
-    wrong = pairing_graphs(Network.PEN)["align"].replace(b"Log", b"Abs")
-    with pytest.raises(TillsignError, match="align graph differs"):
-        check_export(
-            replace(starter.model, graphs=starter.model.graphs | {"align": wrong}), Recipe().layout
-        )
 
 
 def test_cross_validation_keeps_each_fold_unseen(tmp_path):

@@ -13,11 +13,11 @@ from edge_agent.release.file import Release
 from tests.helpers.support import run
 from trainer.corpus.synthetic import save_corpus, synthetic_writers
 from trainer.corpus.writers import hashes_of
+from trainer.training.tuned import load_tuned
 from trainer.tuning import objectives
 from trainer.tuning import tune as tuning
 from trainer.tuning.search import Objective, Search
-from trainer.tuning.swarm import fly
-from trainer.tuning.tuned import load_tuned
+from trainer.tuning.swarm import minimise
 
 WRITERS = synthetic_writers(3, genuine=6, forged=3)
 SMALL = Search(AugmenterName.PEN, signatures=5, particles=4, iterations=3)
@@ -32,8 +32,8 @@ def test_each_swarm_finds_its_own_minimum_within_the_limits():
         assert ((positions >= LIMITS[:, :1]) & (positions <= LIMITS[:, 1:])).all()
         return (((positions - targets[:, None]) / LIMITS[:, 1:]) ** 2).sum(axis=(2, 3))
 
-    flight = fly(cost, LIMITS, (40, 2, 15), np.random.default_rng(0))
-    np.testing.assert_allclose(flight.best, targets, rtol=0.03)
+    swarm = minimise(cost, LIMITS, (40, 2, 15), np.random.default_rng(0))
+    np.testing.assert_allclose(swarm.best, targets, rtol=0.03)
 
 
 def test_the_silhouette_grows_as_duplicates_stray(starter):

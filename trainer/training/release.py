@@ -17,9 +17,8 @@ from trainer.corpus.writers import Writer, hashes_of, refuse_seen
 from trainer.evaluation.calibrate import calibrate, calibration_gaps
 from trainer.evaluation.metrics import headline_eer
 from trainer.export.check import check_export
-from trainer.export.graphs import exported
 from trainer.training.checkpoint import Checkpoint
-from trainer.tuning.tuned import Tuned
+from trainer.training.tuned import Tuned
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +49,7 @@ def export_release(
             chosen_on.union(tuned.seen),
             Augmentation(tuned.augmenter, tuned.ranges),
         )
-    model = exported(checkpoint).with_augmentation(augmentation)
+    model = checkpoint.exported().with_augmentation(augmentation)
     errors = check_export(model, run.recipe.layout)
     log.info("ONNX against torch: %s", ", ".join(f"{g} {e:.1e}" for g, e in errors.items()))
     if not isinstance(basis, Calibration):

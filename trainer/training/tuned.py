@@ -16,7 +16,7 @@ class Tuned(Struct, frozen=True):
     augmenter: AugmenterName
     ranges: Ranges
     seen: list[str] = msgspec.field(default_factory=list)
-    """The marks of the writers that it was tuned on."""
+    """The hashes of the writers that it was tuned on."""
 
     def __post_init__(self) -> None:
         augmenter = augmenter_of(self.augmenter)

@@ -15,8 +15,8 @@ from trainer.corpus.writers import FOLDS, CorpusError, Writer, hold_out
 from trainer.evaluation.calibrate import calibrate, calibration_gaps
 from trainer.evaluation.evaluate import Measured, measure
 from trainer.evaluation.trials import Gaps, Scorer
-from trainer.export.release import export_release
 from trainer.networks.recipe import Recipe
+from trainer.training.release import export_release
 from trainer.training.train import train
 
 

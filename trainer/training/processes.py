@@ -12,10 +12,10 @@ from edge_agent.release.runtime import Device
 
 
 @dataclass(frozen=True)
-class Team:
+class Processes:
     device: str
     rank: int = 0
-    size: int = 1
+    count: int = 1
 
     @property
     def leads(self) -> bool:
@@ -23,19 +23,19 @@ class Team:
         return self.rank == 0
 
     def share(self, module: nn.Module) -> nn.Module:
-        """The module, with its gradients averaged over the team."""
-        return nn.parallel.DistributedDataParallel(module) if self.size > 1 else module
+        """The module, with its gradients averaged over the processes."""
+        return nn.parallel.DistributedDataParallel(module) if self.count > 1 else module
 
 
-def join_team(device: Device) -> Team:
+def join_processes(device: Device) -> Processes:
     if device is Device.CUDA and not torch.cuda.is_available():
         raise DeviceError("CUDA does not work here: torch finds no GPU, or is a CPU build")
     where = "cuda" if device is not Device.CPU and torch.cuda.is_available() else "cpu"
     if not distributed.is_torchelastic_launched():
-        return Team(where)
+        return Processes(where)
     if not distributed.is_initialized():
         if where == "cuda":
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
         distributed.init_process_group("nccl" if where == "cuda" else "gloo")
         atexit.register(distributed.destroy_process_group)
-    return Team(where, distributed.get_rank(), distributed.get_world_size())
+    return Processes(where, distributed.get_rank(), distributed.get_world_size())
