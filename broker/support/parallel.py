@@ -28,12 +28,31 @@ def mapped(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterato
         yield from pool.map(call, items, chunksize=max(len(items) // (32 * jobs), 1))
 
 
+def mapped_afresh(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterator[R]:
+    """`mapped` for long jobs in torch, whose threads and CUDA do not survive a fork."""
+    from multiprocessing import active_children, get_context
+
+    if (jobs := min(jobs, len(items))) < 2:
+        yield from map(function, items)
+        return
+    # The new processes read this as they start, and so share the cores.
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(cores() // jobs, 1)))
+    others = set(active_children())
+    with workers(function, jobs, get_context("spawn")) as (pool, call):
+        try:
+            yield from pool.map(call, items)
+        except BaseException:  # after a failure or Ctrl-C, do not wait for the other jobs
+            for process in set(active_children()) - others:
+                process.terminate()
+            raise
+
+
 @contextmanager
 def workers(
-    function: Callable[[T], R], jobs: int
+    function: Callable[[T], R], jobs: int, context: Any = None
 ) -> Iterator[tuple[futures.Executor, Callable[[T], R]]]:
     """A pool, and what to submit to it in the place of `function`."""
-    pool = futures.ProcessPoolExecutor(jobs, initializer=_adopt, initargs=(function,))
+    pool = futures.ProcessPoolExecutor(jobs, context, initializer=_adopt, initargs=(function,))
     try:
         yield pool, _call
     finally:

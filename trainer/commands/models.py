@@ -177,7 +177,7 @@ def evaluate(
         facts |= {"recipe": msgspec.to_builtins(recipe), "writers_unseen": True}
     facts["synthetic"] = all(writer.synthetic for writer in read.writers)
     scored = summarise(parts, jobs)
-    report.write_report(scored, facts, out, jobs)
+    report.write_report(scored, facts, out)
     if json:
         print(report.as_json(scored, facts).decode())
         return

@@ -6,21 +6,18 @@ from statistics import NormalDist
 
 import msgspec
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from broker.support.files import write_atomically
-from broker.support.parallel import mapped
-from edge_agent.arrays import Floats
 from edge_agent.release.calibration import Decision
 from trainer.evaluation.evaluate import QUERIES, Result, Scored
 from trainer.evaluation.metrics import Estimate, error_curves
-from trainer.reports import pages, plots
+from trainer.reports import pages
+from trainer.reports.charts import Axis, plot
 
 Table = tuple[list[str], list[list[str]]]
 
 _CONDITION = ["corpus", "protocol", "kind", "refs"]
-_TICKS = (0.001, 0.01, 0.05, 0.2, 0.5)
+_TICKS = (0.0005, 0.01, 0.05, 0.2, 0.5)
 _probit = np.vectorize(NormalDist().inv_cdf)
 
 
@@ -65,19 +62,17 @@ def as_json(scored: Sequence[Scored], facts: dict[str, object]) -> bytes:
     return msgspec.json.encode({**facts, "results": [item.result for item in scored]})
 
 
-def write_report(
-    scored: Sequence[Scored], facts: dict[str, object], out: Path, jobs: int = 1
-) -> None:
+def write_report(scored: Sequence[Scored], facts: dict[str, object], out: Path) -> None:
     """Write results.json and report.html."""
     write_atomically(out / "results.json", msgspec.json.format(as_json(scored, facts)))
     parts = [pages.table(["", ""], [[name, str(value)] for name, value in facts.items()])]
     for caption, table in tables([item.result for item in scored]).items():
         parts += [pages.tag("h2", caption), pages.table(*table)]
-    for item, plot in zip(scored, mapped(_plots, scored, jobs), strict=True):
+    for item in scored:
         corpus, protocol, kind, references = _condition(item.result)
         parts += [
             pages.tag("h2", f"{corpus}: {protocol}, {kind}, references: {references}"),
-            plot,
+            _plots(item),
         ]
         if worst := item.result.worst_writers:
             rows = [[name, _cell(error)] for name, error in worst.items()]
@@ -96,30 +91,23 @@ def _cell(value: Estimate | float | None) -> str:
 
 
 def _plots(item: Scored) -> str:
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
-    det, spread = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
-    _det(det, item.distances, "forged", "skilled forgeries")
-    _det(det, item.baseline, "forged", "skilled forgeries, plain DTW")
-    _det(det, item.distances, "strangers", "strangers")
-    labels, limits = [f"{100 * tick:g}" for tick in _TICKS], _probit([5e-4, 0.6])
-    det.set_xticks(_probit(_TICKS), labels)
-    det.set_yticks(_probit(_TICKS), labels)
-    det.set(xlim=limits, ylim=limits, xlabel="wrongly accepted, %", ylabel="genuine refused, %")
-    det.grid(alpha=0.3)
+    """The DET curves, whose axes are in standard normal deviates, and the distances."""
+    curves, histograms = {}, {}
+    for label, distances, others in (
+        ("skilled forgeries", item.distances, "forged"),
+        ("skilled, plain DTW", item.baseline, "forged"),
+        ("strangers", item.distances, "strangers"),
+    ):
+        if len(distances[others]):
+            _, accepted, refused = error_curves(distances["genuine"], distances[others])
+            corners = np.unique(np.round(np.column_stack([accepted, -refused]), 4), axis=0)
+            curves[label] = tuple(_probit(np.abs(corners).clip(1e-5, 1 - 1e-5)).T)
     for queries in QUERIES:
-        if len(distances := item.distances[queries]):
-            spread.hist(
-                distances, 60, density=True, alpha=0.55, label=queries, histtype="stepfilled"
-            )
-    spread.set(xlabel="distance (lower scores higher)", yticks=[])
-    for axes in (det, spread):
-        if axes.get_legend_handles_labels()[0]:
-            axes.legend(loc="upper right")
-    return plots.as_svg(figure)
-
-
-def _det(axes: Axes, by_queries: dict[str, Floats], others: str, label: str) -> None:
-    if len(distances := by_queries[others]):
-        _, accepted, refused = error_curves(by_queries["genuine"], distances)
-        corners = np.unique(np.round(np.column_stack([accepted, -refused]), 4), axis=0)
-        axes.plot(*_probit(np.abs(corners).clip(1e-5, 1 - 1e-5)).T, label=label)
+        if len(item.distances[queries]):
+            density, edges = np.histogram(item.distances[queries], 60, density=True)
+            histograms[queries] = edges.repeat(2), np.pad(density.repeat(2), 1)
+    ticks = {float(_probit(tick)): f"{100 * tick:g}" for tick in _TICKS}
+    det = plot(
+        curves, Axis("wrongly accepted, %", ticks=ticks), Axis("genuine refused, %", ticks=ticks)
+    )
+    return det + plot(histograms, Axis("distance (lower scores higher)"), Axis("density"))

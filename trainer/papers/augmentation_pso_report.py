@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import msgspec
 import numpy as np
-from matplotlib.figure import Figure
 
 from trainer.evaluation.report import Table
 from trainer.papers.augmentation_pso import INKS, REFERENCES, Result, Results
 from trainer.papers.report import Report
+from trainer.reports.charts import Axis, plot
 
 Means = dict[tuple[str, int], list[list[float]]]
 """By scenario and samples: for each number of references, both EERs in % over the seeds."""
@@ -62,20 +62,16 @@ def _table(means: Means) -> Table:
     return ["scenario", "samples", *(f"references: {n}" for n in REFERENCES)], rows
 
 
-def _curves(means: Means) -> Figure:
-    figure = Figure(figsize=(13, 6.5), layout="constrained")
-    grid = figure.subplots(2, len(REFERENCES), sharex=True, sharey="row")
-    for (row, column), axes in np.ndenumerate(grid):
-        plain = means["none", 0][column][row]
-        axes.axhline(plain, color="grey", label="none")
-        for scenario in dict.fromkeys(name for name, samples in means if samples):
-            points = [(n, rates[column][row]) for (s, n), rates in means.items() if s == scenario]
-            axes.plot(*zip((0, plain), *points, strict=True), marker=".", label=scenario)
-        axes.set(
-            title=f"references: {REFERENCES[column]}",
-            xlabel="synthetic samples for each reference",
-            ylabel=("EER with one threshold, %", "per-writer EER, %")[row],
-        )
-        axes.label_outer()
-    grid[0, 0].legend()
-    return figure
+def _curves(means: Means) -> str:
+    drawn, most = "", max(samples for _, samples in means)
+    for column, references in enumerate(REFERENCES):
+        for row, label in enumerate(("EER with one threshold", "per-writer EER")):
+            plain = means["none", 0][column][row]
+            lines = {"none": ([0, most], [plain, plain])}
+            for (scenario, samples), rates in means.items():
+                if samples:
+                    xs, ys = lines.get(scenario, ([0], [plain]))
+                    lines[scenario] = [*xs, samples], [*ys, rates[column][row]]
+            x = Axis("synthetic samples for each reference", "d")
+            drawn += plot(lines, x, Axis(f"{label}, %; references: {references}"))
+    return drawn

@@ -5,12 +5,12 @@ from statistics import median
 
 import msgspec
 import numpy as np
-from matplotlib.figure import Figure
 
 from trainer.evaluation.metrics import error_curves, resampled_eers
 from trainer.evaluation.report import Table
 from trainer.papers.federated_cnn import RATE_FACTOR, Results, Runs, Scores
 from trainer.papers.report import Report, percents
+from trainer.reports.charts import Axis, plot
 
 PAPER = {
     "central": (0.0333, 0.9625),
@@ -19,6 +19,10 @@ PAPER = {
     "10 agents": (0.0563, 0.9406),
     "20 agents": (0.1063, 0.8813),
 }
+# A box plot as one line: each corner's side, and which of the five quantiles it lies at.
+_BOX = np.array(
+    [[0, 0, -1, -1, 1, -1, -1, 0, 0, 0, 1, 1, 0], [0, 1, 1, 2, 2, 2, 3, 3, 4, 3, 3, 1, 1]]
+)
 _CAPTIONS = {
     "table": "Table I",
     "higher_rate": f"Table I's agents at {RATE_FACTOR} times the learning rate",
@@ -88,37 +92,33 @@ def _table(sweep: dict[str, Runs]) -> Table:
     return header[: len(rows[0])], rows
 
 
-def _sweep(sweep: dict[str, Runs]) -> Figure:
+def _sweep(sweep: dict[str, Runs]) -> str:
     """Boxes over the seeds or, with one seed, over resamples of the test writers."""
-    federated = any(len(runs[0]) > 1 for runs in sweep.values())
-    figure = Figure(figsize=(13, 3.8), layout="constrained")
-    boxes, roc, *rest = figure.subplots(1, 2 + federated)
-    several, spreads = all(len(runs) > 1 for runs in sweep.values()), []
+    several, boxes, rocs, losses = all(len(runs) > 1 for runs in sweep.values()), {}, {}, {}
     for index, (setting, runs) in enumerate(sweep.items()):
-        middle, style = _median(_last(runs)), {"label": setting, "color": f"C{index}"}
+        middle = _median(_last(runs))
         genuine, forged = ([np.array(w) for w in part] for part in (middle.genuine, middle.forged))
         eers = [s.eer for s in _last(runs)] if several else resampled_eers(genuine, forged)
-        spreads.append(100 * np.array(eers))
+        levels = 100 * np.quantile(eers, [0.025, 0.25, 0.5, 0.75, 0.975])
+        boxes[setting] = index + 0.3 * _BOX[0], levels[_BOX[1]]
         _, accepted, refused = error_curves(np.concatenate(genuine), np.concatenate(forged))
-        roc.plot(accepted, 1 - refused, **style)
-        if len(runs[0]) > 1:
-            losses = np.median(np.array([[s.loss for s in stages[1:]] for stages in runs]), axis=0)
-            rest[0].plot(range(1, len(losses) + 1), losses, marker=".", **style)
-            rest[0].set(xlabel="round", ylabel="the agents' training loss", yscale="log")
-    boxes.boxplot(spreads, tick_labels=list(sweep), showfliers=several)
-    boxes.set(ylabel=f"EER over {'seeds' if several else 'resampled writers'}, %")
-    roc.set(xlabel="forgeries accepted", ylabel="genuine accepted")
-    roc.legend(loc="lower right")
-    return figure
+        rocs[setting] = accepted, 1 - refused
+        if rounds := len(runs[0]) - 1:
+            loss = np.median(np.array([[s.loss for s in stages[1:]] for stages in runs]), axis=0)
+            losses[setting] = range(1, rounds + 1), np.log10(np.maximum(loss, 1e-12))
+    settings = Axis("", ticks={-0.5: "", len(sweep) - 0.5: ""} | dict(enumerate(sweep)))
+    drawn = plot(
+        boxes, settings, Axis(f"EER over {'seeds' if several else 'resampled writers'}, %")
+    )
+    drawn += plot(rocs, Axis("forgeries accepted"), Axis("genuine accepted"))
+    if losses:
+        drawn += plot(losses, Axis("round", "d"), Axis("the agents' training loss, log 10"))
+    return drawn
 
 
-def _writers(scores: Scores) -> Figure:
-    figure = Figure(figsize=(9, 2 + len(scores.genuine) / 10), layout="constrained")
-    axes = figure.subplots()
-    for label, part, colour in (("genuine", scores.genuine, "C0"), ("forged", scores.forged, "C3")):
-        rows = np.repeat(np.arange(len(part)), [len(writer) for writer in part])
-        axes.plot(-np.concatenate(part), rows, "^", color=colour, markersize=4, label=label)
-    axes.axvline(0, color="grey")
-    axes.set(xlabel="log odds of genuine", ylabel="writer", yticks=[])
-    axes.legend()
-    return figure
+def _writers(scores: Scores) -> str:
+    series = {
+        label: (-np.concatenate(part), np.repeat(np.arange(len(part)), list(map(len, part))))
+        for label, part in (("genuine", scores.genuine), ("forged", scores.forged))
+    }
+    return plot(series, Axis("log odds of genuine"), Axis("writer", "d"), dots=True)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-from matplotlib.figure import Figure
 
 from broker.support.files import write_atomically
 from trainer.evaluation.report import Table
 from trainer.papers.workspace import Budget
-from trainer.reports import pages, plots
+from trainer.reports import pages
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,8 @@ class Report:
     """The budget, the seeds and the corpora."""
     results: Mapping[str, object]
     tables: Mapping[str, Table]
-    figures: Mapping[str, Figure]
+    figures: Mapping[str, str]
+    """SVG, by caption."""
 
     @property
     def caution(self) -> str:
@@ -37,7 +37,7 @@ class Report:
         for caption, table in self.tables.items():
             parts += [pages.tag("h2", caption), pages.table(*table)]
         for caption, figure in self.figures.items():
-            parts += [pages.tag("h2", caption), plots.as_svg(figure)]
+            parts += [pages.tag("h2", caption), figure]
         write_atomically(out / "results.json", msgspec.json.format(self.as_json()))
         write_atomically(out / "report.html", pages.page(self.title, *parts))
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from broker.support.errors import TillsignError
 from broker.support.files import write_atomically
+from broker.support.parallel import mapped_afresh
 from trainer.corpus.writers import Writer, hashes_of
 
 T = TypeVar("T")
@@ -51,5 +51,4 @@ class Workspace:
 
     def each(self, function: Callable[[Any], T], items: Sequence[Any], what: str) -> list[T]:
         """In order, with `jobs` processes at once."""
-        results = Parallel(self.jobs, return_as="generator")(delayed(function)(i) for i in items)
-        return list(tqdm(results, what, len(items), disable=None))
+        return list(tqdm(mapped_afresh(function, items, self.jobs), what, len(items), disable=None))

@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from html import escape
 
-import numpy as np
-
 from edge_agent.signatures.signature import Signature
 from edge_agent.till.drawing import svg
+from trainer.reports.charts import Axis, plot
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; max-width: 72rem; margin: 2rem auto;
@@ -43,29 +42,6 @@ def figure(signature: Signature, caption: str, style: str = "") -> str:
 
 
 def chart(series: Mapping[str, Sequence[float]], x_label: str, y_format: str = ".1%") -> str:
-    """Values from 0 up, against 0, 1, 2... It needs no plotting library."""
-    top = max(max(max(values) for values in series.values()) * 1.15, 0.01)
-    last = max(max(map(len, series.values())) - 1, 1)
-
-    def place(x: float, y: float) -> tuple[float, float]:
-        return round(60 + 540 * x / last, 1), round(260 - 240 * y / top, 1)
-
-    def text(x: float, y: float, words: str, style: str = 'text-anchor="middle"') -> str:
-        return f'<text x="{x}" y="{y}" font-size="13" {style}>{escape(words)}</text>'
-
-    parts = [text(330, 300, x_label)]
-    for level in np.linspace(0, top, 5).tolist():
-        height = place(0, level)[1]
-        parts += [
-            f'<path d="M60,{height}H600" stroke="#d8dde6"/>',
-            text(28, height + 4, format(level, y_format)),
-        ]
-    parts += [text(place(x, 0)[0], 280, str(x)) for x in range(0, last + 1, -(-last // 10))]
-    for row, (name, values) in enumerate(series.items()):
-        colour = ("#b7791f", "#16306b")[row % 2]
-        points = " ".join("{},{}".format(*place(x, y)) for x, y in enumerate(values))
-        parts.append(
-            f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>'
-        )
-        parts.append(text(620, 40 + 20 * row, name, f'fill="{colour}"'))
-    return f'<svg viewBox="0 0 760 310" width="760">{"".join(parts)}</svg>'
+    """Values against 0, 1, 2..."""
+    lines = {name: (range(len(values)), values) for name, values in series.items()}
+    return plot(lines, Axis(x_label, "d"), Axis("", y_format))

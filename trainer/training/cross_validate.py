@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from joblib import Parallel, delayed
-
+from broker.support.parallel import mapped_afresh
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.calibration import Calibration
 from edge_agent.release.file import load_release
@@ -37,10 +37,8 @@ def cross_validate(
         raise CorpusError(
             f"cross-validation needs writers in all {FOLDS} folds, and validation writers"
         )
-    folds = Parallel(min(jobs, FOLDS))(
-        delayed(_fold)(writers, fold, recipe, out / f"fold-{fold}", device, baseline)
-        for fold in range(FOLDS)
-    )
+    run_fold = partial(_fold, writers, recipe, out, device, baseline)
+    folds = list(mapped_afresh(run_fold, range(FOLDS), jobs))
     pooled: dict[Kind, list[Gaps]] = defaultdict(list)
     for _, gaps in folds:
         for kind, tables in gaps.items():
@@ -50,15 +48,16 @@ def cross_validate(
 
 def _fold(
     writers: Sequence[Writer],
-    fold: int,
     recipe: Recipe,
     out: Path,
     device: Device,
     baseline: Scorer | None,
+    fold: int,
 ) -> tuple[Measured, dict[Kind, list[Gaps]]]:
     test = [writer for writer in writers if writer.fold == fold and not writer.synthetic]
     test = test or [writer for writer in writers if writer.fold == fold]
     rest = [writer for writer in writers if writer not in test]
+    out /= f"fold-{fold}"
     checkpoint = train(rest, recipe, out, device=device)
     path = out / f"{recipe.network}.tillsign"
     if not path.exists():

@@ -1,4 +1,7 @@
-"""Tune an augmenter on a corpus: writers in parallel, seeded, and resumable."""
+"""Tune an augmenter on a corpus: writers in parallel, seeded, and resumable.
+
+This alone uses joblib, through which a caller can send the work to a cluster.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -100,7 +100,10 @@ def test_the_gradient_graph_trains_as_torch_does(release):
 
 def test_a_round_over_mqtt_agrees_with_one_in_process(release, broker, tmp_path):
     """One batch holds all of a till's signatures, so that their order cannot matter."""
-    training, tills = Training(2, 64, 0.01, max_norm=1e6), [customers(1), customers(2)]
+    training, tills = (
+        Training(2, 64, 0.01, max_norm=1e6, quantised=False),
+        [customers(1), customers(2)],
+    )
     with Rig(broker, tmp_path, release) as rig:
         for number, members in enumerate(tills):
             set_up_till(broker.folder, tmp_path / f"till-{number}", members, forgeries=True)
@@ -128,11 +131,11 @@ def test_a_round_over_mqtt_agrees_with_one_in_process(release, broker, tmp_path)
 
 
 def test_the_coordinator_trains_and_judges_it(release):
-    steward = Volunteers(release, WRITERS, "cpu")
-    model = steward.train(
+    volunteers = Volunteers(release, WRITERS, "cpu")
+    model = volunteers.train(
         release.model, replace(Training(), batch_size=32), np.random.default_rng()
     )
-    candidate = steward.appraise(model)
+    candidate = volunteers.appraise(model)
     assert candidate.name != release.name
     assert candidate.errors["strangers"] == pytest.approx(0.5, abs=0.05)
 

@@ -54,7 +54,9 @@ def test_federated_cnn_reports_resumes_and_refuses_another_budget(tmp_path):
     assert (results["budget"], results["seeds"]) == ("quick", [0])
     assert list(results["local_epochs"]) == ["1", "5", "15", "25", "50"]
     assert len(results["ratio"]) == 7
-    assert (tmp_path / "report.html").read_text().count("<svg") == 7
+    assert (tmp_path / "report.html").read_text().count(
+        "<svg"
+    ) == 5 * 3 + 2 + 1  # kernels have no rounds
 
     writers, workspace = read_corpora([corpus]).writers, Workspace(tmp_path, 1)
     lost = next((tmp_path / "parts").glob("2-agents-0.5-15x1-central-0.5-*")).name
