@@ -156,15 +156,27 @@ def evaluate(
         "seed": seed,
         "validation_share": validation_share,
     }
+    if cross_validate and allow_seen:
+        raise TillsignError("--allow-seen is for a release: each fold is always unseen")
+    if not cross_validate and (given := [n for n, v in settings.items() if v is not None]):
+        option = given[0].replace("_", "-")
+        raise TillsignError(f"--{option} is for training, so it needs --cross-validate")
     release = load_release(model) if model else None
     read = read_corpora(corpus, jobs=jobs)
+    if not (release or cross_validate):
+        release = load_release(
+            starter_path(network.modality if network else modality_of(read.writers))
+        )
+    if release and network not in (None, held := release.model.spec.network):
+        raise TillsignError(
+            f"the release holds the {held} network, not {network}; give a {network} release as --model"
+        )
     network = (
         release.model.spec.network if release else network or Network(modality_of(read.writers))
     )
     writers = in_modality(read.writers, network.modality)
     facts: dict[str, object] = {"duplicates": read.duplicates, "unusable": len(read.unusable)}
-    if not cross_validate:
-        release = release or load_release(starter_path(network.modality))
+    if release:
         parts = [measure(release, writers, device, PlainDtw(), allow_seen, jobs)]
         facts |= {"model": release.name, "writers_unseen": not allow_seen}
     else:

@@ -152,3 +152,18 @@ def test_cross_validation_keeps_each_fold_unseen(tmp_path):
 def test_too_few_writers_are_refused():
     with pytest.raises(TillsignError, match="at least 4 writers"):
         hold_out(WRITERS[:3], 0.25, seed=0)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--steps", 5], "--steps is for training"),
+        (["--validation-share", 0], "--validation-share is for training"),
+        (["--network", "paper-cnn"], "holds the pen network, not paper-cnn"),
+        (["--cross-validate", "--allow-seen"], "--allow-seen is for a release"),
+    ],
+)
+def test_evaluate_refuses_an_option_that_it_would_ignore(tmp_path, options, cause):
+    save_corpus(WRITERS[:2], tmp_path)
+    with pytest.raises(TillsignError, match=cause):
+        trainer("evaluate", "--corpus", tmp_path, *options)
