@@ -1,7 +1,8 @@
 """Duplicates at enrolment, and the swarm's speed: python -m tests.benchmarks.augmentation
 
 Each network trains on one corpus, the swarm tunes on that corpus's validation writers, and
-another corpus is the test. Work is kept in --out, so the command resumes.
+another corpus is the test. Work is kept in --out, so the command resumes
+as long as the code is unchanged.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from edge_agent.augment.augmenters import Augmentation, AugmenterName, augmenter
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.file import load_release
 from edge_agent.release.spec import Network
+from tests.benchmarks.cache import cache_folder
 from tests.benchmarks.federation import corpus
 from trainer.corpus.writers import hold_out
 from trainer.evaluation.metrics import pooled_eer
@@ -87,6 +89,7 @@ def main():
     parser.add_argument("--eer", action="store_true", help="Tune for the EER as well.")
     parser.add_argument("cases", nargs="*", default=CASES)
     options = parser.parse_args()
+    options.out = cache_folder(options.out)
     for case in options.cases:
         compare(case, list(Objective)[: 1 + options.eer], options.seeds, options.out)
 

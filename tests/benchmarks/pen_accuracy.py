@@ -1,6 +1,7 @@
 """The pen recipe beyond its folds: python -m tests.benchmarks.pen_accuracy [touch left-out parts]
 
-`touch` needs the folds of `make starter-pen`. Work is kept in --out, so the command resumes.
+`touch` needs the folds of `make starter-pen`. Work is kept in --out, so the command resumes
+as long as the code is unchanged.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from edge_agent import Kind, PenSignature
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.file import load_release
 from edge_agent.release.spec import Network
+from tests.benchmarks.cache import cache_folder
 from tests.benchmarks.federation import corpus
 from trainer.corpus.writers import FOLDS, by_corpus, hold_out
 from trainer.evaluation import report
@@ -132,6 +134,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("tables", nargs="*", default=list(tables))
     options = parser.parse_args()
+    options.out = cache_folder(options.out)
     for name in options.tables:
         tables[name](options)
 

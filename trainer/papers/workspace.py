@@ -1,5 +1,6 @@
 """A reproduction's folder. Each finished part is kept there, so that the command resumes."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -29,7 +30,7 @@ class Workspace:
     jobs: int
 
     def claim(self, plan: msgspec.Struct, writers: Sequence[Writer]) -> None:
-        """Refuse to mix the parts of two budgets or corpora."""
+        """Refuse to mix the parts of two budgets, corpora or versions of the code."""
         path, ours = (
             self.folder / "plan.json",
             msgspec.json.encode([plan, sorted(hashes_of(writers))]),
@@ -39,7 +40,14 @@ class Workspace:
                 f"{self.folder} holds a run with another paper, budget or corpus; "
                 "choose another folder"
             )
+        stamp, code = self.folder / "code.sha256", _code_digest()
+        if stamp.exists() and stamp.read_bytes() != code:
+            raise TillsignError(
+                f"{self.folder} holds figures from another version of the code; choose another "
+                f"folder, or delete {stamp.name} there if the change cannot affect them"
+            )
         write_atomically(path, ours)
+        write_atomically(stamp, code)
 
     def kept(self, name: str, kind: type[T], make: Callable[[], T]) -> T:
         if not (path := self.folder / "parts" / f"{name}.json").exists():
@@ -52,3 +60,9 @@ class Workspace:
     def each(self, function: Callable[[Any], T], items: Sequence[Any], what: str) -> list[T]:
         """In order, with `jobs` processes at once."""
         return list(tqdm(mapped_afresh(function, items, self.jobs), what, len(items), disable=None))
+
+
+def _code_digest() -> bytes:
+    root = Path(__file__).parents[2]
+    files = (f for name in ("broker", "edge_agent", "trainer") for f in (root / name).rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(files)))).hexdigest().encode()

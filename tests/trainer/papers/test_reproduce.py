@@ -70,6 +70,9 @@ def test_federated_cnn_reports_resumes_and_refuses_another_budget(tmp_path):
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
     with pytest.raises(TillsignError, match="another paper, budget or corpus"):
         federated_cnn.reproduce(writers, federated_cnn.PLANS[Budget.FULL], workspace)
+    (tmp_path / "code.sha256").write_text("of other code")
+    with pytest.raises(TillsignError, match="another version of the code"):
+        federated_cnn.reproduce(writers, federated_cnn.PLANS[Budget.QUICK], workspace)
 
 
 def test_augmentation_pso_runs_every_scenario_on_a_plain_corpus(tmp_path):
