@@ -1,7 +1,6 @@
 """The matcher that runs a model."""
 
 from importlib import import_module
-from typing import Any
 
 from edge_agent.errors import ReleaseError
 from edge_agent.matchers.matcher import Matcher
@@ -17,7 +16,3 @@ def load_matcher(model: Model, device: Device = Device.CPU) -> Matcher:
     except KeyError as error:
         raise ReleaseError(f"the model lacks its {error.args[0]}") from error
     return matcher
-
-
-def load_learner(model: Model, device: Device = Device.CPU) -> Any:
-    return import_module("edge_agent.learning.loading").load_learner(model, device)

@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_agent.arrays import Floats
 from edge_agent.augment.augmenters import Augmentation, augmenter_of
-from edge_agent.features.turning import sketch_of
+from edge_agent.features.sketch import sketch_of
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Kind

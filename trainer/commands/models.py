@@ -169,7 +169,7 @@ def evaluate(
         )
     if release and network not in (None, held := release.model.spec.network):
         raise TillsignError(
-            f"the release holds the {held} network, not {network}; give a {network} release as --model"
+            f"the release holds the {held} network, not {network}; choose one with --model"
         )
     network = (
         release.model.spec.network if release else network or Network(modality_of(read.writers))
