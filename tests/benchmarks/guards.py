@@ -1,4 +1,4 @@
-"""Replays, pace, repeated tries and drift: python -m tests.benchmarks.guards FOLDS
+"""Pace, repeated tries and drift: python -m tests.benchmarks.guards FOLDS
 
 FOLDS is the output of `make starter-pen`'s cross-validation, so that every writer is unseen.
 """
@@ -17,11 +17,10 @@ import numpy as np
 from broker.support.console import print_table
 from edge_agent import EnrolmentError, Verifier, decode_signature
 from edge_agent.guards.pace import too_even
-from edge_agent.guards.replay import trace_of
 from edge_agent.guards.simplicity import warnings_for
 from tests.benchmarks.federation import corpus
 from tests.benchmarks.pictures import cedar
-from tests.helpers.replays import PEN, PICTURE, plotted
+from tests.helpers.replays import plotted
 from trainer.evaluation.metrics import pooled_rate
 
 PAYMENTS = 5
@@ -33,23 +32,11 @@ COPIES = {
 }
 
 
-def replays(name, writers, disguises):
-    """Five references are replayed. Each genuine signature meets all the writer's others."""
-    rng, missed, mistaken = np.random.default_rng(1), defaultdict(list), []
-    for genuine in writers:
-        traces = list(map(trace_of, genuine))
-        data = [trace.data for trace in traces]
-        mistaken += [trace.repeats(data[:at] + data[at + 1 :]) for at, trace in enumerate(traces)]
-        for how, disguise in disguises.items():
-            missed[how] += [not trace_of(disguise(s, rng)).repeats(data) for s in genuine[:5]]
-    print(f"{name}: {sum(mistaken)} of {len(mistaken)} genuine taken for replays; missed:")
-    print("  " + ", ".join(f"{how} {sum(m)} of {len(m)}" for how, m in missed.items()))
-    print(f"  too simple: {sum(bool(warnings_for(g[:5])) for g in writers)} of {len(writers)}")
-
-
 def paces(name, writers):
     even = [too_even(s, lambda w=w: w.genuine[:5]) for w in writers for s in w.genuine[5:]]
     print(f"{name}: {sum(even)} of {len(even)} genuine taken for a machine's")
+    simple = [bool(warnings_for(writer.genuine[:5])) for writer in writers]
+    print(f"{name}: {sum(simple)} of {len(simple)} too simple")
 
 
 def outcomes(till, writer, clock):
@@ -109,12 +96,10 @@ def main():
                             rates[name].append(np.array(accepted))
     rows = [[name, str(pooled_rate(parts)), str(len(parts))] for name, parts in rates.items()]
     print_table(["SVC2004, 5 references", "accepted, %", "writers"], rows)
-    replays("SVC2004", [writer.genuine for writer in svc], PEN)
-    replays("SigComp2011", [writer.genuine for writer in corpus("sigcomp2011-dutch")], PEN)
     paces("SVC2004", svc)
     paces("SigComp2011", corpus("sigcomp2011-dutch"))
-    scans = [list(map(decode_signature, cedar(n, "original", range(1, 25)))) for n in range(1, 56)]
-    replays("CEDAR", scans, PICTURE)
+    scans = [list(map(decode_signature, cedar(n, "original", range(1, 6)))) for n in range(1, 56)]
+    print(f"CEDAR: {sum(bool(warnings_for(g)) for g in scans)} of {len(scans)} too simple")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,13 @@
+"""Notice a capture that was seen before. Nobody signs twice as alike as a disguised copy is.
+
+A trace is a small sketch of the ink alone. It needs no model, so it outlives releases, and
+changing a copy's timing or pressure does not hide it. Cheap invariants (`runs`, `parts`) guess how
+the query might lie on a few earlier traces, and `fit` judges those guesses.
+"""
+
+from edge_agent.guards.replay.outdated import is_outdated
+from edge_agent.guards.replay.trace import Trace, trace_of
+
+PenTrace = PictureTrace = Trace
+
+__all__ = ["PenTrace", "PictureTrace", "Trace", "is_outdated", "trace_of"]

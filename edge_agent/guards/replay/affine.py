@@ -1,0 +1,27 @@
+"""Affine maps of the plane, many at once. A map (a, b, c) takes z to az + b z* + c."""
+
+import numpy as np
+
+from edge_agent.arrays import Complexes, Floats
+
+
+def turned(maps: Complexes, steps: Complexes) -> Complexes:
+    """(maps, steps): with no shift, as for directions."""
+    return maps[:, :1] * steps + maps[:, 1:2] * steps.conj()
+
+
+def moved(maps: Complexes, points: Complexes) -> Complexes:
+    return turned(maps, points) + maps[:, 2:]
+
+
+def fitted(sources: Complexes, targets: Complexes) -> Complexes:
+    """The map that takes each row of `sources` nearest to its row of `targets`."""
+    terms = np.stack([sources, sources.conj(), np.ones_like(sources)], axis=2)
+    back = terms.conj().mT
+    maps = np.linalg.solve(back @ terms + 1e-5 * np.eye(3), back @ targets[..., None])
+    return maps[..., 0].astype(np.complex64)
+
+
+def least_stretch(maps: Complexes) -> Floats:
+    stretch: Floats = np.abs(np.abs(maps[:, 0]) - np.abs(maps[:, 1]))
+    return stretch

@@ -1,0 +1,120 @@
+"""A signature's ink as evenly spaced points, in a frame that undoes any shear or stretch.
+
+Points are x + iy throughout this package. Ink has no arrow, so where two directions are compared,
+each is squared first, and then called a heading.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_agent.arrays import Complexes, Floats
+from edge_agent.signatures.pen import PenSignature
+from edge_agent.signatures.signature import Signature
+
+POINTS = 384
+PROBES = 64
+TINY = 1e-12
+_LEAP = 2
+_LEAST_STEP = 0.04  # of the RMS radius. Shorter steps are mostly jitter, which lengthens the line
+
+
+@dataclass(frozen=True)
+class Line:
+    """Centred, with an RMS radius of 1. A pen's points are in the order of writing."""
+
+    points: Complexes
+    directions: Complexes
+    on_page: Complexes
+    """The points as they lay on the page, with the writing turned level."""
+    probes: Complexes
+    """Points that the device itself reported: after resampling, they alone lie on the original."""
+    probe_directions: Complexes
+    length: float
+    frame: tuple[complex, complex]
+    """(a, b): az + b z* took the page to this frame, both at a radius of 1."""
+
+    def stretch(self, normals: Complexes) -> Floats:
+        """How much the frame has widened a gap in each of these directions."""
+        straight, mirrored = self.frame
+        return np.abs(straight.conjugate() * normals + mirrored * normals.conj())
+
+
+def line_of(signature: Signature) -> Line:
+    if isinstance(signature, PenSignature):
+        return _line(*_steps(signature))
+    return _line(*signature.ink.outline.astype(complex))
+
+
+def _steps(signature: PenSignature) -> tuple[Complexes, Complexes]:
+    """Where each step of ink starts, and its length and direction. Lifts and dots have none."""
+    xy = signature.upright
+    points = (xy - xy[0]).view(complex)[:, 0]
+    lengths = np.abs(np.diff(points, prepend=0, append=points[-1]))
+    # A step far longer than the two beside it is a lift too, whether or not it is marked as one.
+    lifts = signature.starts | (
+        lengths[:-1] > _LEAP * (np.roll(lengths, 1)[:-1] + lengths[1:] + lengths.mean())
+    )
+    inked, middles = lengths[:-1] * ~lifts + TINY, (points + np.roll(points, 1)) / 2
+    radius = np.sqrt(np.abs(middles - middles @ inked / inked.sum()) ** 2 @ inked / inked.sum())
+    least, last, kept = _LEAST_STEP * radius, 0j, []
+    starts = lifts.tolist()
+    for at, point in enumerate(points.tolist()):
+        if starts[at] or abs(point - last) > least:
+            kept.append(at)
+            last = point
+    points = np.add.reduceat(points, kept) / np.diff(kept, append=len(points))
+    down = ~lifts[kept][1:]
+    return points[:-1][down], np.diff(points)[down]
+
+
+def _line(starts: Complexes, steps: Complexes) -> Line:
+    if not steps.any():  # dots alone, which no matcher takes
+        starts, steps = np.zeros(1, complex), np.ones(1, complex)
+    straight, mirrored = _least_length_map(steps)
+    lengths = np.abs(straight * steps + mirrored * steps.conj())
+    ends = lengths.cumsum()
+    along = (np.arange(POINTS) + 0.5) * (ends[-1] / POINTS)
+    at = ends.searchsorted(along)
+    page = starts[at] + steps[at] * (1 - (ends[at] - along) / lengths[at])
+    centre = page.mean()
+    page -= centre
+    size = np.abs(straight * page + mirrored * page.conj())
+    radius = np.sqrt(size @ size / POINTS)
+
+    def framed(z: Complexes) -> Complexes:
+        return ((straight * z + mirrored * z.conj()) / radius).astype(np.complex64)
+
+    directions, scale = unit(framed(steps)), float(page.std() / radius)
+    # A straight stroke fits any other, so bends get more of the probes.
+    bends = np.abs(np.diff(directions, prepend=directions[0])).clip(0, 0.5)
+    worth = (15 * bends + 1).cumsum()
+    picks = worth.searchsorted((np.arange(PROBES) + 0.5) * (worth[-1] / PROBES))
+    return Line(
+        framed(page),
+        directions[at],
+        page * np.exp(-0.5j * np.angle(page @ page)),
+        framed(starts[picks] - centre),
+        directions[picks],
+        float(ends[-1] / radius),
+        (straight * scale, mirrored * scale),
+    )
+
+
+def _least_length_map(steps: Complexes) -> tuple[complex, complex]:
+    """(a, b), such that az + b z* has ink in all directions alike. A cut hardly changes it."""
+    straight, mirrored = 1 + 0j, 0j
+    for _ in range(5):
+        mapped = straight * steps + mirrored * steps.conj()
+        lengths = np.abs(mapped) + TINY
+        lean = 0.75 * complex(mapped @ (mapped / lengths)) / lengths.sum()
+        straight, mirrored = (
+            straight - lean * mirrored.conjugate(),
+            mirrored - lean * straight.conjugate(),
+        )
+    return straight, mirrored
+
+
+def unit(z: Complexes) -> Complexes:
+    scaled: Complexes = z * (1 / (np.abs(z) + TINY))
+    return scaled
