@@ -51,16 +51,9 @@ def create_fleet(
     _check_hosts(hosts)
     mosquitto.check_path(folder)
     authority = x.new_authority(check_name(name))
+    own = to_pem(authority.certificate).decode()
     foreign = _read_bundle(broker_authority) if broker_authority else None
-    endpoint = Endpoint(
-        name,
-        hosts[0],
-        port,
-        to_pem(authority.certificate).decode(),
-        foreign,
-        tls,
-        "image" if image else "pen",
-    )
+    endpoint = Endpoint(name, hosts[0], port, own, foreign, tls, "image" if image else "pen")
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Only a finished fleet is moved into place, so that a failure or a kill blocks no second try.
     # The draft lies inside `root`, which may be a mount point or the only folder that we can write.
@@ -90,13 +83,7 @@ def _read_bundle(path: Path) -> str:
 
 
 def add_till(
-    folder: Folder,
-    name: str,
-    out: Path,
-    *,
-    replace: bool = False,
-    days: int = x.DAYS,
-    hosts: Sequence[str] = (),
+    folder: Folder, name: str, out: Path, *, replace: bool = False, hosts: Sequence[str] = ()
 ) -> None:
     """Write the till's credentials to `out`. Its key is kept nowhere else.
 
@@ -116,7 +103,7 @@ def add_till(
         if taken := {x.canonical(host) for host in hosts} & set(map(x.canonical, brokers)):
             raise FleetError(f"{taken.pop()} is the broker's name, and the till could pose as it")
         key = x.new_key()
-        certificate = x.issue(authority, x.subject(name), key.public_key(), x.CLIENT, days, hosts)
+        certificate = x.issue(authority, x.subject(name), key.public_key(), x.CLIENT, hosts)
         save_credentials(out, load_endpoint(folder.credentials), Identity(key, certificate))
         try:
             _revoke(folder, name)
@@ -144,7 +131,7 @@ def renew(folder: Folder) -> None:
         _issue_servers(folder, authority, load_endpoint(folder.credentials), hosts, generation)
         for name in folder.till_names():
             old = load_certificate(folder.till(name))
-            new = x.issue(authority, old.subject, old.public_key(), x.CLIENT, hosts=hosts_of(old))
+            new = x.issue(authority, old.subject, old.public_key(), x.CLIENT, hosts_of(old))
             _admit(folder, name, new)
 
 
@@ -182,7 +169,7 @@ def _issue_servers(
 ) -> None:
     def new(name: x509.Name, usage: x509.ObjectIdentifier, hosts: Sequence[str] = ()) -> Identity:
         key = x.new_key()
-        return Identity(key, x.issue(authority, name, key.public_key(), usage, hosts=hosts))
+        return Identity(key, x.issue(authority, name, key.public_key(), usage, hosts))
 
     # By the clock, so that a folder restored from a backup still rotates past what tills have seen.
     signer = new(x.subject("release signer", max(generation + 1, int(time.time()))), x.SIGNER)
@@ -202,6 +189,3 @@ def _revoke(folder: Folder, name: str) -> None:
     for path in list((folder.issued / name).glob("*.pem")):
         path.rename(folder.revoked / path.name)
     folder.till(name).unlink(missing_ok=True)
-
-
-add_device = add_till

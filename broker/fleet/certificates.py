@@ -45,10 +45,9 @@ def issue(
     name: x509.Name,
     key: CertificatePublicKeyTypes,
     usage: x509.ObjectIdentifier,
-    days: int = DAYS,
     hosts: Sequence[str] = (),
 ) -> x509.Certificate:
-    builder = _builder(name, authority.certificate.subject, key, authority.key, days, False)
+    builder = _builder(name, authority.certificate.subject, key, authority.key, DAYS, False)
     usages = [usage, SERVER] if hosts and usage == CLIENT else [usage]
     builder = builder.add_extension(x509.ExtendedKeyUsage(usages), critical=False)
     if hosts:

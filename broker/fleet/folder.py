@@ -51,8 +51,6 @@ class Folder:
     def till(self, name: str) -> Path:
         return self.roster / f"{name}.pem"
 
-    device = till
-
     def till_names(self) -> list[str]:
         return sorted(path.stem for path in self.roster.glob("*.pem"))
 

@@ -104,11 +104,8 @@ def serial_of(certificate: x509.Certificate) -> str:
 
 def load_identity(path: Path) -> Identity:
     data = _read(path)
-    pem = (
-        data[data.find(b"\n-----BEGIN") + 1 :]
-        if data.lstrip(b"\xef\xbb\xbf").startswith(b"{")
-        else data
-    )
+    has_json = data.lstrip(b"\xef\xbb\xbf").startswith(b"{")
+    pem = data[data.find(b"\n-----BEGIN") + 1 :] if has_json else data
     try:
         key = serialization.load_pem_private_key(pem, None)
         certificate = x509.load_pem_x509_certificate(pem)

@@ -61,18 +61,10 @@ def open_from_coordinator(
     envelope = decode(payload, Envelope)
     try:
         signer = x509.load_der_x509_certificate(envelope.signer)
-        signer.verify_directly_issued_by(authority)
         usages = signer.extensions.get_extension_for_class(x509.ExtendedKeyUsage).value
-        if ExtendedKeyUsageOID.CODE_SIGNING not in usages:
+        if not issued_by(signer, authority) or ExtendedKeyUsageOID.CODE_SIGNING not in usages:
             raise ValueError
-    except (
-        InvalidSignature,
-        UnsupportedAlgorithm,
-        TypeError,
-        ValueError,
-        x509.ExtensionNotFound,
-        x509.InvalidVersion,
-    ):
+    except (TypeError, ValueError, x509.ExtensionNotFound, x509.InvalidVersion):
         raise ProtocolError("a message is not signed by this fleet's signing key") from None
     if generation_of(signer) < generation:
         raise ProtocolError("a message is signed by a key that has been replaced")
@@ -81,3 +73,11 @@ def open_from_coordinator(
 
 def generation_of(signer: x509.Certificate) -> int:
     return int(signer.subject.get_attributes_for_oid(NameOID.SERIAL_NUMBER)[0].value)
+
+
+def issued_by(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(authority)
+    except (InvalidSignature, UnsupportedAlgorithm, TypeError, ValueError):
+        return False
+    return True

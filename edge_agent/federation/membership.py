@@ -4,12 +4,12 @@ from pathlib import Path
 
 import msgspec
 from cryptography import x509
-from cryptography.exceptions import InvalidSignature
 from msgspec import Struct
 from msgspec.structs import replace
 
 from broker.fleet.folder import COORDINATOR
 from broker.protocol.credentials import Identity, load_endpoint, load_identity, save_credentials
+from broker.protocol.signing import issued_by
 from broker.support.errors import FleetError, ProtocolError
 from broker.support.files import write_atomically
 from edge_agent.signatures.kinds import Modality
@@ -36,7 +36,7 @@ def joined(home: Path) -> list[Modality]:
 def join(home: Path, file: Path, replace: bool = False) -> "Membership":
     """Install the file that `tillsign-broker add-device` wrote."""
     endpoint, identity = load_endpoint(file), load_identity(file)
-    if identity.name == COORDINATOR or not _issued_by(identity.certificate, endpoint.root):
+    if identity.name == COORDINATOR or not issued_by(identity.certificate, endpoint.root):
         raise FleetError(f"{file} does not hold a till's credentials from its own fleet")
     modality = Modality(endpoint.modality)
     path = credentials_path(home, modality)
@@ -80,17 +80,9 @@ class Membership:
         if (
             renewed.public_key() != held.key.public_key()
             or renewed.subject != held.certificate.subject
-            or not _issued_by(renewed, self.root)
+            or not issued_by(renewed, self.root)
         ):
             raise ProtocolError("a renewed certificate is not this till's")
         if renewed.not_valid_after_utc >= held.certificate.not_valid_after_utc:
             self.identity = Identity(held.key, renewed)
             save_credentials(self.path, load_endpoint(self.path), self.identity)
-
-
-def _issued_by(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
-    try:
-        certificate.verify_directly_issued_by(authority)
-    except (InvalidSignature, TypeError, ValueError):
-        return False
-    return True

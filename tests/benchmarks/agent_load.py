@@ -46,7 +46,7 @@ def main():
         closing(Ledger(Path(folder), create=True)) as ledger,
     ):
         set_up_till(broker.folder, home := Path(folder, "till"), writers, forgeries=True)
-        rounds.prepare(ledger, start.to_bytes())
+        rounds.prepare(ledger, start)
         with Verifier(home) as till:
             rows = [["With no agent", *latencies(till, writers), "-"]]
             with (

@@ -57,7 +57,7 @@ class Fleet(ExitStack):
                 file.unlink()
             self.ledger = stack.enter_context(closing(Ledger(self.root / "state", create=True)))
             self.volunteers = Watcher(self.start)
-            Rounds(self.volunteers, Settings()).prepare(self.ledger, self.start.to_bytes())
+            Rounds(self.volunteers, Settings()).prepare(self.ledger, self.start)
             for first in range(0, len(self.names), self.per_process):
                 names = self.names[first : first + self.per_process]
                 self.hosts |= dict.fromkeys(names, stack.enter_context(self._host(names)))
@@ -81,7 +81,7 @@ class Fleet(ExitStack):
 
     def run(self, rounds, releasing=False, before=lambda _: None, quantised=True, **settings):
         """The seconds that each round took, once every till holds the release."""
-        size, first = len(self.names), len(self.ledger.history())
+        size, first = len(self.names), len(list(self.ledger.history()))
         settings = {"tills": size, "quorum": size, "deadline": PATIENCE} | settings
         fixed = {"interval": 0, "central_epochs": 0, "peer_bounds": False}
         round_logic = Rounds(
@@ -118,13 +118,13 @@ class Fleet(ExitStack):
         model, size = self.start.model, len(self.names)
         tagged = model.with_weights(model.weights | {"tags": np.zeros(size, np.float32)})
         self.ledger.set_progress(tagged.to_bytes(), {})
-        first, away, troubles = len(self.ledger.history()), [], []
+        first, away, troubles = len(list(self.ledger.history())), [], []
         self.volunteers.tags = [tagged.weights["tags"]]
 
         def trouble(number):
             def under_way():
                 with closing(Ledger(self.root / "state")) as ledger:
-                    return ledger.outcomes() or len(ledger.history()) > first + number
+                    return ledger.outcomes() or len(list(ledger.history())) > first + number
 
             eventually(under_way, PATIENCE)
             if number == rounds // 2:
@@ -142,7 +142,7 @@ class Fleet(ExitStack):
                 troubles[-1].start()
 
         self.run(rounds, before=before, quorum=size // 2, deadline=deadline)
-        summaries = self.ledger.history()[first:]
+        summaries = list(self.ledger.history())[first:]
         return summaries, self._miscounted([s for s in summaries if s.completed])
 
     def _miscounted(self, summaries):

@@ -11,7 +11,6 @@ from edge_agent import Verifier
 from edge_agent.federation.agent import Agent
 from edge_agent.federation.membership import Membership
 from edge_agent.federation.task import Contribution
-from edge_agent.release.file import parse_release
 from tests.helpers.support import eventually, writer
 from trainer.coordinator.coordinator import Coordinator
 from trainer.coordinator.ledger import Ledger
@@ -91,21 +90,22 @@ class Rig(ExitStack):
         )
         stack, round_logic = ExitStack(), Rounds(self.volunteers, settings, gate)
         ledger = stack.enter_context(closing(Ledger(self.root / "state")))
-        round_logic.prepare(ledger, self.start.to_bytes(), self.start.name)
+        round_logic.prepare(ledger, self.start)
         self.coordinator = Coordinator(self.broker.folder, ledger, round_logic)
         self.coordinator._all_current = lambda: False
         stack.enter_context(running(lambda s: self.coordinator.run(s, lambda h: len(h) >= rounds)))
         return self.enter_context(stack)
 
     def round(self, number):
-        return eventually(lambda: self.ledger.history(after=number - 1), explain=self._state)[0]
+        ended = self.ledger.history
+        return eventually(lambda: next(ended(after=number - 1), None), explain=self._state)
 
     def _state(self):
         log = (self.broker.folder.broker / "log").read_text()
         return f"{self.coordinator and self.coordinator.snapshot}\n{log[-2000:]}"
 
     def release(self, number):
-        return parse_release(self.ledger.release_data(number))
+        return self.ledger.release(number)
 
     def wait_for_release(self, number, *names):
         """Until these tills, or all, have taken it and verify with it."""

@@ -20,8 +20,8 @@ def demo(out: o.Out = Path("tillsign-demo")) -> None:
     print(f"\nA federated round: {TILLS} tills train a blank network over MQTT...", flush=True)
     report, plotted = show_round()
     print(
-        f"{report.updates} updates; {report.rounds[0].note}. Error on other synthetic writers: "
-        f"{report.eer_before:.1%} before, {report.eer_after:.1%} after."
+        f"{report.updates_received} updates; {report.rounds[0].note}. Error on other synthetic "
+        f"writers: {report.eer_before:.1%} before, {report.eer_after:.1%} after."
     )
     write_atomically(out / "demo.html", pages.page("tillsign demo", *drawn, *plotted))
     print(f"\nIt is all drawn in {out / 'demo.html'}.")

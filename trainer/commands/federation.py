@@ -19,7 +19,7 @@ from broker.support.console import Json, print_json, stop_on_signals
 from broker.support.errors import TillsignError
 from broker.support.files import exclusive, write_atomically
 from edge_agent.commands.options import ComputeDevice
-from edge_agent.release.file import load_release, parse_release
+from edge_agent.release.file import load_release
 from edge_agent.release.runtime import Device
 from trainer.commands import options as o
 from trainer.coordinator import monitor, privacy
@@ -119,7 +119,7 @@ def coordinate(
         if issued := ledger.releases():
             if named and named.name != issued[0].name:
                 raise TillsignError(f"{state} started from another model; drop --model to resume")
-            start = parse_release(ledger.release_data(targets(ledger)[1].number))
+            start = ledger.release(targets(ledger)[1].number)
         elif named:
             start = named
         else:
@@ -140,7 +140,7 @@ def coordinate(
         if settings.noise:
             logging.warning("each round costs epsilon %.3g", privacy.epsilon([settings.noise]))
         round_logic = Rounds(Volunteers(start, read_corpora(corpus).writers, device), settings)
-        round_logic.prepare(ledger, start.to_bytes(), start.name)
+        round_logic.prepare(ledger, start)
         coordinator = Coordinator(folder, ledger, round_logic)
         if metrics_port:
             monitor.serve_metrics(lambda: coordinator.snapshot, metrics_host, metrics_port)
@@ -230,15 +230,8 @@ def simulate(
         embedded=embedded,
         progress=show,
     )
-    results = {
-        "rounds_completed": report.completed,
-        "updates_received": report.updates,
-        "eer_before": report.eer_before,
-        "eer_after": report.eer_after,
-        "epsilon": spent,
-        "synthetic": all(writer.synthetic for writer in roles.test),
-        "rounds": msgspec.to_builtins(report.rounds),
-    }
+    synthetic = all(writer.synthetic for writer in roles.test)
+    results = msgspec.to_builtins(report) | {"epsilon": spent, "synthetic": synthetic}
     write_atomically(out / "results.json", msgspec.json.encode(results))
     write_atomically(out / "rounds.html", pages.page("tillsign simulation", report.chart()))
     if json:

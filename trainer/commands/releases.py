@@ -89,9 +89,8 @@ def promote(
 def rollback(context: typer.Context, number: Number, state: State = None) -> None:
     """Send an older model to every till under a new number, and train on from it."""
     with _ledger(context, state) as ledger:
-        print(
-            f"Release {number} goes to every till as release {rollout.roll_back(ledger, number)}."
-        )
+        issued = rollout.roll_back(ledger, number)
+    print(f"Release {number} goes to every till as release {issued}.")
 
 
 @app.command()

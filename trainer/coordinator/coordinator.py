@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 from broker.fleet.folder import Folder
 from broker.protocol.credentials import serial_of, to_pem
@@ -56,7 +55,7 @@ class Coordinator:
         self._warn_at: float | None = None
         self._quiet = QUORUM_PATIENCE
         self.history: list[Summary] = []
-        for summary in ledger.summaries():
+        for summary in ledger.history():
             self._remember(summary)
         self._refresh()
         # A restart does not cut the interval short, and a wrong clock cannot lengthen it.
@@ -242,7 +241,7 @@ class Coordinator:
 
     def _conclude(self, round: OpenRound) -> None:
         """In the worker, with its own connection, so that the loop goes on serving releases."""
-        with closing(Ledger(Path(self._ledger.path).parent)) as ledger:
+        with closing(Ledger(self._ledger.path.parent)) as ledger:
             self._rounds.conclude(ledger, round)
 
     def _all_current(self) -> bool:

@@ -15,6 +15,7 @@ from broker.protocol.updates import Encoded, Update
 from broker.support.errors import TillsignError
 from broker.support.sqlite import Sqlite
 from edge_agent.arrays import Weights
+from edge_agent.release.file import Release, parse_release
 from trainer.coordinator.gate import Candidate, Errors
 from trainer.coordinator.settings import Settings
 
@@ -56,6 +57,9 @@ class OpenRound(Struct, frozen=True):
     key: bytes
     invited: list[str]
     settings: Settings
+
+    def summary(self, outcomes: dict[str, Outcome], note: str) -> "Summary":
+        return Summary(self.number, self.id, len(self.invited), outcomes, False, note)
 
 
 class Summary(Struct, frozen=True):
@@ -116,10 +120,8 @@ class Ledger:
             FROM releases ORDER BY number"""
         )
         return [
-            ReleaseEntry(
-                number, name, origin, msgspec.json.decode(errors), basis, bool(up), bool(out)
-            )
-            for number, name, origin, errors, basis, up, out in rows
+            ReleaseEntry(n, name, origin, msgspec.json.decode(errors), basis, bool(up), bool(out))
+            for n, name, origin, errors, basis, up, out in rows
         ]
 
     def release_data(self, number: int) -> bytes:
@@ -127,6 +129,9 @@ class Ledger:
         if not rows:
             raise TillsignError(f"there is no release {number}")
         return bytes(rows[0][0])
+
+    def release(self, number: int) -> Release:
+        return parse_release(self.release_data(number))
 
     def add_release(self, candidate: Candidate, origin: str, basis: str, promoted: bool) -> int:
         number = self.highest_number() + 1
@@ -209,11 +214,8 @@ class Ledger:
         """A till's own update must not outlive its round, even in the write-ahead log."""
         self._query("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def history(self, after: int = 0) -> list[Summary]:
-        return list(self.summaries(after))
-
-    def summaries(self, after: int = 0) -> Iterator[Summary]:
-        """Read a few at a time."""
+    def history(self, after: int = 0) -> Iterator[Summary]:
+        """The rounds that have ended, read a few at a time."""
         query = "SELECT number, summary FROM rounds WHERE number > ? ORDER BY number LIMIT 100"
         while rows := self._query(query, after):
             after = rows[-1][0]

@@ -61,15 +61,11 @@ class _Metrics:
 
     def collect(self) -> Iterator[Metric]:
         now = self.latest()
-        rounds = Counter("completed" if s.completed else "abandoned" for s in now.history)
+        completed = sum(summary.completed for summary in now.history)
+        rounds = {"completed": completed, "abandoned": len(now.history) - completed}
         outcomes = sum((s.tally for s in now.history), Counter[Outcome]())
         for kind, name, label, values in (
-            (
-                CounterMetricFamily,
-                "rounds",
-                "result",
-                {r: rounds[r] for r in ("completed", "abandoned")},
-            ),
+            (CounterMetricFamily, "rounds", "result", rounds),
             (CounterMetricFamily, "updates", "outcome", {o.value: outcomes[o] for o in Outcome}),
             (GaugeMetricFamily, "tills", "state", now.tills),
             (GaugeMetricFamily, "tills_on_release", "release", now.tills_by_release),

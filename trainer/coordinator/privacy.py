@@ -16,8 +16,6 @@ def epsilon(noises: Iterable[float]) -> float:
     multipliers = list(noises)
     if not all(multipliers):
         return math.inf
-    if not multipliers:
-        return 0.0
     dp.enable_features("contrib")
     space = dp.atom_domain(T=float, nan=False), dp.absolute_distance(T=float)
     # Gaussian mechanisms compose exactly into one, whose precision is the sum of theirs.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from broker.support.errors import TillsignError
 from trainer.coordinator.gate import Candidate
-from trainer.coordinator.ledger import Ledger, ReleaseEntry, Summary
+from trainer.coordinator.ledger import Ledger, ReleaseEntry
 
 
 def targets(ledger: Ledger) -> tuple[ReleaseEntry, ReleaseEntry]:
@@ -53,11 +53,7 @@ def roll_back(ledger: Ledger, number: int) -> int:
         ledger.withdraw_after(number)
         ledger.set_progress(None, {})
         if round := ledger.open_round():
-            note = "abandoned for a rollback"
-            outcomes = ledger.outcomes()
-            ledger.end_round(
-                Summary(round.number, round.id, len(round.invited), outcomes, False, note)
-            )
+            ledger.end_round(round.summary(ledger.outcomes(), "abandoned for a rollback"))
         return _issue_again(ledger, entry, f"rollback to {number}", promoted=True)
 
 

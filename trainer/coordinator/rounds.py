@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from broker.protocol.messages import Outcome
 from broker.protocol.updates import new_round_key
 from edge_agent.errors import ReleaseError
-from edge_agent.release.file import parse_release
+from edge_agent.release.file import Release
 from edge_agent.release.spec import Model, parse_model
 from trainer.coordinator.aggregation import aggregate
 from trainer.coordinator.gate import OVERALL, Candidate, Errors, objection
@@ -31,26 +31,26 @@ class Rounds:
     settings: Settings
     gate: Callable[[Errors, Iterable[Errors]], str | None] = objection
 
-    def prepare(self, ledger: Ledger, start: bytes | None, name: str = "") -> None:
+    def prepare(self, ledger: Ledger, start: Release) -> None:
         """Make `start` release 1, unless the ledger has releases already."""
-        basis = self.volunteers.basis
-        if start is not None and not ledger.releases():
-            errors = self.volunteers.appraise(parse_release(start).model).errors
-            ledger.add_release(Candidate(start, name, errors), "start", basis, promoted=True)
+        if not ledger.releases():
+            errors = self.volunteers.appraise(start.model).errors
+            first = Candidate(start.to_bytes(), start.name, errors)
+            ledger.add_release(first, "start", self.volunteers.basis, promoted=True)
         self._measure_newest(ledger)
 
     def _measure_newest(self, ledger: Ledger) -> None:
         """The gate needs a release that today's volunteers judged. A rollback may leave none."""
         basis, newest = self.volunteers.basis, targets(ledger)[1]
         if newest.basis != basis:
-            model = parse_release(ledger.release_data(newest.number)).model
+            model = ledger.release(newest.number).model
             ledger.set_errors(newest.number, self.volunteers.appraise(model).errors, basis)
 
     def model(self, ledger: Ledger) -> Model:
         """What the next round trains."""
         if held := ledger.progress()[0]:
             return parse_model(held)
-        return parse_release(ledger.release_data(targets(ledger)[1].number)).model
+        return ledger.release(targets(ledger)[1].number).model
 
     def begin(self, ledger: Ledger, number: int, ready: Sequence[str]) -> OpenRound:
         size = min(len(ready), self.settings.tills)
@@ -74,7 +74,7 @@ class Rounds:
                     model.weights, ledger.updates, accepted, settings, moments, trained
                 )
         note = f"abandoned: {accepted} usable updates, and the quorum is {settings.quorum}"
-        summary = Summary(round.number, round.id, len(round.invited), outcomes, False, note)
+        summary = round.summary(outcomes, note)
         if accepted >= settings.quorum:
             model = model.with_weights(weights)
             summary = replace(summary, completed=True, noise=settings.noise)

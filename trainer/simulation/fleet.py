@@ -17,7 +17,7 @@ from broker.support.errors import TillsignError
 from edge_agent import EnrolmentError, Modality, Verifier
 from edge_agent.federation.membership import join
 from edge_agent.guards.references import MAX_REFERENCES
-from edge_agent.release.file import Release, parse_release
+from edge_agent.release.file import Release
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Model
 from trainer.coordinator.coordinator import Coordinator
@@ -94,7 +94,7 @@ def simulate(
             options = f"--min-customers=1 --heartbeat=5 --device={device} --seed={seed}"
             agents[home] = stack.enter_context(agent_process(home, *options.split()))
         ledger = stack.enter_context(closing(Ledger(root / "state", create=True)))
-        rounds.prepare(ledger, start.to_bytes(), start.name)
+        rounds.prepare(ledger, start)
         coordinator = Coordinator(broker.folder, ledger, rounds)
         steps: list[AfterRound] = []
         idle_since = time.monotonic()
@@ -103,7 +103,7 @@ def simulate(
             """Asked between rounds, which is when the ledger shows each one's result."""
             nonlocal idle_since
             if len(history) > len(steps):
-                released = parse_release(ledger.release_data(targets(ledger)[0].number)).model
+                released = ledger.release(targets(ledger)[0].number).model
                 steps.append(AfterRound(history[-1], rounds.model(ledger), released))
                 progress(steps[-1])
                 idle_since = time.monotonic()

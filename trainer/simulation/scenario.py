@@ -1,7 +1,6 @@
 """What `simulate` does: make a starting model, run the fleet, and measure it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
@@ -35,19 +34,12 @@ class RoundResult(Struct, frozen=True):
     """On the test writers, of the model that tills verify with after the round."""
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Struct, frozen=True):
+    rounds_completed: int
+    updates_received: int
     eer_before: float
+    eer_after: float
     rounds: list[RoundResult]
-    completed: int
-
-    @property
-    def eer_after(self) -> float:
-        return self.rounds[-1].eer_released
-
-    @property
-    def updates(self) -> int:
-        return sum(result.updates for result in self.rounds)
 
     def chart(self) -> str:
         series = {
@@ -67,12 +59,10 @@ def first_release(
     """The starter's network, with new weights trained on the volunteers alone."""
     rng = np.random.default_rng(seed)
     starter = load_release(starter_path(modality_of(volunteers))).model.with_augmentation(None)
-    weights = {
-        name: (rng.uniform(-1, 1, t.shape) * (t[0].size ** -0.5 if t.ndim > 1 else 0.05)).astype(
-            t.dtype
-        )
-        for name, t in sorted(starter.weights.items())
-    }
+    weights = {}
+    for name, tensor in sorted(starter.weights.items()):
+        spread = tensor[0].size ** -0.5 if tensor.ndim > 1 else 0.05
+        weights[name] = (spread * rng.uniform(-1, 1, tensor.shape)).astype(tensor.dtype)
     training, validation = hold_out(volunteers, VALIDATION_SHARE, seed)
     if epochs:
         schedule = Training(epochs, learning_rate=2e-3, max_count=1_000_000)
@@ -125,4 +115,5 @@ def run_scenario(
         embedded=embedded,
         progress=watch,
     )
-    return Report(before, results, sum(step.summary.completed for step in steps))
+    completed, updates = sum(s.summary.completed for s in steps), sum(r.updates for r in results)
+    return Report(completed, updates, before, results[-1].eer_released, results)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import pytest
 from msgspec.structs import replace
@@ -28,10 +28,10 @@ TOPICS = Topics("local")
 def connect(broker, tmp_path):
     with ExitStack() as stack:
 
-        def connect(name, subscription, wait=True, **options):
+        def connect(name, subscription, wait=True):
             path = broker.folder.credentials if name == "coordinator" else tmp_path / name
             if not path.exists():
-                authority.add_till(broker.folder, name, path, **options)
+                authority.add_till(broker.folder, name, path)
             link = stack.enter_context(Link(path, subscription))
             eventually(lambda: link.connection or not wait)
             return link
@@ -75,8 +75,9 @@ def test_revoke_silences_a_connected_till_and_keeps_it_out(broker, connect):
     assert "verify failed" in (broker.folder.broker / "log").read_text()
 
 
-def test_an_expired_certificate_is_refused_and_named(connect):
-    link = connect("old", "#", wait=False, days=-1)
+def test_an_expired_certificate_is_refused_and_named(connect, monkeypatch):
+    monkeypatch.setattr("broker.fleet.certificates.DAYS", -1)
+    link = connect("old", "#", wait=False)
     assert "certificate expired" in eventually(lambda: link.trouble)
     assert not link.connection
 
@@ -94,8 +95,8 @@ def test_a_link_comes_back_after_its_network_thread_has_ended(connect, monkeypat
     monkeypatch.setattr("broker.protocol.link.KEEPALIVE", 2)
     link = connect("a", "#")
     first = link.connection
-    with monkeypatch.context() as patch:
-        patch.setattr("select.select", Mock(side_effect=ValueError))
+    with monkeypatch.context() as patched:
+        patched.setattr("select.select", Mock(side_effect=ValueError))
         eventually(lambda: not link.connection, 20)
     eventually(lambda: link.connection > first)
 
@@ -146,7 +147,8 @@ def test_the_commands_from_nothing_to_a_running_broker(tmp_path):
         if path.is_file() and b"PRIVATE KEY" in path.read_bytes():
             assert path.stat().st_mode & 0o077 == 0
 
-    authority.add_till(Folder(tmp_path / "fleet"), "ageing", tmp_path / "ageing", days=100)
+    with patch("broker.fleet.certificates.DAYS", 100):
+        authority.add_till(Folder(tmp_path / "fleet"), "ageing", tmp_path / "ageing")
     warned = command("tillsign-broker", "status")
     assert (warned.returncode, "warning: device ageing expires" in warned.stdout) == (1, True)
     with subprocess.Popen([program("tillsign-broker"), "run"], cwd=tmp_path) as process:

@@ -34,7 +34,7 @@ def test_rounds_go_on_after_a_rollback_to_a_release_that_other_volunteers_judged
 
 def test_a_rollback_while_updates_are_being_combined_ends_the_round(rig, monkeypatch):
     rounds, ledger = Rounds(rig.volunteers, Settings()), rig.ledger
-    rounds.prepare(ledger, rig.start.to_bytes(), rig.start.name)
+    rounds.prepare(ledger, rig.start)
     round, updates = rounds.begin(ledger, 1, list("abcde")), ledger.updates
     for till in round.invited:
         update = Prepared().train(rig.start.model, None, None).update
