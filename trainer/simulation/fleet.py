@@ -6,7 +6,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,15 +46,24 @@ def set_up_till(fleet: Folder, home: Path, customers: Sequence[Writer], forgerie
     join(home, file)
     with Verifier(home, device=Device.CPU) as verifier:
         for writer in customers:
-            customer, count = f"{writer.corpus}/{writer.name}", min(writer.pool, MAX_REFERENCES)
-            try:
-                verifier.enrol(customer, writer.genuine[:count], allow_training=True)
-            except EnrolmentError:  # a writer too erratic to enrol all at once
-                verifier.enrol(customer, writer.genuine[: (count := 1)], allow_training=True)
+            customer = f"{writer.corpus}/{writer.name}"
+            if not (count := _enrol(verifier, customer, writer)):
+                continue
             for signature in writer.genuine[count:]:
                 verifier.add_training_sample(customer, signature, genuine=True)
             for signature in writer.forged if forgeries else ():
                 verifier.add_training_sample(customer, signature, genuine=False)
+        if customers and not len(verifier.store.customers):
+            raise TillsignError(f"none of the writers for {home.name} could be enrolled")
+
+
+def _enrol(verifier: Verifier, customer: str, writer: Writer) -> int:
+    """How many references it took. Enrolment refuses a few honest sets as too unlike each other."""
+    for count in (min(writer.pool, MAX_REFERENCES), 1):
+        with suppress(EnrolmentError):
+            verifier.enrol(customer, writer.genuine[:count], allow_training=True)
+            return count
+    return 0
 
 
 @contextmanager

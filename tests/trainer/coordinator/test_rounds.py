@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import threading
 import urllib.request
@@ -13,6 +14,8 @@ from broker.protocol.link import Link
 from broker.protocol.messages import Orders, Status, Training, Want, decode
 from broker.protocol.signing import Envelope
 from broker.protocol.topics import parse_topic
+from broker.support.errors import TillsignError
+from edge_agent import Verifier
 from edge_agent.federation.membership import Membership
 from edge_agent.federation.task import CustomerTask
 from edge_agent.till.models import installed_path
@@ -23,6 +26,7 @@ from trainer.coordinator.collector import Collector
 from trainer.coordinator.gate import objection
 from trainer.coordinator.strategies.fedprox import FedProx
 from trainer.corpus.synthetic import synthetic_writers
+from trainer.simulation.fleet import set_up_till
 
 
 @pytest.mark.parametrize("quantised", [True, False])
@@ -229,3 +233,16 @@ def test_the_volunteers_train_more_gently_than_the_tills(rig):
     assert rig.round(1).completed
     assert asked == [Training(epochs=1, learning_rate=0.002)]
     assert task.asked == Training(epochs=4, learning_rate=0.01, proximal=0.1)
+
+
+def test_a_simulated_till_copes_with_writers_whom_enrolment_refuses(tmp_path):
+    def named(name, *signatures):
+        return dataclasses.replace(writer(1), name=name, genuine=list(signatures), forged=[])
+
+    mixed = named("mixed", *(writer(number).genuine[0] for number in range(1, 13)))
+    fleet = authority.create_fleet(tmp_path / "fleet")
+    set_up_till(fleet, tmp_path / "a", [writer(2), mixed, named("none")], forgeries=True)
+    with Verifier(tmp_path / "a") as till:
+        assert till.store.customers.count_consenting("pen") == 2
+    with pytest.raises(TillsignError, match="could be enrolled"):
+        set_up_till(fleet, tmp_path / "b", [named("none")], forgeries=True)
