@@ -40,7 +40,7 @@ class Rounds:
         self._measure_newest(ledger)
 
     def _measure_newest(self, ledger: Ledger) -> None:
-        """The gate needs a release that today's volunteers judged. A rollback may leave none."""
+        """The gate needs a release measured on today's basis. A rollback may leave none."""
         basis, newest = self.volunteers.basis, targets(ledger)[1]
         if newest.basis != basis:
             model = ledger.release(newest.number).model

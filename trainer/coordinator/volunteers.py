@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from importlib.metadata import version
 
 import numpy as np
 from msgspec.structs import replace
@@ -38,8 +39,8 @@ class Volunteers:
         )
         self._manifest = replace(start.manifest, provenance=provenance)
         digests = sorted(s.fingerprint for w in self.validation for s in (*w.genuine, *w.forged))
-        self.basis = hashlib.sha256("".join(digests).encode()).hexdigest()
-        """Identifies the validation signatures. Errors compare only on the same basis."""
+        self.basis = hashlib.sha256("".join([version("tillsign"), *digests]).encode()).hexdigest()
+        """Errors compare only if the same code measured them on the same signatures."""
         self.trained = self._learner.trained
 
     def train(self, model: Model, training: Training, rng: np.random.Generator) -> Model:

@@ -22,8 +22,10 @@ from edge_agent.release.file import parse_release
 from tests.helpers.rig import Prepared, Rig
 from tests.helpers.support import ROOT, eventually, require, run
 from trainer.coordinator.ledger import Ledger
+from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.settings import Settings
 from trainer.coordinator.strategies.fedadam import FedAdam
+from trainer.coordinator.volunteers import Volunteers
 from trainer.corpus.synthetic import synthetic_writers
 
 
@@ -97,3 +99,12 @@ def test_a_newer_or_damaged_ledger_is_refused_and_left_alone(hub):
     with pytest.raises(TillsignError, match="cannot be used"):
         Ledger(hub)
     assert (hub / "coordinator.sqlite").read_bytes() == junk
+
+
+def test_the_gates_bar_is_measured_anew_after_an_upgrade(hub):
+    with closing(Ledger(hub / "state")) as ledger:
+        old, start = ledger.releases()[-1], ledger.release(2)
+        ledger.set_errors(2, {"overall": 1.0}, old.basis)
+        writers = synthetic_writers(8, seed=1, genuine=7, forged=3)
+        Rounds(Volunteers(start, writers, "cpu"), Settings()).prepare(ledger, start)
+        assert ledger.releases()[-1].errors["overall"] < 0.5
