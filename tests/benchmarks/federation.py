@@ -1,7 +1,8 @@
 """Federated against central training on real corpora: python -m tests.benchmarks.federation
 
 Every federated run has a real broker and agent processes. Results are kept in --out, so the
-command resumes. Fold k is the test, fold k + 1 the coordinator's, and the rest are on tills.
+command resumes until the code changes.
+Fold k is the test, fold k + 1 the coordinator's, and the rest are on tills.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from broker.support.console import print_table
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.file import load_release
 from edge_agent.release.runtime import Device
+from tests.benchmarks.cache import cache_folder
 from tests.helpers.support import CORPORA
 from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.settings import Settings
@@ -34,7 +36,6 @@ from trainer.simulation import fleet as simulation
 from trainer.simulation.roles import Roles, assign_roles, deal
 from trainer.simulation.scenario import first_release
 
-ROUNDS = 6
 START_EPOCHS = 20
 
 # Tills, whether they hold forgeries, the strategy, and the hostile updates' length in norm bounds.
@@ -94,7 +95,7 @@ def launcher(length, honest=simulation.agent_process):
     return launch
 
 
-def models(condition, fold, seed, out):
+def models(condition, fold, seed, count, out):
     """The test writers, the last model, the last one released, and the number of releases."""
     tills, forgeries, strategy, hostile = FEDERATED.get(condition, (1, True, "fedavg", None))
     who, start = roles(condition, fold, tills), start_of(fold, seed, out)
@@ -111,16 +112,16 @@ def models(condition, fold, seed, out):
     rounds, model = Rounds(volunteers, settings), start.model
     if condition in FEDERATED:
         with mock.patch.object(simulation, "agent_process", launcher(hostile)):
-            steps = simulation.simulate(start, rounds, who.tills, ROUNDS, forgeries=forgeries)
+            steps = simulation.simulate(start, rounds, who.tills, count, forgeries=forgeries)
         releases = sum(step.summary.release is not None for step in steps)
         return who.test, steps[-1].trained, steps[-1].released, releases
     if condition == "central":
         # One run over the pooled writers, showing each signature as often as the rounds do.
         volunteers.training += who.tills[0]
-        training = Training(ROUNDS * settings.training.epochs, max_count=1_000_000)
+        training = Training(count * settings.training.epochs, max_count=1_000_000)
         model = volunteers.train(model, training, np.random.default_rng(seed))
     if condition == "coordinator alone":
-        for number in range(1, ROUNDS + 1):
+        for number in range(1, count + 1):
             model = rounds.train_centrally(model, settings, number)
     return who.test, model, None, None
 
@@ -138,10 +139,10 @@ def distances(model, writers):
     }
 
 
-def measure(condition, fold, seed, out):
+def measure(condition, fold, seed, count, out):
     path = out / f"{condition}-{fold}-{seed}.json"
     if not path.exists():
-        test, trained, released, releases = models(condition, fold, seed, out)
+        test, trained, released, releases = models(condition, fold, seed, count, out)
         result = {"trained": distances(trained, test), "releases": releases}
         result["released"] = released and distances(released, test)
         path.write_bytes(msgspec.json.encode(result))
@@ -163,9 +164,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/federation"))
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("conditions", nargs="*", default=CONDITIONS)
     options = parser.parse_args()
-    options.out.mkdir(parents=True, exist_ok=True)
+    out = cache_folder(options.out, options.rounds)
     rows, seeds = [], range(options.seeds)
     with Parallel(2) as parallel:
         for condition in options.conditions:
@@ -173,7 +175,9 @@ def main():
             from tests.benchmarks.federation import measure
 
             runs = parallel(
-                delayed(measure)(condition, f, s, options.out) for s in seeds for f in range(4)
+                delayed(measure)(condition, f, s, options.rounds, out)
+                for s in seeds
+                for f in range(4)
             )
             by_seed = [runs[4 * seed : 4 * seed + 4] for seed in seeds]
             cells, apart = [condition], []
@@ -185,7 +189,12 @@ def main():
             cells.append(" / ".join(f"{value:.2f}" for value in apart if not np.isnan(value)))
             released = sum(run["releases"] or 0 for run in runs)
             rows.append(
-                [*cells, f"{released} of {ROUNDS * len(runs)}" if condition in FEDERATED else "-"]
+                [
+                    *cells,
+                    f"{released} of {options.rounds * len(runs)}"
+                    if condition in FEDERATED
+                    else "-",
+                ]
             )
             print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
     print_table(
