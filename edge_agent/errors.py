@@ -5,8 +5,10 @@ from broker.support.errors import TillsignError
 __all__ = [
     "CaptureError",
     "ConflictError",
+    "DamagedError",
     "DeviceError",
     "EnrolmentError",
+    "MissingKeyError",
     "NotEnrolledError",
     "ReleaseError",
     "StoreError",
@@ -28,7 +30,7 @@ class EnrolmentError(TillsignError):
 
 
 class ConflictError(EnrolmentError):
-    """The customer is enrolled already, or an idempotency key was used for something else."""
+    """It clashes with what is on file, such as an enrolment, an answer or an idempotency key."""
 
 
 class NotEnrolledError(TillsignError):
@@ -43,6 +45,19 @@ class ReleaseError(TillsignError):
 
 class StoreError(TillsignError):
     """The store or its key is missing, damaged or cannot be written."""
+
+
+class DamagedError(StoreError):
+    """One record in the store is damaged. The other customers' may be sound."""
+
+    def __init__(self, message: str, owner: bytes = b""):
+        super().__init__(message)
+        self.owner = owner
+        """Stands for the customer whose record it is."""
+
+
+class MissingKeyError(StoreError):
+    """Neither the home nor the environment holds the store's key."""
 
 
 class DeviceError(TillsignError):

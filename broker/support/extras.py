@@ -6,8 +6,8 @@ from importlib.util import find_spec
 from broker.support.errors import TillsignError
 
 _MODULES = {
-    "image": ("cv2", "PIL", "sklearn"),
-    "train": ("torch", "onnx", "onnxscript", "matplotlib", "dtaidistance", "joblib"),
+    "image": ("cv2", "PIL", "pi_heif", "sklearn"),
+    "train": ("torch", "onnx", "onnxscript", "dtaidistance", "joblib"),
     "privacy": ("opendp",),
 }
 

@@ -16,6 +16,7 @@ import apsw
 from broker.support.errors import TillsignError
 
 BUSY_SECONDS = 30
+POLL_SECONDS = 0.001
 
 Migration = str | Callable[[], None]
 """SQL statements, or a function that runs some. The nth takes a file from version n - 1 to n."""
@@ -29,7 +30,7 @@ class Sqlite:
 
     def __init__(self, path: Path, failure: type[TillsignError] = TillsignError, options: str = ""):
         self.path, self._failure = path, failure
-        self._lock = threading.RLock()
+        self._lock = threading.Condition()
         try:
             if not path.exists():
                 path.touch(mode=0o600)
@@ -37,15 +38,32 @@ class Sqlite:
             self._connection = apsw.Connection(f"{path.absolute().as_uri()}?{options}", flags)
         except (OSError, apsw.Error) as error:
             raise self._unusable(error) from error
-        self._connection.set_busy_timeout(1000 * BUSY_SECONDS)
         self.query("PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON; PRAGMA synchronous=EXTRA")
 
-    def query(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
-        try:
-            with self._lock:
-                return self._connection.execute(sql, values).fetchall()
-        except apsw.Error as error:
-            raise self._unusable(error) from error
+    def query(
+        self, sql: str, values: Sequence[Any] = (), patience: float = BUSY_SECONDS
+    ) -> list[Any]:
+        with self._lock:
+            deadline = None
+            while True:
+                try:
+                    return self._connection.execute(sql, values).fetchall()
+                except (apsw.Error, UnicodeDecodeError) as error:
+                    deadline = deadline or time.monotonic() + patience
+                    if not isinstance(error, apsw.BusyError) or time.monotonic() > deadline:
+                        raise self._unusable(error) from error
+                self.pause()
+
+    def pause(self) -> None:
+        """Wait a moment for another process. Outside a transaction, our other threads go on.
+
+        SQLite's own waiting would hold them up, and naps so long that it misses short gaps.
+        """
+        with self._lock:
+            if self._connection.in_transaction:
+                time.sleep(POLL_SECONDS)
+            else:
+                self._lock.wait(POLL_SECONDS)
 
     def transaction(self) -> AbstractContextManager[None]:
         """All of the block's writes are on disk when it ends, or none of them."""
@@ -79,16 +97,7 @@ class Sqlite:
 
     def use_write_ahead_log(self) -> None:
         """Readers then never wait for a writer. Call it before the first migration."""
-        # This one statement ignores the busy timeout when two processes create a file at once.
-        deadline = time.monotonic() + BUSY_SECONDS
-        while True:
-            try:
-                self.query("PRAGMA journal_mode=WAL")
-                return
-            except TillsignError as error:
-                if not isinstance(error.__cause__, apsw.BusyError) or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
+        self.query("PRAGMA journal_mode=WAL")
 
     def close(self) -> None:
         with self._lock:
@@ -108,3 +117,14 @@ class Sqlite:
     def _unusable(self, error: Exception) -> TillsignError:
         cause = error.strerror if isinstance(error, OSError) else error
         return self._failure(f"{self.path} cannot be used: {cause}")
+
+
+def is_busy(error: TillsignError) -> bool:
+    """Whether it was another process's lock that made a query fail."""
+    return isinstance(error.__cause__, apsw.BusyError)
+
+
+def is_unwritable(error: TillsignError) -> bool:
+    """Whether a full, failing or read-only disk may be what made a query fail."""
+    causes = OSError, apsw.CantOpenError, apsw.FullError, apsw.IOError, apsw.ReadOnlyError
+    return isinstance(error.__cause__, causes)

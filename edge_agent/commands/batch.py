@@ -36,9 +36,7 @@ class Job:
     @cached_property
     def verifier(self) -> Verifier:
         """Each process opens its own."""
-        verifier = Verifier(self.home, self.model, self.device)
-        verifier.rates = self.rates
-        return verifier
+        return Verifier(self.home, self.model, self.device, self.rates, create=False)
 
     def examine(self, files: Sequence[str]) -> list[Examined | Refusal]:
         return [self._examine(file) for file in files]
@@ -87,4 +85,4 @@ def _record(till: Verifier, examined: Examined) -> Verdict:
     current = till.store.customers.confirm(examined.enrolment)
     if current.record != examined.enrolment.record:
         return till.verify(current.record.customer, examined.query)
-    return till.checkout.record(replace(examined, enrolment=current))
+    return till.record(replace(examined, enrolment=current))

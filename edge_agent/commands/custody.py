@@ -10,19 +10,20 @@ import typer
 
 from broker.support.console import Json, print_json
 from edge_agent.commands import options as o
-from edge_agent.errors import TillsignError
-from edge_agent.store import database, rotation
-from edge_agent.store.archive import read_archive
+from edge_agent.errors import StoreError, TillsignError
+from edge_agent.store import files, rotation
 from edge_agent.store.cipher import KEY_VARIABLE, from_hex
+from edge_agent.store.store import Store
 from edge_agent.till import audit_export
 from edge_agent.till import backup as archives
-from edge_agent.till.retention import expired, retention_days, set_retention
-from edge_agent.till.verifier import Verifier, find_home
+from edge_agent.till.restore import TRANSFER_DAYS, Archive
+from edge_agent.till.retention import erase_expired, expired, retention_days, set_retention
+from edge_agent.till.verifier import find_home
 
 PASSPHRASE_VARIABLE = "TILLSIGN_PASSPHRASE"
 NEW_KEY_VARIABLE = "TILLSIGN_NEW_KEY"
 
-Archive = Annotated[Path, typer.Argument(metavar="FILE", help="Encrypted with a passphrase.")]
+ArchiveFile = Annotated[Path, typer.Argument(metavar="FILE", help="Encrypted with a passphrase.")]
 
 
 def _passphrase(new: bool) -> str:
@@ -34,14 +35,21 @@ def _passphrase(new: bool) -> str:
     return str(typer.prompt("Passphrase", hide_input=True, confirmation_prompt=new))
 
 
-def backup(file: Archive, home: o.Home = None) -> None:
+def backup(file: ArchiveFile, home: o.Home = None) -> None:
     """Write all customers and the audit log to an encrypted file."""
-    with Verifier(o.existing(home)) as till:
-        print(f"Wrote {archives.backup(till, file, _passphrase(new=True))} customers to {file}.")
+    saved = archives.backup(o.existing(home), file, _passphrase(new=True))
+    print(f"Wrote {saved.customers} customers to {file}.")
+    for warning in saved.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    if saved.left_out:
+        raise StoreError(
+            f"it lacks what is damaged beyond repair: customer {', '.join(saved.left_out)}; "
+            "restore an earlier backup, or replace or erase them"
+        )
 
 
 def restore(
-    file: Archive,
+    file: ArchiveFile,
     set_aside: Annotated[
         bool, typer.Option("--set-aside", help="First move away a store that cannot be used.")
     ] = False,
@@ -49,14 +57,12 @@ def restore(
     json: Json = False,
 ) -> None:
     """Add the customers of a backup or a transfer. It overwrites none, and skips the erased."""
-    passphrase = _passphrase(new=False)
+    archive = Archive(file, _passphrase(new=False))
     if set_aside:
-        for _ in read_archive(file, passphrase):  # nothing moves for a file that cannot be read
-            pass
-        moved = database.set_aside(find_home(home))
+        moved = files.set_aside(find_home(home))
         print(f"The old store is in {moved}. Erasing misses it: delete it soon.", file=sys.stderr)
-    with Verifier(home) as till:
-        counts = archives.restore(till, file, passphrase)
+    with Store(find_home(home)) as store:
+        counts = archive.restore(store)
     if json:
         print_json(counts)
     else:
@@ -64,17 +70,15 @@ def restore(
 
 
 def transfer(
-    file: Archive,
+    file: ArchiveFile,
     customers: Annotated[list[str], typer.Argument(metavar="CUSTOMER...")],
     remove: Annotated[bool, typer.Option("--remove", help="Then take them off this till.")] = False,
     home: o.Home = None,
 ) -> None:
     """Write chosen customers to an encrypted file, which another till takes with restore."""
-    with Verifier(o.existing(home)) as till:
-        archives.send(till, customers, file, _passphrase(new=True), keep=not remove)
-    print(
-        f"Wrote {file}. Within {archives.TRANSFER_DAYS} days, on the other till: tillsign restore"
-    )
+    with Store(o.existing(home)) as store:
+        archives.send(store, customers, file, _passphrase(new=True), keep=not remove)
+    print(f"Wrote {file}. Within {TRANSFER_DAYS} days, on the other till: tillsign restore")
 
 
 def retention(
@@ -85,15 +89,18 @@ def retention(
     home: o.Home = None,
 ) -> None:
     """Erase customers who have not been accepted for this long. The service does so hourly."""
-    with Verifier(home) as till:
-        period = retention_days(till) if days is None else days
-        due = expired(till, period)
-        if due and not yes:
+    # Setting the period may be the first thing done on a new till. Erasing never is.
+    folder = find_home(home) if days is not None and not yes else o.existing(home)
+    if not files.has_store(folder):
+        print(f"Making a new store in {folder}.")
+    with Store(folder) as store:
+        period = retention_days(store) if days is None else days
+        if not yes and (due := expired(store, period)):
             raise TillsignError(f"{len(due)} customers are past {period} days; --yes erases them")
         if days is not None:
-            set_retention(till, days)
-        till.erase(*due, why="retention")
-    print(f"Retention: {f'{period} days' if period else 'until erased'}. Erased now: {len(due)}.")
+            set_retention(store, days)
+        erased = erase_expired(store, period) if yes else 0
+    print(f"Retention: {f'{period} days' if period else 'until erased'}. Erased now: {erased}.")
 
 
 def rotate_key(home: o.Home = None) -> None:
@@ -103,13 +110,9 @@ def rotate_key(home: o.Home = None) -> None:
         raise TillsignError(
             f"the key comes from {KEY_VARIABLE}; put the new one in {NEW_KEY_VARIABLE}"
         )
-    with Verifier(o.existing(home)) as till:
-        rotation.rotate_key(
-            till.store.database, from_hex(given, NEW_KEY_VARIABLE) if given else None
-        )
-        where = (
-            f"Set {KEY_VARIABLE} to it." if given else f"It is in {till.store.database.key_file}."
-        )
+    with Store(o.existing(home)) as store:
+        rotation.rotate_key(store, from_hex(given, NEW_KEY_VARIABLE) if given else None)
+        where = f"Set {KEY_VARIABLE} to it." if given else f"It is in {store.database.key_file}."
     print(f"The store has a new key. {where}")
 
 
@@ -126,10 +129,10 @@ def audit(
     home: o.Home = None,
 ) -> None:
     """Print the audit log. It fails if the log was tampered with."""
-    with Verifier(o.existing(home)) as till:
+    with Store(o.existing(home)) as store:
         if not check:
-            audit_export.export(till, sys.stdout, format is LogFormat.CSV)
+            audit_export.export(store, sys.stdout, format is LogFormat.CSV)
             return
         with open(check, encoding="utf-8-sig", errors="replace") as lines:
-            same, later = audit_export.check(till, lines)
+            same, later = audit_export.check(store, lines)
     print(f"Its {same} entries match the log, which has {later} more.")

@@ -10,7 +10,8 @@ from broker.support import console
 
 _COMMANDS = {
     "signatures": ("enrol", "verify", "inspect"),
-    "till": ("customers", "consent", "erase", "status"),
+    "customers": ("customers", "consent", "erase"),
+    "status": ("status",),
     "service": ("serve", "token"),
     "custody": ("backup", "restore", "transfer", "retention", "rotate_key", "audit"),
     "fleet": ("join", "agent"),
@@ -20,6 +21,7 @@ _COMMANDS = {
 def new_app(wanted: str = "") -> typer.Typer:
     """A checkout waits for `verify` to start, so only the wanted command's module is loaded."""
     app = console.new_app("Verify handwritten signatures on this till.")
+    app.callback()(lambda: None)  # or a lone command would take the place of the whole program
     for module in [m for m, names in _COMMANDS.items() if wanted in names] or _COMMANDS:
         for name in _COMMANDS[module]:
             app.command()(getattr(import_module(f"edge_agent.commands.{module}"), name))

@@ -9,6 +9,7 @@ from edge_agent.capture.read import FORMATS
 from edge_agent.errors import TillsignError
 from edge_agent.release.calibration import Policy
 from edge_agent.release.runtime import Device
+from edge_agent.store.files import has_store
 from edge_agent.till.verifier import HOME_VARIABLE, find_home
 
 CustomerId = Annotated[str, typer.Argument(metavar="CUSTOMER", help="The customer's id.")]
@@ -64,6 +65,6 @@ def given_rates(*rates: float | None) -> dict[str, float]:
 
 def existing(home: Path | None) -> Path:
     """For commands that must not mistake a mistyped home for an empty till."""
-    if not any((found := find_home(home)).glob("store.*")):
+    if not has_store(found := find_home(home)):
         raise TillsignError(f"{found} is not a till's home: it has no store")
     return found

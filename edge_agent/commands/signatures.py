@@ -28,10 +28,20 @@ _BY_GRAVITY = (0, 3, 1, NotEnrolledError.exit_status, FAILURE)
 def enrol(
     customer: o.CustomerId,
     files: o.Files,
-    replace: Annotated[bool, typer.Option("--replace", help="Replace an enrolment.")] = False,
-    allow_training: Annotated[
-        bool, typer.Option("--allow-training", help="The customer agreed to training.")
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Drop the customer's earlier references.")
     ] = False,
+    add: Annotated[
+        bool, typer.Option("--add", help="Keep their pictures beside pen captures, or the reverse.")
+    ] = False,
+    allow_training: Annotated[
+        bool | None,
+        typer.Option(
+            "--allow-training/--withdraw-training",
+            help="Whether the customer agrees to training.",
+            show_default="no, or as they said before",
+        ),
+    ] = None,
     consent: Annotated[
         str, typer.Option(help="How they agreed to verification, such as a form's number.")
     ] = ATTESTED,
@@ -49,12 +59,19 @@ def enrol(
     references = [usable(read_signature(file, format, y_up, time_unit, aspect)) for file in files]
     with Verifier(home, model, device) as verifier:
         record = verifier.enrol(
-            customer, references, replace=replace, allow_training=allow_training, consent=consent
+            customer,
+            references,
+            replace=replace,
+            add=add,
+            allow_training=allow_training,
+            consent=consent,
         )
     if json:
         print_json(msgspec.to_builtins(record))
         return
-    print(f"Enrolled {customer}. References: {record.references}, compared on {record.kind}.")
+    print(
+        f"Enrolled {record.customer}. References: {record.references}, compared on {record.kind}."
+    )
     for warning in record.warnings:
         print(f"warning: {warning}")
     if record.references < ADVISED_REFERENCES:

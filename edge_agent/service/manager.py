@@ -1,19 +1,20 @@
 """The manager's routes. Each parses, calls the library, and answers."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Annotated, Any
 
-import anyio.to_thread
-import msgspec
 from fastapi import APIRouter, Form, Query, Request, UploadFile
+from fastapi.responses import JSONResponse, Response
+from msgspec.structs import asdict
 
 from edge_agent.features.usable import usable
 from edge_agent.guards.references import check_count
+from edge_agent.service import lanes
 from edge_agent.service.reading import CAPTURE, Reading
 from edge_agent.signatures.kinds import Kind
-from edge_agent.store.customers import Customer
-from edge_agent.till import review
-from edge_agent.till.drawing import svg
+from edge_agent.store.enrolment import Enrolment
+from edge_agent.till.review import Comparison
 from edge_agent.till.verifier import Verifier
 
 
@@ -21,8 +22,9 @@ class Enrolling(Reading):
     customer: str
     consent: str
     files: list[UploadFile]
-    allow_training: bool = False
+    allow_training: bool | None = None
     replace: bool = False
+    add: bool = False
 
 
 @dataclass
@@ -43,32 +45,42 @@ class Page:
     next: int | None
 
 
-def _listed(record: Customer, allow_training: bool) -> Listed:
-    facts: dict[str, Any] = msgspec.structs.asdict(record) | {"allow_training": allow_training}
+@dataclass
+class Overturned:
+    warning: str
+
+
+def _listed(enrolment: Enrolment) -> Listed:
+    facts: dict[str, Any] = asdict(enrolment.record) | {"allow_training": enrolment.allows_training}
     return Listed(**{name: facts[name] for name in Listed.__annotations__})
 
 
 def manager_routes(till: Verifier) -> APIRouter:
-    api = APIRouter()
+    api, enrolled = APIRouter(), till.store.customers
 
     @api.post("/enrol", status_code=201)
-    def enrol(asked: Annotated[Enrolling, Form(media_type="multipart/form-data")]) -> Listed:
+    async def enrol(asked: Annotated[Enrolling, Form(media_type="multipart/form-data")]) -> Listed:
         """Store 1 to 12 references. `consent` says how the customer agreed to verification."""
         check_count(len(asked.files))
-        record = till.enrol(
-            asked.customer,
-            [usable(asked.decode(file.file.read(), file.filename or "")) for file in asked.files],
-            replace=asked.replace,
-            allow_training=asked.allow_training,
-            consent=asked.consent,
-        )
-        return _listed(record, asked.allow_training)
+
+        def work() -> Listed:
+            record = till.enrol(
+                asked.customer,
+                [usable(asked.decode(f.file.read(), f.filename or "")) for f in asked.files],
+                replace=asked.replace,
+                add=asked.add,
+                allow_training=asked.allow_training,
+                consent=asked.consent,
+            )
+            return _listed(enrolled.find(record.customer, record.kind.modality))
+
+        return await lanes.UPLOADS.run(work)
 
     @api.post("/check", openapi_extra=CAPTURE, status_code=204)
     async def check(request: Request, reading: Annotated[Reading, Query()]) -> None:
         """Refuse a capture that could not be a reference. Nothing is stored."""
         data = await request.body()
-        await anyio.to_thread.run_sync(lambda: usable(reading.decode(data)))
+        await lanes.UPLOADS.run(lambda: usable(reading.decode(data)))
 
     @api.get("/customers")
     def customers(
@@ -77,13 +89,10 @@ def manager_routes(till: Verifier) -> APIRouter:
         customer: str | None = None,
     ) -> Page:
         """List all enrolments, or one customer's. Pass `next` as `after` for the next page."""
-        page = (
-            till.store.customers.page(after, limit)
-            if customer is None
-            else till.store.customers.of(customer)
-        )
-        listed = [_listed(enrolment.record, enrolment.allows_training) for enrolment in page]
-        return Page(listed, page[-1].number if len(page) == limit and not customer else None)
+        if customer is not None:
+            return Page(list(map(_listed, enrolled.of(customer))), None)
+        page = list(islice(enrolled.after(after), limit))
+        return Page(list(map(_listed, page)), page[-1].number if len(page) == limit else None)
 
     @api.post("/erase", status_code=204)
     def erase(customer: str) -> None:
@@ -98,20 +107,17 @@ def manager_routes(till: Verifier) -> APIRouter:
     @api.get("/references")
     def references(customer: str) -> list[str]:
         """Each of a customer's references, as an SVG document."""
-        with till.store.database.transaction():
-            enrolments = till.store.customers.find_all(customer)
-            found = [s for enrolment in enrolments for s in till.templates.references(enrolment)]
-            till.store.audit.record("view references", enrolments[0].record.handle)
-        return [svg(signature) for signature in found]
+        return till.references(customer)
 
     @api.get("/review")
-    def compare(customer: str, verdict: int) -> review.Comparison:
+    def compare(customer: str, verdict: int) -> Comparison:
         """A query under review beside the nearest reference, with the differing parts marked."""
-        return review.comparison(till, customer, verdict)
+        return till.comparison(customer, verdict)
 
-    @api.post("/feedback", status_code=204)
-    def feedback(customer: str, verdict: int, genuine: bool) -> None:
+    @api.post("/feedback", status_code=204, responses={200: {"model": Overturned}})
+    def feedback(customer: str, verdict: int, genuine: bool) -> Response:
         """Record staff's answer to a review, or what came out later about any recent verdict."""
-        till.feedback(customer, verdict, genuine=genuine)
+        warning = till.feedback(customer, verdict, genuine=genuine)
+        return JSONResponse({"warning": warning}) if warning else Response(status_code=204)
 
     return api

@@ -12,7 +12,8 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from broker.support.files import writing_atomically
 from edge_agent.errors import StoreError
 
-MAGIC = b"tillsign archive 1\n"
+MAGIC = b"tillsign archive 2\n"
+READABLE = (b"tillsign archive 1\n", MAGIC)
 MIN_PASSPHRASE = 12
 MAX_RECORD = 512 * 2**20
 _SALT_BYTES = 16
@@ -35,12 +36,12 @@ def write_archive(path: Path, passphrase: str, records: Iterable[bytes]) -> None
 def read_archive(path: Path, passphrase: str) -> Iterator[bytes]:
     try:
         with open(path, "rb") as file:
-            if file.read(len(MAGIC)) != MAGIC:
+            if (magic := file.read(len(MAGIC))) not in READABLE:
                 raise StoreError(f"{path} is not a backup or transfer that this tillsign reads")
             cipher = _cipher(passphrase, file.read(_SALT_BYTES))
             for number in count():
                 sealed = file.read(min(int.from_bytes(file.read(4)), MAX_RECORD))
-                if not (record := cipher.decrypt(number.to_bytes(12), sealed, MAGIC)):
+                if not (record := cipher.decrypt(number.to_bytes(12), sealed, magic)):
                     return
                 yield record
     except OSError as error:

@@ -6,14 +6,19 @@ nobody without that key can change, drop or reorder entries unnoticed.
 
 import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from contextvars import ContextVar
+from functools import reduce
+from itertools import islice
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from edge_agent.errors import StoreError
-from edge_agent.store.database import AUDIT_HEAD, Database
+from edge_agent.errors import DamagedError, StoreError
+from edge_agent.store.database import Database
+from edge_agent.store.migrations import AUDIT_HEAD
 
 ACTOR = ContextVar("actor", default="local")
 """Who is asking. The service sets it to the token's name."""
@@ -28,6 +33,17 @@ class Entry(Struct, frozen=True):
     detail: str
 
 
+class End(NamedTuple):
+    """Of the log, at one moment."""
+
+    number: int
+    length: int
+    hash: bytes
+
+
+_ENTRIES = msgspec.json.Decoder(Entry)
+
+
 class Audit:
     def __init__(self, database: Database):
         self._db = database
@@ -39,28 +55,51 @@ class Audit:
     def append(self, entry: Entry) -> None:
         data = msgspec.json.encode(entry)
         self._db.query("INSERT INTO audit (entry) VALUES (?)", (data,))
-        self._db.set_fact(AUDIT_HEAD, _link(self._db.fact(AUDIT_HEAD) or b"", data))
+        self._db.set_fact(AUDIT_HEAD, _link(self._head(), data))
 
-    @property
-    def empty(self) -> bool:
-        return self._db.fact(AUDIT_HEAD) == b""
+    def end(self) -> End:
+        """The log only grows, so what lies before this can be read with no long transaction."""
+        with self._db.snapshot():
+            ((last, count),) = self._db.query("SELECT max(id), count(*) FROM audit")
+            return End(last or 0, count, self._head())
+
+    def is_intact(self, end: End) -> bool:
+        return reduce(_link, self._stored(end), b"") == end.hash
 
     def entries(self) -> Iterator[tuple[Entry, str]]:
-        """Each with its hash. Call it inside a snapshot. It checks the whole log first."""
-        last = b""
-        for _, last in self._chain():  # noqa: B007
-            pass
-        if last != self._db.fact(AUDIT_HEAD):
+        """Each with its hash. It checks the whole log first."""
+        if not self.is_intact(end := self.end()):
             raise StoreError("the audit log was tampered with, or is damaged")
-        return ((msgspec.json.decode(data, type=Entry), h.hex()) for data, h in self._chain())
+        digest = b""
+        for data in self._stored(end):
+            yield _ENTRIES.decode(data), (digest := _link(digest, data)).hex()
 
-    def _chain(self) -> Iterator[tuple[bytes, bytes]]:
-        number, digest = -1, b""
-        sql = "SELECT id, CAST(entry AS BLOB) FROM audit WHERE id > ? ORDER BY id LIMIT 1000"
-        while rows := self._db.query(sql, (number,)):
+    def legible(self, end: End) -> Iterator[Entry]:
+        """What can still be read, with no check."""
+        for data in self._stored(end):
+            with suppress(ValueError):
+                yield _ENTRIES.decode(data)
+
+    def lacking(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+        """The rest of `entries`, if this log is their beginning, as an empty one is."""
+        end, rest = self.end(), iter(entries)
+        start = reduce(_link, map(msgspec.json.encode, islice(rest, end.length)), b"")
+        return rest if start == end.hash else iter(())
+
+    def _head(self) -> bytes:
+        """Payments go on after it is lost, but the log never passes its check again."""
+        with suppress(DamagedError):
+            if (head := self._db.fact(AUDIT_HEAD)) is not None:
+                return head
+        return b"lost"
+
+    def _stored(self, end: End) -> Iterator[bytes]:
+        sql = """SELECT id, CAST(entry AS BLOB) FROM audit
+            WHERE id > ? AND id <= ? ORDER BY id LIMIT 1000"""
+        number = -1
+        while rows := self._db.query(sql, (number, end.number)):
             number = rows[-1][0]
-            for _, data in rows:
-                yield data, (digest := _link(digest, data))
+            yield from (data for _, data in rows)
 
 
 def _link(previous: bytes, data: bytes) -> bytes:

@@ -2,17 +2,20 @@
 
 import hmac
 import os
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from broker.support.files import write_atomically
-from edge_agent.errors import StoreError
+from edge_agent.errors import DamagedError, MissingKeyError, StoreError
 
 KEY_BYTES = 32
 KEY_VARIABLE = "TILLSIGN_KEY"
 _NONCE_BYTES = 12
+_SHORT = 1024  # bytes
 
 
 class Cipher:
@@ -39,7 +42,17 @@ class Cipher:
         try:
             return self._aes.decrypt(nonce, body, owner + purpose.encode())
         except (InvalidTag, ValueError) as error:
-            raise StoreError("a record in the store is damaged, or was tampered with") from error
+            why = "a record in the store is damaged, or was tampered with"
+            raise DamagedError(why, owner) from error
+
+    def recover(self, sealed: bytes, owner: bytes, purpose: str) -> bytes:
+        """`open` for a short record in which one byte may be wrong. The tag knows the right one."""
+        with suppress(DamagedError):
+            return self.open(sealed, owner, purpose)
+        for at, byte in product(range(min(len(sealed), _SHORT)), range(256)):
+            with suppress(DamagedError):
+                return self.open(sealed[:at] + bytes([byte]) + sealed[at + 1 :], owner, purpose)
+        return self.open(sealed, owner, purpose)
 
 
 def find_key(path: Path, *, may_create: bool) -> bytes:
@@ -48,7 +61,7 @@ def find_key(path: Path, *, may_create: bool) -> bytes:
         return from_hex(supplied, KEY_VARIABLE)
     if not path.exists():
         if not may_create:
-            raise StoreError(
+            raise MissingKeyError(
                 f"the store's key {path} is missing: put it back, or set {KEY_VARIABLE}"
             )
         write_atomically(path, os.urandom(KEY_BYTES).hex().encode() + b"\n", private=True)

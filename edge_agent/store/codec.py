@@ -34,6 +34,7 @@ class _Template(Struct):
     width: int
     fit: bytes
     profiles: list[memoryview]
+    sketch: bytes
 
 
 _CAPTURES: msgspec.msgpack.Decoder[_Capture | _Ink] = msgspec.msgpack.Decoder(_Capture | _Ink)
@@ -76,13 +77,13 @@ def dump_template(template: Template) -> bytes:
         for arrays in (template.embeddings, template.profiles)
     )
     width = template.embeddings[0].shape[1]
-    return msgspec.msgpack.encode(
-        _Template(embeddings, width, template.fit.astype("<f8").tobytes(), profiles)
-    )
+    fit, sketch = (array.astype("<f8").tobytes() for array in (template.fit, template.sketch))
+    return msgspec.msgpack.encode(_Template(embeddings, width, fit, profiles, sketch))
 
 
 def load_template(data: bytes) -> Template:
     held = _TEMPLATES.decode(data)
     embeddings = [np.frombuffer(e, "<f4").reshape(-1, held.width) for e in held.embeddings]
     profiles = [np.frombuffer(profile, "<f4").reshape(-1, 4) for profile in held.profiles]
-    return Template(embeddings, np.frombuffer(held.fit, "<f8"), profiles)
+    fit, sketch = (np.frombuffer(data, "<f8") for data in (held.fit, held.sketch))
+    return Template(embeddings, fit, profiles, sketch)

@@ -1,257 +1,194 @@
-"""What a till keeps about each customer."""
+"""Customers, and their enrolments: one for each modality.
+
+The database never holds an id in the clear. A customer's `owner` is a keyed hash of the id as it
+was stored, and `name` is one of its normalised form. Call the writers inside a transaction.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from enum import StrEnum
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import msgspec
-from msgspec import Struct
 
-from edge_agent.errors import ConflictError, EnrolmentError, NotEnrolledError, TillsignError
-from edge_agent.guards.references import MAX_REFERENCES
+from edge_agent.errors import ConflictError, DamagedError, EnrolmentError, NotEnrolledError
 from edge_agent.guards.tries import Tries
-from edge_agent.matchers.matcher import Template
-from edge_agent.signatures.kinds import Kind, Modality
+from edge_agent.signatures.kinds import Modality
 from edge_agent.signatures.signature import Signature
-from edge_agent.store import codec
-from edge_agent.store.cipher import Cipher
+from edge_agent.store.captures import Captures, Role
 from edge_agent.store.database import Database
+from edge_agent.store.enrolment import Enrolment, Record
 
-MAX_ID_LENGTH = 200
+__all__ = ["Customers", "Enrolment", "Role"]
+from edge_agent.store.ids import normalised
+
 _PAGE = 500
-
-
-class Role(StrEnum):
-    REFERENCE = "reference"
-    LEARNED = "learned"
-    """Confidently accepted, and now a reference too."""
-    GENUINE = "genuine"
-    FORGED = "forged"
-    PENDING = "pending"
-    """A query that waits for staff to review it."""
-
-
-KEPT = {Role.REFERENCE: MAX_REFERENCES, Role.LEARNED: 4, Role.GENUINE: 20, Role.FORGED: 20}
-KEPT[Role.PENDING] = 3
-
-
-class Customer(Struct, frozen=True):
-    customer: str
-    kind: Kind
-    references: int
-    enrolled_at: float
-    """Seconds since the epoch."""
-    consent: str
-    """How they agreed to verification."""
-    handle: str
-    """Stands for them in the audit log."""
-    warnings: list[str]
-    learned: int = 0
-    learned_at: float | None = None
-
-
-@dataclass(frozen=True)
-class Enrolment:
-    """A customer's row."""
-
-    number: int
-    owner: bytes
-    record: Customer
-    allows_training: bool
-    used_at: float
-    """When they enrolled, or were last accepted or confirmed."""
-    tries: Tries
-
-    def label(self, model: str) -> str:
-        """Tells a current template from one of another release, or of other references."""
-        return f"{model}/{self.record.learned}/{self.record.learned_at}"
-
-
-_RECORDS = msgspec.msgpack.Decoder(Customer)
-_CONSENTING = "FROM consents JOIN enrolments ON id = enrolment WHERE modality = ?"
-_SELECT = """SELECT id, owner, record, consents.enrolment IS NOT NULL, used_at, failures, failed_at
-    FROM enrolments LEFT JOIN consents ON consents.enrolment = id"""
-
-
-def sealed_record(record: Customer, owner: bytes, cipher: Cipher) -> bytes:
-    return cipher.seal(msgspec.msgpack.encode(record), owner, "record")
+_RECORDS = msgspec.msgpack.Decoder(Record)
+_JOINED = "FROM customers JOIN enrolments USING (owner)"
+_SELECT = f"SELECT enrolments.id, owner, record, trains, used_at, failures, failed_at {_JOINED}"
+_CONSENTING = f"{_JOINED} WHERE trains AND modality = ?"
 
 
 class Customers:
     def __init__(self, database: Database):
         self._db = database
 
-    @property
-    def _cipher(self) -> Cipher:
-        return self._db.cipher
+    def captures(self, enrolment: Enrolment, role: Role) -> list[Signature]:
+        return Captures(self._db).of(enrolment, role)
+
+    # Finding
+
+    def owners_named(self, customer: str) -> list[bytes]:
+        """Several only where version 1 stored two spellings of one id."""
+        name = self._db.cipher.pseudonym(normalised(customer))
+        return [
+            row[0] for row in self._db.query("SELECT owner FROM customers WHERE name = ?", (name,))
+        ]
+
+    def owner(self, customer: str) -> bytes | None:
+        """It opens no record, so it finds a damaged customer too."""
+        owners = self.owners_named(customer)
+        if len(owners) < 2:
+            return owners[0] if owners else None
+        if (exact := self._db.cipher.pseudonym(customer)) in owners:
+            return exact
+        spellings = ", ".join(
+            ascii(e.record.customer) for o in owners for e in self.readable(o)[:1]
+        )
+        raise ConflictError(f"{len(owners)} customers have this id; give one of {spellings}")
+
+    def find_owner(self, customer: str) -> bytes:
+        if not (owner := self.owner(customer)):
+            raise NotEnrolledError(f"customer {customer!r} is not enrolled")
+        return owner
+
+    def numbers(self, owner: bytes) -> dict[Modality, int]:
+        """Of their enrolments, damaged or not."""
+        rows = self._db.query("SELECT modality, id FROM enrolments WHERE owner = ?", (owner,))
+        return {Modality(modality): number for modality, number in rows}
+
+    def namesakes(self) -> list[str]:
+        """The customers whose ids differ from another's only in spelling."""
+        shared = "SELECT name FROM customers GROUP BY name HAVING count(*) > 1"
+        return sorted({e.record.customer for e in self._readable(f"WHERE name IN ({shared})")})
+
+    def of(self, customer: str) -> list[Enrolment]:
+        return self.find_all(customer) if self.owner(customer) else []
+
+    def owned_by(self, owner: bytes) -> list[Enrolment]:
+        rows = self._db.query(f"{_SELECT} WHERE owner = ?", (owner,))
+        return [self._enrolment(*row) for row in rows]
+
+    def find_all(self, customer: str) -> list[Enrolment]:
+        enrolments = self.owned_by(self.find_owner(customer))
+        # `name` is not sealed, so the record has the last word on whose it is.
+        if {normalised(e.record.customer) for e in enrolments} != {normalised(customer)}:
+            raise DamagedError(f"customer {customer!r} is damaged, or was erased meanwhile")
+        return enrolments
 
     def find(self, customer: str, modality: Modality = Modality.PEN) -> Enrolment:
         enrolments = self.find_all(customer)
         for enrolment in enrolments:
-            if enrolment.record.kind.modality is modality:
+            if enrolment.modality is modality:
                 return enrolment
-        other = enrolments[0].record.kind.modality
         raise NotEnrolledError(
-            f"customer {customer!r} has {other} references, and no {modality} ones"
+            f"customer {customer!r} has {enrolments[0].modality} references, and no {modality} ones"
         )
 
-    def find_all(self, customer: str) -> list[Enrolment]:
-        if not (enrolments := self.of(customer)):
-            raise NotEnrolledError(f"customer {customer!r} is not enrolled")
-        return enrolments
+    def confirm(self, enrolment: Enrolment) -> Enrolment:
+        """The row as it is now. Another process may have changed it since it was read."""
+        for current in self.owned_by(enrolment.owner):
+            if current.number == enrolment.number:
+                return current
+        self.find(enrolment.record.customer, enrolment.modality)
+        raise EnrolmentError("the customer was enrolled anew meanwhile; try again")
 
-    def of(self, customer: str) -> list[Enrolment]:
-        """A customer may have one enrolment for each modality."""
-        rows = self._db.query(f"{_SELECT} WHERE owner = ?", (self._owner(customer),))
-        return [self._enrolment(*row) for row in rows]
+    # Listing. These pass over a record that is damaged beyond repair.
 
-    def page(self, after: int, size: int) -> list[Enrolment]:
-        rows = self._db.query(f"{_SELECT} WHERE id > ? ORDER BY id LIMIT ?", (after, size))
-        return [self._enrolment(*row) for row in rows]
+    def readable(self, owner: bytes) -> list[Enrolment]:
+        return list(self._readable("WHERE owner = ?", owner))
+
+    def handle(self, owner: bytes) -> str:
+        return next((enrolment.record.handle for enrolment in self.readable(owner)), "")
+
+    def after(self, number: int) -> Iterator[Enrolment]:
+        sql = "SELECT max(id) FROM (SELECT id FROM enrolments WHERE id > ? ORDER BY id LIMIT ?)"
+        while last := self._db.query(sql, (number, _PAGE))[0][0]:
+            where = "WHERE enrolments.id > ? AND enrolments.id <= ? ORDER BY enrolments.id"
+            yield from self._readable(where, number, last)
+            number = last
 
     def __iter__(self) -> Iterator[Enrolment]:
-        last = 0
-        while page := self.page(last, _PAGE):
-            yield from page
-            last = page[-1].number
+        return self.after(0)
 
     def __len__(self) -> int:
-        return int(self._db.query("SELECT count(DISTINCT owner) FROM enrolments")[0][0])
+        return int(self._db.query("SELECT count(*) FROM customers")[0][0])
+
+    def owners(self) -> list[bytes]:
+        return [owner for (owner,) in self._db.query("SELECT owner FROM customers ORDER BY id")]
 
     def count_consenting(self, modality: Modality) -> int:
         return int(self._db.query(f"SELECT count(*) {_CONSENTING}", (modality,))[0][0])
 
     def sample_consenting(self, modality: Modality, most: int) -> list[Enrolment]:
-        chosen = f"SELECT id {_CONSENTING} ORDER BY random() LIMIT ?"
-        rows = self._db.query(f"{_SELECT} WHERE id IN ({chosen}) ORDER BY id", (modality, most))
-        return [self._enrolment(*row) for row in rows]
+        chosen = f"SELECT enrolments.id {_CONSENTING} ORDER BY random() LIMIT ?"
+        where = f"WHERE enrolments.id IN ({chosen}) ORDER BY enrolments.id"
+        return list(self._readable(where, modality, most))
 
-    def unused_since(self, when: float) -> list[str]:
-        owners = "SELECT min(id) FROM enrolments GROUP BY owner HAVING max(used_at) < ?"
-        rows = self._db.query(f"{_SELECT} WHERE id IN ({owners})", (when,))
-        return [self._enrolment(*row).record.customer for row in rows]
+    # Writing
 
-    def add(self, record: Customer, *, replace: bool, allow_training: bool) -> Enrolment:
-        """Call this and the other writers inside a transaction."""
-        owner, modality = self._owner(record.customer), record.kind.modality
-        replaced = self._db.query(
-            "DELETE FROM enrolments WHERE owner = ? AND modality = ? RETURNING id",
-            (owner, modality),
-        )
-        if replaced and not replace:
-            raise ConflictError(
-                f"customer {record.customer!r} is already enrolled; ask to replace the enrolment"
-            )
+    def add(self, record: Record) -> Enrolment:
+        """An enrolment, in the place of any of its modality, and the customer if they are new."""
+        cipher = self._db.cipher
+        owner, name = map(cipher.pseudonym, (record.customer, normalised(record.customer)))
+        self._db.query("INSERT OR IGNORE INTO customers (owner, name) VALUES (?, ?)", (owner, name))
+        self.remove_enrolment(owner, record.kind.modality)
         ((number,),) = self._db.query(
-            """INSERT INTO enrolments (owner, modality, record, used_at)
-            VALUES (?, ?, ?, ?) RETURNING id""",
-            (owner, modality, sealed_record(record, owner, self._cipher), record.enrolled_at),
+            "INSERT INTO enrolments (owner, modality, record) VALUES (?, ?, ?) RETURNING id",
+            (owner, record.kind.modality, record.sealed(owner, cipher)),
         )
-        enrolment = Enrolment(number, owner, record, allow_training, record.enrolled_at, Tries())
-        self.set_consent(enrolment, allow_training)
-        return enrolment
+        return next(self._readable("WHERE enrolments.id = ?", number))
 
-    def set_tries(self, enrolment: Enrolment, tries: Tries, used_at: float) -> None:
-        """For both modalities, or a forger would get two tries at each."""
-        self._db.query(
-            """UPDATE enrolments SET failures = ?, failed_at = ?, used_at = max(used_at, ?)
-            WHERE owner = ?""",
-            (tries.failures, tries.failed_at, used_at, enrolment.owner),
-        )
-
-    def learn(self, enrolment: Enrolment, signature: Signature | None, now: float) -> None:
-        """Add a reference beside the originals or, with None, drop all that were added."""
-        if signature:
-            self.add_capture(enrolment, Role.LEARNED, signature)
-        else:
-            self._db.keep_newest("captures", enrolment.number, Role.LEARNED, 0)
-        count = min(enrolment.record.learned + 1, KEPT[Role.LEARNED]) if signature else 0
-        record = msgspec.structs.replace(enrolment.record, learned=count, learned_at=now)
+    def update(self, enrolment: Enrolment, **changes: Any) -> Enrolment:
+        """For a change of its references, which outdates its templates."""
+        record = msgspec.structs.replace(enrolment.record, **changes)
         self._db.query(
             "UPDATE enrolments SET record = ? WHERE id = ?",
-            (sealed_record(record, enrolment.owner, self._cipher), enrolment.number),
+            (record.sealed(enrolment.owner, self._db.cipher), enrolment.number),
         )
         self._db.query("DELETE FROM templates WHERE enrolment = ?", (enrolment.number,))
+        return replace(enrolment, record=record)
 
-    def remove(self, enrolment: Enrolment) -> None:
-        self._db.query("DELETE FROM enrolments WHERE id = ?", (enrolment.number,))
+    def remove(self, owner: bytes) -> None:
+        self._db.query("DELETE FROM customers WHERE owner = ?", (owner,))
 
-    def confirm(self, enrolment: Enrolment) -> Enrolment:
-        """The row as it is now. Another process may have changed it since it was read."""
-        current = self.find(enrolment.record.customer, enrolment.record.kind.modality)
-        if current.number != enrolment.number:
-            raise EnrolmentError("the customer was enrolled anew meanwhile; try again")
-        return current
+    def remove_enrolment(self, owner: bytes, modality: Modality) -> None:
+        self._db.query("DELETE FROM enrolments WHERE owner = ? AND modality = ?", (owner, modality))
 
-    def set_consent(self, enrolment: Enrolment, allowed: bool) -> None:
+    def set_tries(self, owner: bytes, tries: Tries) -> None:
+        self._db.query(
+            "UPDATE customers SET failures = ?, failed_at = ? WHERE owner = ?",
+            (tries.failures, tries.failed_at, owner),
+        )
+
+    def set_consent(self, owner: bytes, allowed: bool) -> None:
         """Withdrawing also deletes the training samples, and any update made from them."""
-        number = enrolment.number
-        if allowed:
-            self._db.query("INSERT OR IGNORE INTO consents VALUES (?)", (number,))
-        else:
-            self._db.query("DELETE FROM consents WHERE enrolment = ?", (number,))
-            for role in (Role.GENUINE, Role.FORGED):
-                self._db.keep_newest("captures", number, role, 0)
-
-    def captures(
-        self, enrolment: Enrolment, role: Role, verdict: int | None = None
-    ) -> list[Signature]:
-        """Oldest first: all in that role, or only the query of a verdict."""
-        rows = self._db.query(
-            """SELECT sealed FROM captures WHERE enrolment = ? AND role = ?
-            AND (? IS NULL OR verdict = ?) ORDER BY id""",
-            (enrolment.number, role, verdict, verdict),
-        )
-        return [codec.load_capture(self._cipher.open(r[0], enrolment.owner, role)) for r in rows]
-
-    def add_capture(
-        self, enrolment: Enrolment, role: Role, signature: Signature, verdict: int | None = None
-    ) -> None:
-        sealed = self._cipher.seal(codec.dump_capture(signature), enrolment.owner, role)
-        self._db.query(
-            "INSERT INTO captures (enrolment, role, verdict, sealed) VALUES (?, ?, ?, ?)",
-            (enrolment.number, role, verdict, sealed),
-        )
-        self._db.keep_newest("captures", enrolment.number, role, KEPT[role])
-
-    def take_query(self, enrolment: Enrolment, verdict: int) -> Signature | None:
-        """Remove a verdict's query, in whichever role it was kept."""
-        rows = self._db.query(
-            "DELETE FROM captures WHERE enrolment = ? AND verdict = ? RETURNING sealed, role",
-            (enrolment.number, verdict),
-        )
-        for sealed, role in rows:
-            return codec.load_capture(self._cipher.open(sealed, enrolment.owner, role))
-        return None
-
-    def template(self, enrolment: Enrolment, kind: Kind, model: str) -> Template | None:
-        label = enrolment.label(model)
-        rows = self._db.query(
-            "SELECT sealed FROM templates WHERE enrolment = ? AND kind = ? AND model = ?",
-            (enrolment.number, kind, label),
-        )
-        if not rows:
-            return None
-        return codec.load_template(self._cipher.open(rows[0][0], enrolment.owner, kind + label))
-
-    def set_template(self, enrolment: Enrolment, kind: Kind, model: str, value: Template) -> None:
-        label = enrolment.label(model)
-        sealed = self._cipher.seal(codec.dump_template(value), enrolment.owner, kind + label)
-        self._db.query(
-            "INSERT OR REPLACE INTO templates SELECT id, ?, ?, ? FROM enrolments WHERE id = ?",
-            (kind, label, sealed, enrolment.number),
-        )
-
-    def _owner(self, customer: str) -> bytes:
-        if not (customer.strip() and customer.isprintable() and len(customer) <= MAX_ID_LENGTH):
-            raise TillsignError(
-                f"a customer id has 1 to {MAX_ID_LENGTH} printable characters; "
-                f"{customer[:40]!r} does not"
+        self._db.query("UPDATE customers SET trains = ? WHERE owner = ?", (allowed, owner))
+        if not allowed:
+            theirs = "enrolment IN (SELECT id FROM enrolments WHERE owner = ?)"
+            self._db.query(
+                f"""DELETE FROM captures WHERE {theirs} AND role IN (?, ?);
+                DELETE FROM outbox
+                WHERE round IN (SELECT round FROM outbox_sources WHERE {theirs})""",
+                (owner, Role.GENUINE, Role.FORGED, owner),
             )
-        return self._cipher.pseudonym(customer)
+
+    def _readable(self, where: str, *values: object) -> Iterator[Enrolment]:
+        for row in self._db.query(f"{_SELECT} {where}", values):
+            with suppress(DamagedError):
+                yield self._enrolment(*row)
 
     def _enrolment(self, number: int, owner: bytes, sealed: bytes, *rest: Any) -> Enrolment:
-        consents, used_at, *tries = rest
-        record = _RECORDS.decode(self._cipher.open(sealed, owner, "record"))
-        return Enrolment(number, owner, record, bool(consents), used_at, Tries(*tries))
+        trains, used_at, *tries = rest
+        record = _RECORDS.decode(self._db.cipher.recover(sealed, owner, "record"))
+        return Enrolment(number, owner, record, bool(trains), used_at, Tries(*tries))

@@ -1,68 +1,94 @@
 """Who was erased or withdrew from training, so that no restore or transfer undoes it.
 
-It holds salted hashes in a file of its own, which outlives a lost store or key.
+It holds salted hashes in a file of its own, which outlives a lost store or key. Each backup carries
+the erasures that it knows of, and one that it does not know of beats it. No clock decides that.
 """
 
 import hmac
 import os
-import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from broker.support.sqlite import Sqlite
 from edge_agent.errors import StoreError
+from edge_agent.store.ids import normalised
+
+FILE = "erasures.sqlite"
 
 What = Literal["everything", "training"]
-Row = tuple[bytes, bytes, str, float]
 
-_SCHEMA = """PRAGMA synchronous=EXTRA;
-CREATE TABLE IF NOT EXISTS salts (salt BLOB PRIMARY KEY);
-CREATE TABLE IF NOT EXISTS erasures (salt BLOB, name BLOB, what TEXT, at REAL,
-    PRIMARY KEY (name, what, at))"""
+_MIGRATIONS = (
+    """CREATE TABLE IF NOT EXISTS salts (salt BLOB PRIMARY KEY);
+    CREATE TABLE IF NOT EXISTS erasures (salt BLOB, name BLOB, what TEXT, at REAL,
+        PRIMARY KEY (name, what, at))""",
+    """ALTER TABLE erasures RENAME COLUMN at TO number;
+    ALTER TABLE erasures ADD COLUMN due REAL DEFAULT 0""",
+)
+
+
+class Erasure(NamedTuple):
+    salt: bytes
+    name: bytes
+    what: str
+    number: float
+    """Counts up for each name."""
+    due: float = 0.0
+    """When the retention period ended, if that was the reason."""
+
+    @property
+    def stands(self) -> bool:
+        """One that is not due yet was made by a clock that ran ahead, and a restore may undo it."""
+        return self.due <= time.time() or not self.due
 
 
 class Erasures:
     def __init__(self, home: Path):
-        self._path = home / "erasures.sqlite"
+        self._path = home / FILE
+
+    @cached_property
+    def _db(self) -> Sqlite:
+        """Opened late, since a payment never needs it."""
+        db = Sqlite(self._path, StoreError)
+        db.migrate(_MIGRATIONS)
+        return db
+
+    def close(self) -> None:
+        if "_db" in vars(self):
+            self._db.close()
 
     def note(self, what: What, customers: Iterable[tuple[str, float]]) -> None:
-        """What each customer gave, up to that time, is gone for good."""
-        with self._open() as db:
-            (salt,) = db.execute("SELECT salt FROM salts").fetchone() or (os.urandom(16),)
-        self.merge((salt, _name(salt, customer), what, at) for customer, at in customers)
+        """Each customer comes with the time at which the erasure fell due, or 0 on request."""
+        with self._db.transaction():
+            (salt,) = next(iter(self._db.query("SELECT salt FROM salts")), (os.urandom(16),))
+            for customer, due in customers:
+                last = max((erasure.number for erasure in self.of(customer)), default=0)
+                self._add(Erasure(salt, _name(salt, normalised(customer)), what, last + 1, due))
 
-    def latest(self, customer: str, what: What) -> float:
-        """0 if never."""
-        if not self._path.exists():
-            return 0.0
-        sql = "SELECT max(at) FROM erasures WHERE name = ? AND what = ?"
-        with self._open() as db:
-            names = [_name(salt, customer) for (salt,) in db.execute("SELECT salt FROM salts")]
-            return max(
-                (db.execute(sql, (n, what)).fetchone()[0] or 0.0 for n in names), default=0.0
+    def of(self, customer: str) -> list[Erasure]:
+        """Version 1 noted an id as it was spelt, so that spelling is looked up too."""
+        return [
+            Erasure(*row)
+            for (salt,) in self._db.query("SELECT salt FROM salts")
+            for spelling in {customer, normalised(customer)}
+            for row in self._db.query(
+                "SELECT * FROM erasures WHERE name = ?", (_name(salt, spelling),)
             )
+        ]
 
-    def rows(self) -> list[Row]:
-        with self._open() as db:
-            return db.execute("SELECT * FROM erasures").fetchall()
+    def all(self) -> list[Erasure]:
+        return [Erasure(*row) for row in self._db.query("SELECT * FROM erasures")]
 
-    def merge(self, rows: Iterable[Row]) -> None:
-        with self._open() as db:
-            for row in rows:
-                db.execute("INSERT OR IGNORE INTO salts VALUES (?)", row[:1])
-                db.execute("INSERT OR IGNORE INTO erasures VALUES (?, ?, ?, ?)", row)
+    def merge(self, erasures: Iterable[Erasure]) -> None:
+        with self._db.transaction():
+            for erasure in erasures:
+                self._add(erasure)
 
-    @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
-        try:
-            if not self._path.exists():
-                self._path.touch(0o600)
-            with closing(sqlite3.connect(self._path, 30)) as db, db:
-                db.executescript(_SCHEMA)
-                yield db
-        except (OSError, sqlite3.Error) as error:
-            raise StoreError(f"{self._path} cannot be used: {error}") from error
+    def _add(self, erasure: Erasure) -> None:
+        self._db.query("INSERT OR IGNORE INTO salts VALUES (?)", (erasure.salt,))
+        self._db.query("INSERT OR IGNORE INTO erasures VALUES (?, ?, ?, ?, ?)", erasure)
 
 
 def _name(salt: bytes, customer: str) -> bytes:

@@ -24,7 +24,8 @@ class Outbox:
         return True
 
     def consenting(self, enrolments: Sequence[int]) -> bool:
-        sql = "SELECT 1 FROM consents WHERE enrolment = ?"
+        sql = """SELECT 1 FROM enrolments JOIN customers USING (owner)
+            WHERE enrolments.id = ? AND trains"""
         return all(self._db.query(sql, (number,)) for number in enrolments)
 
     def round(self) -> str | None:

@@ -1,18 +1,119 @@
-"""A home's store: its tables, and the one connection that they share."""
+"""A home's store: its tables, the connection that they share, and mending damage to them."""
 
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Self, TypeVar
 
+from msgspec.structs import replace
+
+from broker.support.extras import has_extra
+from edge_agent.errors import CaptureError, DamagedError
+from edge_agent.guards.replay import is_outdated
+from edge_agent.signatures.kinds import Modality, shared_kind
 from edge_agent.store.audit import Audit
+from edge_agent.store.captures import Captures, Role
 from edge_agent.store.customers import Customers
 from edge_agent.store.database import Database
+from edge_agent.store.enrolment import Enrolment
 from edge_agent.store.erasures import Erasures
-from edge_agent.store.traces import Traces
+from edge_agent.store.sealed_rows import sealed_rows
+from edge_agent.store.templates import StoredTemplates
+from edge_agent.store.traces import OF_REFERENCES, Seen, Traced, Traces
 from edge_agent.store.verdicts import Verdicts
+from edge_agent.store.visits import Visits
+
+log = logging.getLogger(__name__)
+
+LOST_REFERENCE = "damage has taken a reference; restore a backup, or replace the enrolment"
+
+T = TypeVar("T")
 
 
 class Store:
     def __init__(self, home: Path, key: bytes | None = None):
-        self.database = Database(home, key)
-        self.customers, self.traces = Customers(self.database), Traces(self.database)
-        self.verdicts, self.audit = Verdicts(self.database), Audit(self.database)
-        self.erasures = Erasures(home)
+        self.database = db = Database(home, key)
+        self.customers, self.visits, self.captures = Customers(db), Visits(db), Captures(db)
+        self.templates, self.traces, self.verdicts = StoredTemplates(db), Traces(db), Verdicts(db)
+        self.audit, self.erasures = Audit(db), Erasures(home)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.database.close()
+        self.erasures.close()
+
+    def despite_damage(self, action: Callable[[], T]) -> T:
+        """Where `action` meets a damaged record, mend that customer, and run it again."""
+        mended = {b""}
+        while True:
+            try:
+                return action()
+            except DamagedError as error:
+                if error.owner in mended:
+                    raise
+                mended.add(error.owner)
+                self.mend(error.owner)
+
+    def mend(self, owner: bytes) -> list[str]:
+        """Drop a customer's damaged rows, and rebuild what can be. Returns what those rows were."""
+        with self.database.transaction():
+            dropped = self._drop_damaged(owner)
+            for enrolment in self.customers.readable(owner):
+                self._recount(enrolment)
+                if set(dropped) & {*Seen} - {*OF_REFERENCES, Seen.REJECTED}:
+                    # The replay guard has forgotten a signature, so a person checks the next one.
+                    self.customers.set_tries(owner, enrolment.tries.held(time.time()))
+            if dropped:
+                handle, what = self.customers.handle(owner), ", ".join(dropped)
+                self.audit.record("damage", handle, what)
+                log.warning("dropped damaged records of the audit log's %s: %s", handle, what)
+        return dropped
+
+    def current_traces(self, owner: bytes) -> list[Traced]:
+        """Those that an older tillsign made of the references are first made again."""
+        traces = self.traces.of(owner)
+        if not any(traced.enrolment and is_outdated(traced.data) for traced in traces):
+            return traces
+        with self.database.transaction():
+            for enrolment in self.customers.readable(owner):
+                self._trace_references(enrolment)
+        return self.traces.of(owner)
+
+    def _trace_references(self, enrolment: Enrolment) -> None:
+        traceable = enrolment.modality is Modality.PEN or has_extra("image")
+        if traceable and enrolment.record.references:
+            with suppress(CaptureError):  # such references get no verdict, so need no trace
+                self.traces.trace_again(enrolment, self.captures.references(enrolment))
+
+    def _drop_damaged(self, owner: bytes) -> list[str]:
+        dropped = []
+        for row in sealed_rows(self.database, owner):
+            with suppress(DamagedError):
+                self.database.cipher.open(row.sealed, owner, row.purpose)
+                continue
+            self.database.query(f"DELETE FROM {row.table} WHERE id = ?", (row.number,))
+            dropped.append(row.purpose)
+        return dropped
+
+    def _recount(self, enrolment: Enrolment) -> None:
+        """The thresholds depend on the references' number and kind, so the record must be true."""
+        record = enrolment.record
+        originals, learned = (
+            self.captures.of(enrolment, r) for r in (Role.REFERENCE, Role.LEARNED)
+        )
+        kind = shared_kind([record.kind, *(signature.kind for signature in originals + learned)])
+        found = {"kind": kind, "references": len(originals), "learned": len(learned)}
+        if replace(record, **found) != record:
+            self.traces.keep_as_former(enrolment.owner, [enrolment.number])
+            warnings = {*record.warnings, *[LOST_REFERENCE] * (len(originals) < record.references)}
+            enrolment = self.customers.update(
+                enrolment, **found, learned_at=time.time(), warnings=sorted(warnings)
+            )
+        self._trace_references(enrolment)

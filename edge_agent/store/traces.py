@@ -1,46 +1,84 @@
 """The traces by which a replay is known. Each role has its own bound, so junk cannot flush them."""
 
+from collections.abc import Sequence
 from enum import StrEnum
+from typing import NamedTuple
 
 from edge_agent.guards.references import MAX_REFERENCES
-from edge_agent.store.customers import KEPT, Enrolment, Role
+from edge_agent.guards.replay import trace_of
+from edge_agent.signatures.signature import Signature
+from edge_agent.store.captures import KEPT, Role
 from edge_agent.store.database import Database
+from edge_agent.store.enrolment import Enrolment
 
 
 class Seen(StrEnum):
     REFERENCE = "reference trace"
     LEARNED = "learned trace"
+    FORMER = "former trace"
+    """Of a reference that was replaced or dropped."""
     ACCEPTED = "accepted trace"
     REVIEWED = "reviewed trace"
     REJECTED = "rejected trace"
 
 
-_KEPT = dict(zip(Seen, (MAX_REFERENCES, KEPT[Role.LEARNED], 32, 8, 4), strict=True))
+OF_REFERENCES = (Seen.REFERENCE, Seen.LEARNED)
+"""These belong to an enrolment, and can be made again from it. The rest are the customer's."""
+
+_KEPT = {
+    Seen.REFERENCE: MAX_REFERENCES,
+    Seen.LEARNED: KEPT[Role.LEARNED],
+    Seen.FORMER: 32,
+    Seen.ACCEPTED: 32,
+    Seen.REVIEWED: 8,
+    Seen.REJECTED: 4,
+}
+
+
+class Traced(NamedTuple):
+    number: int
+    enrolment: int | None
+    role: Seen
+    data: bytes
 
 
 class Traces:
     def __init__(self, database: Database):
         self._db = database
 
-    def of(self, enrolment: Enrolment) -> list[tuple[Seen, bytes]]:
-        return [(role, trace) for _, role, trace in self._after(enrolment, 0)]
-
-    def since(self, enrolment: Enrolment, last: int = 0) -> tuple[list[bytes], int]:
-        """Those that came after the one numbered `last`, and the newest one's number."""
-        rows = self._after(enrolment, last)
-        return [trace for _, _, trace in rows], rows[-1][0] if rows else last
-
-    def _after(self, enrolment: Enrolment, last: int) -> list[tuple[int, Seen, bytes]]:
+    def of(self, owner: bytes, after: int = 0) -> list[Traced]:
+        """Oldest first, of both modalities."""
         rows = self._db.query(
-            "SELECT id, role, sealed FROM traces WHERE enrolment = ? AND id > ? ORDER BY id",
-            (enrolment.number, last),
+            """SELECT id, enrolment, role, sealed FROM traces
+            WHERE owner = ? AND id > ? ORDER BY id""",
+            (owner, after),
         )
-        cipher = self._db.cipher
-        return [(n, role, cipher.open(data, enrolment.owner, role)) for n, role, data in rows]
+        opened = self._db.cipher.open
+        return [Traced(n, e, role, opened(sealed, owner, role)) for n, e, role, sealed in rows]
 
-    def add(self, enrolment: Enrolment, role: Seen, trace: bytes) -> None:
+    def add(self, enrolment: Enrolment, role: Seen, data: bytes) -> None:
+        self._add(enrolment.owner, enrolment.number if role in OF_REFERENCES else None, role, data)
+
+    def trace_again(self, enrolment: Enrolment, references: Sequence[Signature]) -> None:
+        """`references` are the originals, and then those that were learned."""
+        traces = [trace_of(reference).data for reference in references]
+        self._db.query("DELETE FROM traces WHERE enrolment = ?", (enrolment.number,))
+        for at, data in enumerate(traces):
+            original = at < enrolment.record.references
+            self.add(enrolment, Seen.REFERENCE if original else Seen.LEARNED, data)
+
+    def keep_as_former(self, owner: bytes, enrolments: Sequence[int]) -> None:
+        """Before these enrolments go. A copy of an old reference is still a copy."""
+        held = self.of(owner)
+        known = {traced.data for traced in held if traced.role == Seen.FORMER}
+        for traced in held:
+            if traced.enrolment in enrolments and traced.data not in known:
+                self._add(owner, None, Seen.FORMER, traced.data)
+
+    def _add(self, owner: bytes, enrolment: int | None, role: Seen, data: bytes) -> None:
         self._db.query(
-            "INSERT INTO traces (enrolment, role, sealed) VALUES (?, ?, ?)",
-            (enrolment.number, role, self._db.cipher.seal(trace, enrolment.owner, role)),
+            "INSERT INTO traces (owner, enrolment, role, sealed) VALUES (?, ?, ?, ?)",
+            (owner, enrolment, role, self._db.cipher.seal(data, owner, role)),
         )
-        self._db.keep_newest("traces", enrolment.number, role, _KEPT[role])
+        where = "owner = ? AND role = ? AND enrolment IS ?"
+        self._db.keep_newest(_KEPT[role], "traces", where, (owner, role, enrolment))

@@ -9,26 +9,24 @@ from itertools import zip_longest
 from typing import TextIO
 
 from edge_agent.errors import StoreError
-from edge_agent.till.verifier import Verifier
+from edge_agent.store.store import Store
 
 COLUMNS = ("number", "time", "event", "customer", "subject", "actor", "detail", "hash")
 
 
-def rows(till: Verifier) -> Iterator[dict[str, object]]:
+def rows(store: Store) -> Iterator[dict[str, object]]:
     """`customer` is looked up now, and is empty for those who were erased."""
-    with till.store.database.snapshot():
-        names = {e.record.handle: e.record.customer for e in till.store.customers}
-        for number, (entry, digest) in enumerate(till.store.audit.entries(), 1):
-            when = datetime.fromtimestamp(entry.time, UTC).isoformat(timespec="milliseconds")
-            who = names.get(entry.subject, ""), entry.subject, entry.actor
-            yield dict(
-                zip(COLUMNS, (number, when, entry.event, *who, entry.detail, digest), strict=True)
-            )
+    names = {e.record.handle: e.record.customer for e in store.customers}
+    for number, (entry, digest) in enumerate(store.audit.entries(), 1):
+        when = datetime.fromtimestamp(entry.time, UTC).isoformat(timespec="milliseconds")
+        who = names.get(entry.subject, ""), entry.subject, entry.actor
+        cells = number, when, entry.event, *who, entry.detail, digest
+        yield dict(zip(COLUMNS, cells, strict=True))
 
 
-def export(till: Verifier, out: TextIO, as_csv: bool) -> None:
+def export(store: Store, out: TextIO, as_csv: bool) -> None:
     table = csv.writer(out, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    for row in rows(till):
+    for row in rows(store):
         if not as_csv:
             out.write(json.dumps(row) + "\n")
             continue
@@ -42,10 +40,10 @@ def _inert(cell: str) -> str:
     return re.sub(r"(^|[;,])(?=[\s\"]*[-+=@])", r"\1'", cell)
 
 
-def check(till: Verifier, lines: Iterable[str]) -> tuple[int, int]:
+def check(store: Store, lines: Iterable[str]) -> tuple[int, int]:
     """How many entries an earlier JSON Lines export has, all as in the log, and how many follow."""
     same = later = 0
-    for line, row in zip_longest(filter(str.strip, lines), rows(till)):
+    for line, row in zip_longest(filter(str.strip, lines), rows(store)):
         if line is None:
             later += 1
             continue

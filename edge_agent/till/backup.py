@@ -1,153 +1,164 @@
-"""Backups and transfers: customers in an encrypted file, which needs no key of the store's."""
+"""Write backups and transfers: customers in an encrypted file, which needs no key of the store's.
 
+Each customer is read in a short transaction of their own, so payments and erasures never wait.
+"""
+
+import tempfile
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from edge_agent.errors import StoreError
-from edge_agent.guards.tries import Tries
+from broker.support.sqlite import is_unwritable
+from edge_agent.errors import DamagedError, StoreError
+from edge_agent.guards.clock import is_plausible
 from edge_agent.store import codec
-from edge_agent.store.archive import read_archive, write_archive
+from edge_agent.store.archive import write_archive
+from edge_agent.store.archive_records import REFERENCES, SAMPLES, Dossier, Head, Logged
 from edge_agent.store.audit import Entry
-from edge_agent.store.customers import Customer, Enrolment, Role
-from edge_agent.store.database import RETENTION
-from edge_agent.store.erasures import Row
-from edge_agent.store.traces import Seen
-from edge_agent.till.verifier import Verifier
-
-TRANSFER_DAYS = 7
-"""The receiving till cannot know of a later erasure at the sender, so a transfer soon expires."""
-_REFERENCES = (Role.REFERENCE, Role.LEARNED)
-_SAMPLES = (Role.GENUINE, Role.FORGED)
+from edge_agent.store.captures import Role
+from edge_agent.store.cipher import find_key
+from edge_agent.store.database import KEY_FILE, turns
+from edge_agent.store.files import copy_store
+from edge_agent.store.migrations import RETENTION
+from edge_agent.store.store import Store
 
 
-class _Head(Struct, tag="head"):
-    made_at: float
-    transfer: bool
-    erasures: list[Row]
-    retention: bytes | None
+@dataclass
+class Saved:
+    customers: int = 0
+    left_out: list[str] = field(default_factory=list)
+    """Those who have an enrolment that is damaged beyond repair."""
+    warnings: list[str] = field(default_factory=list)
 
 
-class _Logged(Struct, tag="audit"):
-    entry: Entry
+def backup(home: Path, path: Path, passphrase: str) -> Saved:
+    """Every customer, the erasures and the audit log."""
+    try:
+        with Store(home) as store:
+            return _backup(store, path, passphrase)
+    except StoreError as error:
+        if not is_unwritable(error):
+            raise
+    # A full or failing disk is when a backup matters most.
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
+        copy_store(home, Path(folder))
+        with Store(Path(folder), find_key(home / KEY_FILE, may_create=False)) as copy:
+            saved = _backup(copy, path, passphrase)
+    saved.warnings.append(f"{home} is full or read-only, so its audit log lacks this backup")
+    return saved
 
 
-class _Dossier(Struct, tag="customer"):
-    record: Customer
-    allows_training: bool
-    used_at: float
-    tries: Tries
-    captures: list[tuple[Role, bytes]]
-    traces: list[tuple[Seen, bytes]]
-
-
-_RECORDS: msgspec.msgpack.Decoder[_Head | _Logged | _Dossier] = msgspec.msgpack.Decoder(
-    _Head | _Logged | _Dossier
-)
-
-
-def backup(till: Verifier, path: Path, passphrase: str) -> int:
-    """Every customer, the erasures and the audit log, as of one moment. Returns how many."""
+def _backup(store: Store, path: Path, passphrase: str) -> Saved:
+    saved, head = Saved(), Head(time.time(), False, [], None)
+    # Under the write lock, so that no erasure is half done.
+    with store.database.transaction():
+        store.audit.record("backup")
+        try:
+            head.erasures = store.erasures.all()
+            head.retention = store.database.fact(RETENTION)
+        except StoreError as error:
+            if is_unwritable(error):
+                raise
+            saved.warnings.append(f"the erasures or the retention period are not saved: {error}")
 
     def records() -> Iterator[Struct]:
-        yield _Head(
-            time.time(), False, till.store.erasures.rows(), till.store.database.fact(RETENTION)
-        )
-        yield from (_Logged(entry) for entry, _ in till.store.audit.entries())
-        yield from (_dossier(till, e, _REFERENCES + _SAMPLES) for e in till.store.customers)
+        yield head
+        yield from map(Logged, _log(store, saved))
+        for owner in store.customers.owners():
+            yield from _salvaged(store, owner, saved)
 
-    with till.store.database.transaction():
-        till.store.audit.record("backup")
-    with till.store.database.snapshot():
-        write_archive(path, passphrase, map(msgspec.msgpack.encode, records()))
-        return len(till.store.customers)
+    write_archive(path, passphrase, map(msgspec.msgpack.encode, records()))
+    return saved
 
 
-def send(till: Verifier, customers: Sequence[str], path: Path, passphrase: str, keep: bool) -> None:
+def _log(store: Store, saved: Saved) -> Iterator[Entry]:
+    yield from store.audit.legible(end := store.audit.end())
+    if not store.audit.is_intact(end):
+        # A restore seals the log anew, so the doubt must be written into it.
+        why = "the audit log up to here was damaged or tampered with"
+        saved.warnings.append("the audit log is damaged or was tampered with; the backup says so")
+        yield Entry(round(time.time(), 3), "damage", "", "local", why)
+
+
+def _salvaged(store: Store, owner: bytes, saved: Saved) -> list[Dossier]:
+    """What can be saved of one customer."""
+    dropped = []
+    try:
+        try:
+            dossiers = _dossiers(store, owner, REFERENCES + SAMPLES)
+        except DamagedError:
+            dropped = store.mend(owner)
+            dossiers = _dossiers(store, owner, REFERENCES + SAMPLES)
+        whole = len(dossiers) >= len(store.customers.numbers(owner))
+    except StoreError as error:
+        if is_unwritable(error):
+            raise
+        dossiers, whole = [], False
+    if dropped or not whole:
+        names = (repr(enrolment.record.customer) for enrolment in store.customers.readable(owner))
+        name = next(names, "one whose id cannot be read")
+        if whole:
+            saved.warnings.append(
+                f"customer {name} is saved without a damaged {', '.join(dropped)}"
+            )
+        else:
+            saved.left_out.append(name)
+    saved.customers += bool(dossiers)
+    return dossiers
+
+
+def _dossiers(store: Store, owner: bytes, roles: Sequence[Role]) -> list[Dossier]:
+    """One for each enrolment that has references. The first carries the customer's own traces."""
+    dossiers: list[Dossier] = []
+    with store.database.snapshot():
+        traces = store.traces.of(owner)
+        for enrolment in store.customers.readable(owner):
+            record = enrolment.record
+            if not record.references:
+                continue
+            captures = [
+                (role, codec.dump_capture(signature))
+                for role in roles
+                for signature in store.captures.of(enrolment, role)
+            ]
+            if (
+                sum(role in REFERENCES for role, _ in captures)
+                != record.references + record.learned
+            ):
+                raise DamagedError(f"customer {record.customer!r} lacks a reference", owner)
+            its = (enrolment.number,) if dossiers else (enrolment.number, None)
+            own = [(traced.role, traced.data) for traced in traces if traced.enrolment in its]
+            facts = enrolment.allows_training, enrolment.used_at, enrolment.tries
+            dossiers.append(Dossier(record, *facts, captures, own))
+    return dossiers
+
+
+def send(store: Store, customers: Sequence[str], path: Path, passphrase: str, keep: bool) -> None:
     """Write a transfer. Training samples stay behind. Unless `keep`, the customers then leave."""
-    with till.store.database.snapshot():
-        chosen = [
-            e for name in dict.fromkeys(customers) for e in till.store.customers.find_all(name)
-        ]
-        records = (
-            _Head(time.time(), True, [], None),
-            *(_dossier(till, e, _REFERENCES) for e in chosen),
-        )
-    write_archive(path, passphrase, map(msgspec.msgpack.encode, records))
-    with till.store.database.transaction():
-        for enrolment in chosen:
-            till.store.audit.record(
-                "transfer out", enrolment.record.handle, "kept" if keep else "removed"
-            )
-            if not keep:
-                till.store.customers.remove(enrolment)
-    till.store.database.flush_deletions()
-
-
-def restore(till: Verifier, path: Path, passphrase: str) -> Counter[str]:
-    """Add a backup's or a transfer's enrolments, all or none. It overwrites nothing.
-
-    Returns how many were `added`, `already here`, and `erased` since.
-    """
-    counts: Counter[str] = Counter({"added": 0, "already here": 0, "erased": 0})
-    with till.store.database.transaction():
-        adopt_log = till.store.audit.empty
-        for record in map(_RECORDS.decode, read_archive(path, passphrase)):
-            if isinstance(record, _Head):
-                _take_head(till, head := record)
-            elif isinstance(record, _Dossier):
-                counts[outcome := _take(till, record, head.made_at)] += 1
-                if head.transfer:
-                    till.store.audit.record("transfer in", record.record.handle, outcome)
-            elif adopt_log:
-                till.store.audit.append(record.entry)
-        if not head.transfer:
-            till.store.audit.record(
-                "restore", detail=", ".join(f"{n} {w}" for w, n in counts.items())
-            )
-    return counts
-
-
-def _dossier(till: Verifier, enrolment: Enrolment, roles: Sequence[Role]) -> _Dossier:
-    captures = [
-        (role, codec.dump_capture(signature))
-        for role in roles
-        for signature in till.store.customers.captures(enrolment, role)
+    if not is_plausible(now := time.time()):
+        raise StoreError("this till's clock is wrong, so the transfer would seem expired; set it")
+    chosen = {e.owner: e.record for name in customers for e in store.customers.find_all(name)}
+    known = [
+        erasure for record in chosen.values() for erasure in store.erasures.of(record.customer)
     ]
-    facts = enrolment.record, enrolment.allows_training, enrolment.used_at, enrolment.tries
-    return _Dossier(*facts, captures, till.store.traces.of(enrolment))
 
+    def records() -> Iterator[Struct]:
+        yield Head(now, True, known, None)
+        for owner, record in chosen.items():
+            if not (found := store.despite_damage(partial(_dossiers, store, owner, REFERENCES))):
+                raise StoreError(f"customer {record.customer!r} has no references left to send")
+            yield from found
 
-def _take_head(till: Verifier, head: _Head) -> None:
-    if head.transfer and time.time() - head.made_at > TRANSFER_DAYS * 86400:
-        raise StoreError(f"the transfer is over {TRANSFER_DAYS} days old; have it made again")
-    till.store.erasures.merge(head.erasures)
-    if head.retention and not till.store.database.fact(RETENTION):
-        till.store.database.set_fact(RETENTION, head.retention)
-
-
-def _take(till: Verifier, dossier: _Dossier, made_at: float) -> str:
-    record = dossier.record
-    if till.store.erasures.latest(record.customer, "everything") >= record.enrolled_at:
-        return "erased"
-    if any(
-        e.record.kind.modality is record.kind.modality
-        for e in till.store.customers.of(record.customer)
-    ):
-        return "already here"
-    trains = (
-        dossier.allows_training
-        and till.store.erasures.latest(record.customer, "training") < made_at
-    )
-    enrolment = till.store.customers.add(record, replace=False, allow_training=trains)
-    till.store.customers.set_tries(enrolment, dossier.tries, dossier.used_at)
-    for role, data in dossier.captures:
-        if trains or role in _REFERENCES:
-            till.store.customers.add_capture(enrolment, role, codec.load_capture(data))
-    for seen, trace in dossier.traces:
-        till.store.traces.add(enrolment, seen, trace)
-    return "added"
+    write_archive(path, passphrase, map(msgspec.msgpack.encode, records()))
+    for turn in turns(chosen.items()):
+        with store.database.transaction():
+            for owner, record in turn:
+                store.audit.record("transfer out", record.handle, "kept" if keep else "removed")
+                if not keep:
+                    store.customers.remove(owner)
+    store.database.flush_deletions()

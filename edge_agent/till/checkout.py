@@ -1,21 +1,28 @@
-"""What follows a match at a payment: the guards, the record, and what staff find out later."""
+"""A payment: the match, the guards, and the record."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from edge_agent.guards.replay import PenTrace, PictureTrace
-from edge_agent.guards.tries import FREE_TRIES, Tries
-from edge_agent.matchers.verdict import Verdict, guarded
-from edge_agent.release.calibration import Decision
+from edge_agent.features.usable import usable
+from edge_agent.guards.pace import too_even
+from edge_agent.guards.replay import Trace, trace_of
+from edge_agent.matchers.verdict import Verdict, doubted, guarded
+from edge_agent.release.calibration import Decision, Policy
+from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.signature import Signature
-from edge_agent.store.audit import Audit
-from edge_agent.store.customers import Customers, Enrolment, Role
-from edge_agent.store.database import Database
-from edge_agent.store.traces import Seen, Traces
-from edge_agent.store.verdicts import Verdicts
+from edge_agent.store.captures import KEPT, Role
+from edge_agent.store.enrolment import Enrolment
+from edge_agent.store.store import Store
+from edge_agent.store.traces import Seen, Traced
+from edge_agent.store.verdicts import Recorded
+from edge_agent.till.scorer import Scorer
 from edge_agent.till.templates import Templates
 
-_SEEN = dict(zip(Decision, (Seen.ACCEPTED, Seen.REVIEWED, Seen.REJECTED), strict=True))
+_SEEN = {
+    Decision.ACCEPT: Seen.ACCEPTED,
+    Decision.REVIEW: Seen.REVIEWED,
+    Decision.REJECT: Seen.REJECTED,
+}
 
 
 @dataclass(frozen=True)
@@ -25,60 +32,77 @@ class Examined:
     enrolment: Enrolment
     query: Signature
     matched: Verdict
-    trace: PenTrace | PictureTrace
+    trace: Trace
     asked: str
+    """Tells a retry from another request."""
 
 
 class Checkout:
-    def __init__(self, database: Database, templates: Templates):
-        self._database, self._templates = database, templates
-        self._customers, self._traces = Customers(database), Traces(database)
-        self._verdicts, self._audit = Verdicts(database), Audit(database)
+    def __init__(self, store: Store, templates: Templates, scorer: Scorer):
+        self._store, self._templates, self._scorer = store, templates, scorer
 
-    def record(self, examined: Examined, idempotency_key: str | None = None) -> Verdict:
-        found, query, trace, now = examined.enrolment, examined.query, examined.trace, time.time()
-        accepted = examined.matched.decision is Decision.ACCEPT
-        learn = accepted and self._templates.worth_learning(found, query, now)
+    def examine(self, customer: str, query: Signature, stricter: Policy | None) -> Examined:
+        found = self._store.customers.find(customer, query.kind.modality)
+        ((matched, tidy),) = self._scorer.match([(found, usable(query))], True, stricter)
+        paced = matched.decision is Decision.ACCEPT and Kind.TIME in found.record.kind.ladder
+        if paced and too_even(tidy, lambda: self._templates.references(found)):
+            matched = doubted(matched, "its pace is as even as a machine's")
+        return Examined(found, tidy, matched, trace_of(tidy), f"{query.fingerprint} {stricter}")
+
+    def record(self, examined: Examined, idempotency_key: str | None) -> Verdict:
+        store, found, now = self._store, examined.enrolment, time.time()
+        matches = examined.matched.decision is Decision.ACCEPT
+        learn = matches and self._templates.worth_learning(found, examined.query, now)
         # The slow comparison comes before the write lock; under it, only what has been added since.
         rejected = examined.matched.decision is Decision.REJECT
-        known, last = ([], 0) if rejected else self._traces.since(found)
-        replayed = bool(known) and trace.repeats(known)
-        with self._database.transaction():
-            enrolment = self._customers.confirm(found)
+        known = [] if rejected else store.current_traces(found.owner)
+        replayed = _repeats(examined, known)
+        with store.database.transaction():
+            enrolment = store.customers.confirm(found)
             if idempotency_key and (
-                first := self._verdicts.earlier(enrolment, idempotency_key, examined.asked)
+                first := store.verdicts.earlier(found.owner, idempotency_key, examined.asked)
             ):
-                return first
-            if not (rejected or replayed) and (added := self._traces.since(enrolment, last)[0]):
-                replayed = trace.repeats(added)
+                return _repeated(first)
+            if not (rejected or replayed):
+                added = store.traces.of(found.owner, after=known[-1].number if known else 0)
+                replayed = _repeats(examined, added)
             verdict = guarded(examined.matched, replayed, enrolment.tries.spent)
-            verdict = self._verdicts.add(enrolment, verdict, idempotency_key, examined.asked)
-            paid = verdict.decision is Decision.ACCEPT
-            tries = enrolment.tries.after(accepted and not replayed, now)
-            self._customers.set_tries(enrolment, tries, now if paid else 0)
-            if paid and learn and enrolment.record == found.record:
-                self._customers.learn(enrolment, query, now)
-                self._traces.add(enrolment, Seen.LEARNED, trace.data)
+            verdict = store.verdicts.add(enrolment, verdict, idempotency_key, examined.asked)
+            tries = enrolment.tries.after(matches and not replayed, enrolment.no_earlier(now))
+            if tries != enrolment.tries:
+                store.customers.set_tries(found.owner, tries)
             if not replayed:
-                self._traces.add(enrolment, _SEEN[verdict.decision], trace.data)
-            if verdict.decision is Decision.REVIEW or (paid and enrolment.allows_training):
-                role = Role.GENUINE if paid else Role.PENDING
-                self._customers.add_capture(enrolment, role, query, verdict.id)
+                self._keep(enrolment, examined, verdict, learn and enrolment.record == found.record)
             detail = f"{verdict.id}: {verdict.decision}{', replay' * replayed}; {verdict.model}"
-            self._audit.record("verify", enrolment.record.handle, detail)
+            store.audit.record("verify", enrolment.record.handle, detail)
         return verdict
 
-    def feedback(self, customer: str, verdict: int, genuine: bool) -> None:
-        with self._database.transaction():
-            enrolment, _ = self._verdicts.find(self._customers.find_all(customer), verdict)
-            query, now = self._customers.take_query(enrolment, verdict), time.time()
-            if query and enrolment.allows_training:
-                role = Role.GENUINE if genuine else Role.FORGED
-                self._customers.add_capture(enrolment, role, query, verdict)
-            if genuine:
-                self._customers.set_tries(enrolment, Tries(), now)
-            else:
-                self._customers.set_tries(enrolment, Tries(FREE_TRIES, now), 0)
-                self._customers.learn(enrolment, None, now)
-            answer = "genuine" if genuine else "forged"
-            self._audit.record("feedback", enrolment.record.handle, f"{verdict}: {answer}")
+    def _keep(
+        self, enrolment: Enrolment, examined: Examined, verdict: Verdict, learn: bool
+    ) -> None:
+        store, query = self._store, examined.query
+        store.traces.add(enrolment, _SEEN[verdict.decision], examined.trace.data)
+        if verdict.decision is Decision.REVIEW:
+            store.captures.add(enrolment, Role.PENDING, query, verdict.id)
+        if verdict.decision is not Decision.ACCEPT:
+            return
+        store.visits.note(enrolment.owner)
+        if enrolment.allows_training:
+            store.captures.add(enrolment, Role.GENUINE, query, verdict.id)
+        if learn:
+            store.captures.add(enrolment, Role.LEARNED, query)
+            store.traces.add(enrolment, Seen.LEARNED, examined.trace.data)
+            count = min(enrolment.record.learned + 1, KEPT[Role.LEARNED])
+            store.customers.update(enrolment, learned=count, learned_at=time.time())
+
+
+def _repeats(examined: Examined, earlier: list[Traced]) -> bool:
+    return bool(earlier) and examined.trace.repeats([traced.data for traced in earlier])
+
+
+def _repeated(first: Recorded) -> Verdict:
+    """The answer to a retry."""
+    if first.genuine is False:
+        why = "staff have reported it as forged"
+        return replace(first.verdict, decision=Decision.REJECT, reasons=[why])
+    return first.verdict

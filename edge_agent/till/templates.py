@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
-from edge_agent.errors import EnrolmentError
+from edge_agent.errors import CaptureError, DamagedError, EnrolmentError
+from edge_agent.features.usable import usable_references
 from edge_agent.matchers.matcher import Template
 from edge_agent.release.calibration import Decision, Policy
 from edge_agent.signatures.kinds import Kind, Modality
 from edge_agent.signatures.signature import Signature
-from edge_agent.store.customers import Customers, Enrolment, Role
+from edge_agent.store.enrolment import Enrolment
+from edge_agent.store.store import Store
 from edge_agent.till.models import ActiveModels, Loaded
 
 LEARNING_INTERVAL = 20 * 3600  # seconds: at most one a day
@@ -15,8 +17,8 @@ LEARNING_POLICY = Policy(forgeries_accepted=0.01)
 
 
 class Templates:
-    def __init__(self, customers: Customers, models: ActiveModels):
-        self._customers, self._models = customers, models
+    def __init__(self, store: Store, models: ActiveModels):
+        self._store, self._models = store, models
         # A retry or a batch asks for the same one again. Enrolment numbers are never reused.
         self._last: tuple[object, Template] | None = None
 
@@ -24,12 +26,12 @@ class Templates:
         key, last = (enrolment.number, kind, enrolment.label(loaded.release.name)), self._last
         if last and last[0] == key:
             return last[1]
-        if template := self._customers.template(enrolment, kind, loaded.release.name):
+        if template := self._store.templates.get(enrolment, kind, loaded.release.name):
             self._last = key, template
         else:
             template = loaded.matcher.template(self.references(enrolment), kind)
             if keep:
-                self._customers.set_template(enrolment, kind, loaded.release.name, template)
+                self._store.templates.put(enrolment, kind, loaded.release.name, template)
         return template
 
     def forget(self) -> None:
@@ -37,25 +39,26 @@ class Templates:
 
     def references(self, enrolment: Enrolment) -> list[Signature]:
         """The originals, and then those that were learned."""
-        roles = Role.REFERENCE, Role.LEARNED
-        found = [s for role in roles for s in self._customers.captures(enrolment, role)]
-        if len(found) != enrolment.record.references + enrolment.record.learned:
-            raise EnrolmentError("the customer's references changed meanwhile; try again")
-        return found
+        try:
+            return usable_references(self._store.captures.references(enrolment))
+        except CaptureError as error:
+            raise EnrolmentError(
+                f"the stored references cannot be used ({error}); replace the enrolment"
+            ) from None
 
     def refresh(self, modality: Modality) -> Iterator[str]:
         """Embed every customer under the current release, yielding each id in turn.
 
         A query does this for its own customer when it must, so this only saves it the time.
         """
-        for enrolment in self._customers:
-            if enrolment.record.kind.modality is not modality:
+        for enrolment in self._store.customers:
+            if enrolment.modality is not modality:
                 continue
             loaded = self._models.get(modality)
             kind = loaded.release.manifest.calibration.usable(enrolment.record.kind)
             try:
                 self.get(enrolment, kind, loaded, keep=True)
-            except EnrolmentError:
+            except (DamagedError, EnrolmentError):
                 continue
             yield enrolment.record.customer
 

@@ -16,7 +16,7 @@ from tests.benchmarks.pictures import cedar
 from tests.benchmarks.speed import beside_torch, seconds
 from tests.helpers.pictures import saved
 from tests.helpers.support import program
-from trainer.networks.networks import SigNet
+from trainer.networks.signet import SigNet
 
 WRITERS = range(1, 56, 2)
 

@@ -39,8 +39,10 @@ def lost_after_kills(home, kills):
             process.join()
             while heard.poll():
                 acknowledged.append(heard.recv())
-    with Verifier(home) as till, till.store.database.snapshot():
+    with Verifier(home) as till:
         assert till.store.database.query("PRAGMA integrity_check") == [("ok",)]
-        whole = {e.record.customer for e in till.store.customers if till.templates.references(e)}
+        whole = {
+            e.record.customer for e in till.store.customers if till.store.captures.references(e)
+        }
         assert sum(entry.event == "enrol" for entry, _ in till.store.audit.entries()) == len(whole)
     return len(acknowledged), set(acknowledged) - whole

@@ -7,10 +7,10 @@ export function enrol() {
   form.reset();
   form.onsubmit = action(async () => {
     const customer = form.customer.value.trim();
-    const fields = { customer, allow_training: form.training.checked, replace: form.replace.checked };
+    const fields = { customer, allow_training: form.training.checked, replace: form.replace.checked, add: form.add.checked };
     const { customers } = await call("GET", "customers", { customer });
-    if (!fields.replace && customers.some(({ kind }) => kind !== "image")) {
-      throw new Error(`${customer} is already enrolled. Tick “Replace” to enrol them anew.`);
+    if (customers.length && !fields.replace && !fields.add) {
+      throw new Error(`${customer} is already enrolled. Tick “Replace” to enrol them anew, or “Add”.`);
     }
     collect({ ...fields, consent: "ticked on the signing page" }, []);
   });

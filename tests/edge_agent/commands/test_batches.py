@@ -19,7 +19,7 @@ from trainer.corpus.synthetic import synthetic_writer
 
 def test_a_batch_gives_each_claim_its_own_verdict(till):
     till.enrol("other", writer(2).genuine[:3])
-    till.enrol("other", [as_modality(s, Modality.IMAGE) for s in writer(2).genuine[:2]])
+    till.enrol("other", [as_modality(s, Modality.IMAGE) for s in writer(2).genuine[:2]], add=True)
     queries = writer(1).genuine[8:] + writer(2).genuine[8:]
     queries[3] = PenSignature(queries[3].xy, queries[3].starts)
     assert queries[3].kind is Kind.SHAPE

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edge_agent import ConflictError, NotEnrolledError, PenSignature, Policy
+from edge_agent import ConflictError, PenSignature, Policy, Verifier
 from edge_agent.guards.tries import HOLD_SECONDS
-from edge_agent.store.customers import KEPT, Role
+from edge_agent.store.captures import KEPT, Role
 from tests.helpers.replays import PEN, plotted
 from tests.helpers.support import writer
 
@@ -59,7 +59,7 @@ def test_a_customer_whose_references_are_as_even_is_accepted(till):
 
 def test_junk_neither_grows_the_traces_nor_flushes_an_accepted_one(till):
     decisions(till, OWN.genuine[7], *OTHER.genuine, *writer(3).genuine)
-    assert len(till.store.traces.of(till.store.customers.find("c-17"))) == 5 + 1 + 4
+    assert len(till.store.traces.of(till.store.customers.owner("c-17"))) == 5 + 1 + 4
     assert "replay" in till.verify("c-17", OWN.genuine[7]).reasons[0]
 
 
@@ -91,8 +91,8 @@ def test_a_retry_gets_the_first_verdict_and_its_key_serves_nothing_else(till):
 def test_a_request_can_tighten_the_policy_and_not_loosen_it(till):
     tight, loose = Policy(forgeries_accepted=1e-4), Policy(0.5, 0.5, 0.5)
     assert till.verify("c-17", OWN.genuine[14], stricter=tight).decision == "review"
-    till.rates = {"forgeries_accepted": 1e-4}
-    assert till.verify("c-17", OWN.genuine[15], stricter=loose).decision == "review"
+    with Verifier(till.home, policy=tight) as strict:
+        assert strict.verify("c-17", OWN.genuine[15], stricter=loose).decision == "review"
 
 
 def test_a_loop_is_flagged_at_enrolment_and_a_name_is_not(till):
@@ -111,8 +111,8 @@ def test_a_loop_is_flagged_at_enrolment_and_a_name_is_not(till):
     ],
 )
 def test_the_reasons_lead_with_what_was_changed(till, change, word):
-    till.rates = {"forgeries_accepted": 1e-4}
-    assert f"references in {word}" in till.score("c-17", change(OWN.genuine[7])).reasons[0]
+    with Verifier(till.home, policy=Policy(1e-4)) as strict:
+        assert f"references in {word}" in strict.score("c-17", change(OWN.genuine[7])).reasons[0]
 
 
 def test_the_template_learns_once_a_day_up_to_a_bound_and_keeps_the_originals(till, later):
@@ -126,7 +126,7 @@ def test_the_template_learns_once_a_day_up_to_a_bound_and_keeps_the_originals(ti
         later(DAY)
         last = till.verify("c-17", query)
     assert learned(till) == KEPT[Role.LEARNED]
-    references = till.templates.references(till.store.customers.find("c-17"))
+    references = till.store.captures.references(till.store.customers.find("c-17"))
     assert [r.fingerprint for r in references[:5]] == [r.fingerprint for r in OWN.genuine[:5]]
     assert till.score("c-17", OWN.genuine[19]).score > before
     till.feedback("c-17", last.id, genuine=False)
@@ -145,19 +145,3 @@ def test_small_steps_do_not_walk_the_template_to_a_forgers_hand(till, later):
         ).decision
         != "accept"
     )
-
-
-def test_feedback_turns_a_reviewed_query_into_a_training_sample(till):
-    till.set_training_consent("c-17", True)
-    verdict = till.verify("c-17", OWN.genuine[14], stricter=Policy(1e-4))
-    till.enrol("other", OTHER.genuine[:1])
-    with pytest.raises(NotEnrolledError, match="no recent verdict"):
-        till.feedback("other", verdict.id, genuine=True)
-    till.feedback("c-17", verdict.id, genuine=False)
-    enrolment = till.store.customers.find("c-17")
-    assert [
-        len(till.store.customers.captures(enrolment, r)) for r in (Role.PENDING, Role.FORGED)
-    ] == [
-        0,
-        1,
-    ]

@@ -105,7 +105,7 @@ def test_guided_enrolment_and_a_payment_on_a_small_till(service, unlock):
     with Verifier(service.home) as till:
         enrolment = till.store.customers.find(name)
         assert (enrolment.record.kind, enrolment.allows_training) == ("pressure", False)
-        assert len(till.templates.references(enrolment)[0].xy) == len(OWN.genuine[0].xy)
+        assert len(till.store.captures.references(enrolment)[0].xy) == len(OWN.genuine[0].xy)
 
     press(page, "Verify")
     for signature, word in ((OWN.genuine[7], "Accepted"), (OTHER.genuine[1], "Not accepted")):

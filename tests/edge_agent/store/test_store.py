@@ -30,7 +30,12 @@ def test_records_are_bound_to_their_customer(till):
     till.store.database.query(
         "UPDATE templates SET sealed = (SELECT sealed FROM templates WHERE enrolment = 2)"
     )
-    with pytest.raises(StoreError, match="tampered"):
+    assert till.verify("c-17", writer(2).genuine[7]).decision == "reject"
+    till.store.database.query(
+        """UPDATE customers SET name = (SELECT name FROM customers WHERE id = 1) WHERE id = 2;
+        DELETE FROM customers WHERE id = 1"""
+    )
+    with pytest.raises(StoreError, match="damaged"):
         till.verify("c-17", writer(2).genuine[7])
 
 

@@ -12,14 +12,14 @@ from edge_agent import (
     DeviceError,
     EnrolmentError,
     Modality,
-    NotEnrolledError,
+    Policy,
     ReleaseError,
-    TillsignError,
     Verifier,
 )
 from edge_agent.release.file import Release
-from edge_agent.store.customers import KEPT, Role
+from edge_agent.store.captures import KEPT, Role
 from edge_agent.till.models import installed_path
+from tests.helpers.stores import captures
 from tests.helpers.support import writer
 
 OWN, OTHER = writer(1), writer(2)
@@ -86,37 +86,17 @@ def test_bad_references_are_refused_and_the_old_ones_stay(till, references, caus
     assert till.score("c-17", OWN.genuine[12]) == before
 
 
-def test_an_enrolment_is_replaced_only_when_asked(till):
-    with pytest.raises(EnrolmentError, match="already enrolled"):
-        till.enrol("c-17", OTHER.genuine[:5])
-    assert till.score("c-17", OWN.genuine[7]).decision == "accept"
-    till.enrol("c-17", OTHER.genuine[:5], replace=True)
-    assert till.score("c-17", OWN.genuine[7]).decision == "reject"
-
-
-def test_customer_ids_are_only_text(till):
-    for name in ("'; DROP TABLE enrolments; --", "../../x", "顧客 7"):
-        till.enrol(name, OWN.genuine[:1])
-        assert till.store.customers.find(name).record.customer == name
-    for name in ("", " ", "a\nb", "x" * 201, "\udcff"):
-        with pytest.raises(TillsignError, match="customer id"):
-            till.enrol(name, OWN.genuine[:1])
-    with pytest.raises(NotEnrolledError):
-        till.verify("C-17", OWN.genuine[7])
-
-
 def test_a_stricter_policy_accepts_less(till):
-    def accepted():
+    def accepted(till):
         return sum(till.score("c-17", q).decision == "accept" for q in OWN.genuine + OWN.forged)
 
-    usual = accepted()
-    till.rates = {"forgeries_accepted": 0.0001}
-    assert accepted() < usual
+    with Verifier(till.home, policy=Policy(forgeries_accepted=0.0001)) as strict:
+        assert accepted(strict) < accepted(till)
 
 
 def test_samples_are_kept_only_with_consent_and_go_when_it_is_withdrawn(till):
     def samples():
-        return till.store.customers.captures(till.store.customers.find("c-17"), Role.GENUINE)
+        return captures(till, "c-17", Role.GENUINE)
 
     till.verify("c-17", OWN.genuine[7])
     with pytest.raises(EnrolmentError, match="not agreed"):
@@ -191,10 +171,8 @@ def test_verifying_opens_no_socket_and_imports_no_trainer(till):
 import os, sys, psutil
 sys.addaudithook(lambda event, _: os._exit(9) if event.startswith("socket.") else None)
 from edge_agent import Verifier
-from edge_agent.store.customers import Role
 with Verifier(sys.argv[1], device="cpu") as till:
-    customers = till.store.customers
-    till.verify("c-17", customers.captures(customers.find("c-17"), Role.REFERENCE)[0])
+    till.verify("c-17", till.store.captures.references(till.store.customers.find("c-17"))[0])
 print(len(psutil.Process().net_connections("all")), os.environ["ORT_DISABLE_TELEMETRY"])
 print(sorted({"torch", "onnx", "trainer", "paho"} & set(sys.modules)))
 """

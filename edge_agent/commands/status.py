@@ -1,0 +1,95 @@
+"""status."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from msgspec.structs import asdict
+
+from broker.support.console import Json, plain, print_json
+from broker.support.extras import has_extra
+from edge_agent.commands import options as o
+from edge_agent.errors import MissingKeyError
+from edge_agent.federation.report import fleet_report
+from edge_agent.release.file import starter_path
+from edge_agent.release.runtime import Device
+from edge_agent.signatures.kinds import Modality
+from edge_agent.store.files import count_customers, has_store
+from edge_agent.store.store import Store
+from edge_agent.till.models import ActiveModels, Loaded
+from edge_agent.till.retention import CLOCK_BEHIND, retention_days
+from edge_agent.till.verifier import find_home
+
+Facts = dict[str, object]
+
+
+def status(
+    home: o.Home = None,
+    model: o.ModelFile = None,
+    device: o.ComputeDevice = Device.AUTO,
+    json: Json = False,
+) -> None:
+    """Show the models, the device that runs them, and the store. It works without the key."""
+    home = find_home(home)
+    models, (stored, consenting) = ActiveModels(home, model, device), _store_facts(home)
+    facts = {"version": version("tillsign"), "home": str(home), **stored}
+    facts |= {"device": models.get().matcher.device, "model": models.get().release.name}
+    described = {
+        modality: _model_facts(models.get(modality), modality)
+        | {"allow_training": consenting.get(modality)}
+        | fleet_report(home, modality)
+        for modality in (Modality if has_extra("image") else [Modality.PEN])
+    }
+    if json:
+        print_json(facts | described)
+        return
+    _print_facts(facts, "")
+    for modality, lines in described.items():
+        print(f"\n{modality}")
+        _print_facts(lines, "  ")
+
+
+def _store_facts(home: Path) -> tuple[Facts, dict[Modality, int]]:
+    """And how many agreed to training. It makes no store, whose key the service might not have."""
+    if not has_store(home):
+        none = {"customers": 0, "retention_days": 0, "warnings": ["this home has no store yet"]}
+        return none, dict.fromkeys(Modality, 0)
+    try:
+        store = Store(home)
+    except MissingKeyError as error:
+        warnings = [f"without the key, the store was not checked: {error}"]
+        return {
+            "customers": count_customers(home),
+            "retention_days": None,
+            "warnings": warnings,
+        }, {}
+    with store:
+        warnings = [
+            f"customer {name!a} has the same id as another, in another spelling; erase one"
+            for name in store.customers.namesakes()
+        ]
+        warnings += [CLOCK_BEHIND] * (store.visits.now() is None)
+        facts = {"customers": len(store.customers), "retention_days": retention_days(store)}
+        consenting = {modality: store.customers.count_consenting(modality) for modality in Modality}
+        return {**facts, "warnings": warnings}, consenting
+
+
+def _model_facts(loaded: Loaded, modality: Modality) -> Facts:
+    manifest, warnings = loaded.release.manifest, []
+    if loaded.path == starter_path(modality):
+        warnings.append("the starter model comes from research corpora with no commercial licence")
+    if not manifest.calibration.forgeries_measured:
+        warnings.append("the skilled-forgery rate is unmeasured, so accept is conservative")
+    return {
+        "model": loaded.release.name,
+        "file": str(loaded.path),
+        "trained_on": ", ".join(manifest.provenance.corpora),
+        **asdict(manifest.policy),
+        "warnings": warnings,
+    }
+
+
+def _print_facts(facts: Facts, indent: str) -> None:
+    for name, entry in facts.items():
+        for line in entry if isinstance(entry, list) else [entry]:
+            if line is not None:
+                print(f"{indent}{name}: {plain(str(line))}")

@@ -1,0 +1,50 @@
+"""What a backup or a transfer holds: a head, a backup's audit log, and then the enrolments."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from edge_agent.guards.tries import Tries
+from edge_agent.store.archive import read_archive
+from edge_agent.store.audit import Entry
+from edge_agent.store.captures import Role
+from edge_agent.store.enrolment import Record
+from edge_agent.store.erasures import Erasure
+from edge_agent.store.traces import Seen
+
+REFERENCES = (Role.REFERENCE, Role.LEARNED)
+SAMPLES = (Role.GENUINE, Role.FORGED)
+
+
+class Head(Struct, tag="head"):
+    made_at: float
+    transfer: bool
+    erasures: list[Erasure]
+    """Those that its customers came after."""
+    retention: bytes | None
+
+
+class Logged(Struct, tag="audit"):
+    entry: Entry
+
+
+class Dossier(Struct, tag="customer"):
+    """One enrolment."""
+
+    record: Record
+    allows_training: bool
+    used_at: float | None
+    tries: Tries
+    captures: list[tuple[Role, bytes]]
+    traces: list[tuple[Seen, bytes]]
+
+
+_RECORDS: msgspec.msgpack.Decoder[Head | Logged | Dossier] = msgspec.msgpack.Decoder(
+    Head | Logged | Dossier
+)
+
+
+def read_records(path: Path, passphrase: str) -> Iterator[Head | Logged | Dossier]:
+    return map(_RECORDS.decode, read_archive(path, passphrase))

@@ -1,0 +1,59 @@
+"""One customer's references of one modality, as the store describes them."""
+
+from dataclasses import dataclass
+
+import msgspec
+from msgspec import Struct
+
+from edge_agent.guards.tries import Tries
+from edge_agent.signatures.kinds import Kind, Modality
+from edge_agent.store.cipher import Cipher
+
+TEMPLATE_VERSION = 2
+"""Raise it when a template's content changes. Stored ones are then made again."""
+
+
+class Record(Struct, frozen=True):
+    """The part that is encrypted."""
+
+    customer: str
+    kind: Kind
+    references: int
+    enrolled_at: float
+    """Seconds since the epoch, by the till's clock."""
+    consent: str
+    """How they agreed to verification."""
+    handle: str
+    """Stands for them in the audit log."""
+    warnings: list[str]
+    learned: int = 0
+    learned_at: float | None = None
+
+    def sealed(self, owner: bytes, cipher: Cipher) -> bytes:
+        return cipher.seal(msgspec.msgpack.encode(self), owner, "record")
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    """The last three fields are the customer's, and the same for both modalities."""
+
+    number: int
+    owner: bytes
+    """Stands for the customer in the database."""
+    record: Record
+    allows_training: bool
+    used_at: float | None
+    """Their last visit, or None if the clock was wrong at the time."""
+    tries: Tries
+
+    @property
+    def modality(self) -> Modality:
+        return self.record.kind.modality
+
+    def no_earlier(self, now: float) -> float:
+        """What happens now comes after their last visit, whatever the clock says."""
+        return max(now, self.used_at or 0)
+
+    def label(self, model: str) -> str:
+        """Tells a current template from one of another release, or of other references."""
+        return f"{TEMPLATE_VERSION}/{model}/{self.record.learned}/{self.record.learned_at}"

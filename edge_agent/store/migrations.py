@@ -1,0 +1,141 @@
+"""The store's tables, as the steps that made them. Never change a step that was released."""
+
+import logging
+from contextlib import suppress
+
+import msgspec
+
+from broker.support.sqlite import Migration, Sqlite
+from edge_agent.errors import DamagedError
+from edge_agent.guards.clock import EARLIEST
+from edge_agent.store.cipher import Cipher
+from edge_agent.store.ids import normalised
+
+log = logging.getLogger(__name__)
+
+AUDIT_HEAD, RETENTION = "audit head", "retention"  # the names of facts
+
+# Enrolment numbers are never reused, so work begun for a replaced enrolment cannot land on its
+# successor.
+_NUMBER = "id INTEGER PRIMARY KEY AUTOINCREMENT"
+_ENROLMENT = "enrolment INTEGER NOT NULL REFERENCES enrolments ON DELETE CASCADE"
+_OWNER = "owner BLOB NOT NULL REFERENCES customers (owner) ON DELETE CASCADE ON UPDATE CASCADE"
+
+
+def migrations(db: Sqlite, cipher: Cipher) -> list[Migration]:
+    return [lambda: _create(db, cipher), lambda: _put_customers_above_enrolments(db, cipher)]
+
+
+def _create(db: Sqlite, cipher: Cipher) -> None:
+    row = f"{_NUMBER}, {_ENROLMENT}, role TEXT NOT NULL"
+    db.query(f"""
+    CREATE TABLE key_check (value BLOB NOT NULL);
+    CREATE TABLE facts (name TEXT PRIMARY KEY, sealed BLOB NOT NULL);
+    CREATE TABLE audit (id INTEGER PRIMARY KEY, entry BLOB NOT NULL);
+    CREATE TABLE enrolments ({_NUMBER},
+        owner BLOB NOT NULL, modality TEXT NOT NULL, record BLOB NOT NULL, used_at REAL NOT NULL,
+        failures INTEGER DEFAULT 0, failed_at REAL DEFAULT 0, UNIQUE (owner, modality));
+    CREATE TABLE consents ({_ENROLMENT} PRIMARY KEY);
+    CREATE TABLE captures ({row}, verdict INTEGER, sealed BLOB);
+    CREATE TABLE traces ({row}, sealed BLOB);
+    CREATE TABLE verdicts ({row}, decision TEXT, request BLOB, sealed BLOB);
+    CREATE INDEX captures_of ON captures (enrolment, role);
+    CREATE INDEX traces_of ON traces (enrolment, role);
+    CREATE INDEX verdicts_of ON verdicts (enrolment, role);
+    CREATE TABLE templates ({_ENROLMENT}, kind TEXT, model TEXT, sealed BLOB,
+        UNIQUE (enrolment, kind));
+    CREATE TABLE outbox (round TEXT PRIMARY KEY, modality TEXT NOT NULL, payload BLOB NOT NULL);
+    CREATE TABLE outbox_sources (round TEXT REFERENCES outbox ON DELETE CASCADE,
+        enrolment INTEGER PRIMARY KEY REFERENCES consents ON DELETE CASCADE);
+    CREATE TRIGGER discard_update BEFORE DELETE ON consents BEGIN DELETE FROM outbox
+        WHERE round IN (SELECT round FROM outbox_sources WHERE enrolment = old.enrolment); END;
+    """)
+    db.query("INSERT INTO key_check VALUES (?)", (cipher.check,))
+    db.query("INSERT INTO facts VALUES (?, ?)", (AUDIT_HEAD, cipher.seal(b"", b"", AUDIT_HEAD)))
+
+
+def _put_customers_above_enrolments(db: Sqlite, cipher: Cipher) -> None:
+    """Consent, tries, traces and verdicts become the customer's, and outlast a replacement.
+
+    Every table hangs from `customers`, so deleting that row leaves nothing of them.
+    """
+    db.query(f"""
+    CREATE TABLE customers (id INTEGER PRIMARY KEY, owner BLOB NOT NULL UNIQUE, name BLOB NOT NULL,
+        trains INTEGER DEFAULT 0, used_at REAL, failures INTEGER DEFAULT 0,
+        failed_at REAL DEFAULT 0);
+    INSERT INTO customers
+        SELECT min(id), owner, owner, count(enrolment) > 0,
+            iif(min(used_at) < {EARLIEST}, NULL, max(used_at)), max(failures), max(failed_at)
+        FROM enrolments LEFT JOIN consents ON enrolment = id GROUP BY owner;
+    DROP TABLE consents;
+    """)
+    owned = "JOIN enrolments ON enrolments.id = enrolment"
+    _rebuild(
+        db,
+        "outbox_sources",
+        f"round TEXT REFERENCES outbox ON DELETE CASCADE, {_ENROLMENT} PRIMARY KEY",
+        "SELECT * FROM outbox_sources",
+    )
+    _rebuild(
+        db,
+        "traces",
+        f"""{_NUMBER}, {_OWNER}, enrolment INTEGER REFERENCES enrolments ON DELETE CASCADE,
+            role TEXT NOT NULL, sealed BLOB""",
+        f"""SELECT traces.id, owner,
+            iif(role IN ('reference trace', 'learned trace'), enrolment, NULL), role, sealed
+            FROM traces {owned}""",
+    )
+    _rebuild(
+        db,
+        "verdicts",
+        f"""{_NUMBER}, {_OWNER}, modality TEXT NOT NULL, decision TEXT, request BLOB,
+            genuine INTEGER, sealed BLOB""",
+        f"""SELECT verdicts.id, owner, modality, decision, request, NULL, sealed
+            FROM verdicts {owned}""",
+    )
+    _rebuild(
+        db,
+        "enrolments",
+        f"{_NUMBER}, {_OWNER}, modality TEXT, record BLOB NOT NULL, UNIQUE (owner, modality)",
+        "SELECT id, owner, modality, record FROM enrolments",
+    )
+    db.query("""
+    CREATE INDEX customers_named ON customers (name);
+    CREATE INDEX customers_used ON customers (used_at);
+    CREATE INDEX customers_training ON customers (owner) WHERE trains;
+    CREATE INDEX traces_of ON traces (owner, role);
+    CREATE INDEX traces_of_references ON traces (enrolment) WHERE enrolment IS NOT NULL;
+    CREATE INDEX verdicts_of ON verdicts (owner);
+    CREATE TRIGGER discard_update BEFORE DELETE ON enrolments BEGIN DELETE FROM outbox
+        WHERE round IN (SELECT round FROM outbox_sources WHERE enrolment = old.id); END;
+    """)
+    for owner, sealed in db.query("SELECT owner, record FROM enrolments"):
+        with suppress(DamagedError):
+            stored = msgspec.msgpack.decode(cipher.recover(sealed, owner, "record"))["customer"]
+            if (customer := normalised(stored)) != stored:
+                name = cipher.pseudonym(customer)
+                db.query("UPDATE customers SET name = ? WHERE owner = ?", (name, owner))
+    if db.query("SELECT 1 FROM customers GROUP BY name HAVING count(*) > 1"):
+        log.warning("some customers' ids differ only in spelling; tillsign status lists them")
+    # Staff's answers were only in the audit log, as "12: forged". A log that came with a restore
+    # may use a verdict's number twice, so the last entry about each number counts.
+    db.query("""
+    WITH entries AS MATERIALIZED (
+        SELECT id, CAST(entry AS TEXT) AS entry FROM audit WHERE json_valid(CAST(entry AS TEXT))),
+    last AS (
+        SELECT CAST(entry ->> 'detail' AS INTEGER) AS verdict, entry, max(id) FROM entries
+        WHERE entry ->> 'event' IN ('verify', 'feedback') GROUP BY verdict)
+    UPDATE verdicts SET genuine = entry ->> 'detail' LIKE '%genuine'
+    FROM last WHERE verdict = verdicts.id AND entry ->> 'event' = 'feedback'
+    """)
+
+
+def _rebuild(db: Sqlite, table: str, columns: str, rows: str) -> None:
+    """SQLite cannot alter a constraint. The new table goes on numbering where the old one ended."""
+    db.query(f"""
+    CREATE TABLE rebuilt ({columns});
+    UPDATE sqlite_sequence SET name = 'rebuilt' WHERE name = '{table}';
+    INSERT INTO rebuilt {rows};
+    DROP TABLE {table};
+    ALTER TABLE rebuilt RENAME TO {table};
+    """)

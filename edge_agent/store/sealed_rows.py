@@ -1,0 +1,28 @@
+"""Every encrypted row that hangs from a customer, for the jobs that must not miss one."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from edge_agent.store.database import Database
+from edge_agent.store.verdicts import PURPOSE
+
+_QUERIES = {
+    "captures": """SELECT id, CAST(role AS BLOB), sealed FROM captures
+        WHERE enrolment IN (SELECT id FROM enrolments WHERE owner = ?)""",
+    "traces": "SELECT id, CAST(role AS BLOB), sealed FROM traces WHERE owner = ?",
+    "verdicts": f"SELECT id, CAST('{PURPOSE}' AS BLOB), sealed FROM verdicts WHERE owner = ?",
+}
+
+
+class SealedRow(NamedTuple):
+    table: str
+    number: int
+    purpose: str
+    sealed: bytes
+
+
+def sealed_rows(database: Database, owner: bytes) -> Iterator[SealedRow]:
+    """Templates are left out, since they are made again as they are needed."""
+    for table, sql in _QUERIES.items():
+        for number, purpose, sealed in database.query(sql, (owner,)):
+            yield SealedRow(table, number, purpose.decode(errors="replace"), sealed)

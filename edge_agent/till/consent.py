@@ -1,0 +1,69 @@
+"""What a customer may ask: to take part in training or not, and to be forgotten."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from itertools import starmap
+from typing import NamedTuple
+
+from edge_agent.errors import EnrolmentError
+from edge_agent.signatures.signature import Signature
+from edge_agent.store.captures import Role
+from edge_agent.store.database import turns
+from edge_agent.store.enrolment import Enrolment
+from edge_agent.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def set_training_consent(store: Store, customer: str, allowed: bool) -> None:
+    with store.database.transaction():
+        enrolment = store.customers.find_all(customer)[0]
+        record_consent(store, enrolment, allowed)
+        answer = "given" if allowed else "withdrawn"
+        store.audit.record("training consent", enrolment.record.handle, answer)
+    store.database.flush_deletions()
+
+
+def record_consent(store: Store, enrolment: Enrolment, allowed: bool) -> None:
+    """Call it inside a transaction."""
+    store.customers.set_consent(enrolment.owner, allowed)
+    if not allowed:
+        store.erasures.note("training", [(enrolment.record.customer, 0)])
+
+
+def add_training_sample(store: Store, customer: str, signature: Signature, genuine: bool) -> None:
+    with store.database.transaction():
+        enrolment = store.customers.find(customer, signature.kind.modality)
+        if not enrolment.allows_training:
+            raise EnrolmentError(f"customer {customer!r} has not agreed to training")
+        store.captures.add(enrolment, Role.GENUINE if genuine else Role.FORGED, signature)
+
+
+class Leaving(NamedTuple):
+    owner: bytes
+    customer: str | None
+    """None if damage has taken the id."""
+    due: float = 0.0
+    """When their retention period ended, or 0 for their own request."""
+
+
+def erase(store: Store, customers: Sequence[str], why: str) -> None:
+    """Nobody is erased if one is unknown. It opens no record, so it erases a damaged one too."""
+    found = {store.customers.find_owner(customer): customer for customer in customers}
+    for turn in turns(starmap(Leaving, found.items())):
+        with store.database.transaction():
+            forget(store, turn, why)
+    if any(map(store.customers.owners_named, customers)):
+        log.warning("another customer has the same id in another spelling, and was not erased")
+    store.database.flush_deletions()
+
+
+def forget(store: Store, leaving: Iterable[Leaving], why: str) -> int:
+    """Call it inside a transaction. Returns how many."""
+    gone = []
+    for one in leaving:
+        store.audit.record("erase", store.customers.handle(one.owner), why)
+        store.customers.remove(one.owner)
+        gone.append(one)
+    store.erasures.note("everything", [(one.customer, one.due) for one in gone if one.customer])
+    return len(gone)

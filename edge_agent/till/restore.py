@@ -1,0 +1,120 @@
+"""Take in the customers of a backup or a transfer, in short turns between payments."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+from edge_agent.errors import StoreError
+from edge_agent.guards.clock import DAY
+from edge_agent.store import codec
+from edge_agent.store.archive_records import REFERENCES, Dossier, Head, Logged, read_records
+from edge_agent.store.audit import Entry
+from edge_agent.store.database import turns
+from edge_agent.store.enrolment import Record
+from edge_agent.store.erasures import What
+from edge_agent.store.migrations import RETENTION
+from edge_agent.store.store import Store
+from edge_agent.store.traces import OF_REFERENCES
+
+TRANSFER_DAYS = 7
+"""The receiving till cannot know of a later erasure at the sender, so a transfer soon expires."""
+
+
+class Archive:
+    """A backup or a transfer. It is read to its end first, so that a bad one changes nothing."""
+
+    def __init__(self, path: Path, passphrase: str):
+        self._records = partial(read_records, path, passphrase)
+        (self._head,) = (record for record in self._records() if isinstance(record, Head))
+        if self._head.transfer and abs(time.time() - self._head.made_at) > TRANSFER_DAYS * DAY:
+            raise StoreError(
+                f"the transfer is over {TRANSFER_DAYS} days old, or a till's clock is wrong; "
+                "have it made again"
+            )
+
+    def restore(self, store: Store) -> Counter[str]:
+        """It overwrites no sound enrolment. If it is cut off, running it again finishes it.
+
+        Returns how many enrolments were `added`, `already here`, and `erased` since.
+        """
+        head, intake = self._head, _Intake(store, self._head)
+        store.erasures.merge(head.erasures)
+        if head.retention and not store.database.fact(RETENTION):
+            store.database.set_fact(RETENTION, head.retention)
+        for kind, records in groupby(self._records(), type):
+            if kind is Logged:
+                _adopt_log(store, (r.entry for r in records if isinstance(r, Logged)))
+            else:
+                intake.take_all(r for r in records if isinstance(r, Dossier))
+        if not head.transfer:
+            with store.database.transaction():
+                detail = ", ".join(f"{count} {what}" for what, count in intake.counts.items())
+                store.audit.record("restore", detail=detail)
+        return intake.counts
+
+
+def _adopt_log(store: Store, entries: Iterator[Entry]) -> None:
+    for turn in turns(store.audit.lacking(entries)):
+        with store.database.transaction():
+            for entry in turn:
+                store.audit.append(entry)
+
+
+class _Intake:
+    def __init__(self, store: Store, head: Head):
+        self._store, self._transfer, self._known = store, head.transfer, set(head.erasures)
+        self._added: set[bytes] = set()
+        self.counts: Counter[str] = Counter({"added": 0, "already here": 0, "erased": 0})
+
+    def take_all(self, dossiers: Iterator[Dossier]) -> None:
+        for turn in turns(groupby(dossiers, lambda dossier: dossier.record.customer)):
+            with self._store.database.transaction():
+                for dossier in (one for _, theirs in turn for one in theirs):
+                    self.counts[outcome := self._take(dossier)] += 1
+                    if self._transfer:
+                        self._store.audit.record("transfer in", dossier.record.handle, outcome)
+
+    def _take(self, dossier: Dossier) -> str:
+        store, record = self._store, dossier.record
+        if self._erased_since(record, "everything"):
+            return "erased"
+        owner = store.database.cipher.pseudonym(record.customer)
+        if set(store.customers.owners_named(record.customer)) <= self._added:
+            self._added.add(owner)
+        elif not self._repairs(owner, record):
+            return "already here"
+        new, enrolment = owner in self._added, store.customers.add(record)
+        trains = dossier.allows_training and not self._erased_since(record, "training")
+        if new:
+            store.customers.set_consent(owner, trains or enrolment.allows_training)
+            store.customers.set_tries(owner, max(enrolment.tries, dossier.tries))
+            store.visits.set(owner, max(enrolment.used_at or 0, dossier.used_at or 0))
+        for role, data in dossier.captures:
+            if role in REFERENCES or (trains and (new or enrolment.allows_training)):
+                store.captures.add(enrolment, role, codec.load_capture(data))
+        for seen, trace in dossier.traces:
+            if new or seen in OF_REFERENCES:
+                store.traces.add(enrolment, seen, trace)
+        return "added"
+
+    def _repairs(self, owner: bytes, record: Record) -> bool:
+        """Whether the enrolment is here, but damaged.
+
+        A customer who is here gains no other modality, since a replacement may have dropped it.
+        """
+        if (modality := record.kind.modality) not in self._store.customers.numbers(owner):
+            return False
+        for held in self._store.customers.readable(owner):
+            if held.modality is modality:
+                same = held.record.enrolled_at == record.enrolled_at
+                return same and self._store.captures.count_sound(held) < record.references
+        return True  # its record is damaged beyond repair
+
+    def _erased_since(self, record: Record, what: What) -> bool:
+        return any(
+            erasure.what == what and erasure.stands and erasure not in self._known
+            for erasure in self._store.erasures.of(record.customer)
+        )
