@@ -33,9 +33,7 @@ def decode(data: bytes) -> PenSignature:
         raise CaptureError("no header row names the columns x and y")
     line, separator, header = found
     index, tick = _columns(header)
-    values = _only_numbers(lines[line:], separator, len(header), index) or _cell_by_cell(
-        table.split(lines[line:], separator, line + 1), separator, header, index
-    )
+    values = _values(table.split(lines[line:], separator, line + 1), separator, header, index)
     time = values["t"] * (tick or 1) if "t" in values else None
     pressure = values.get("pressure")
     keep, starts = _strokes(len(values["x"]), values.get("stroke"), time, pressure)
@@ -48,22 +46,7 @@ def decode(data: bytes) -> PenSignature:
     )
 
 
-def _only_numbers(
-    lines: list[str], separator: str, width: int, index: dict[str, int]
-) -> dict[str, np.ndarray] | None:
-    """The columns of a file as programs write it, several times as fast. None for any other."""
-    if separator != "," or not any(lines):
-        return None
-    try:
-        numbers = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
-    except ValueError:
-        return None
-    if numbers.shape[1] != width or not np.isfinite(numbers).all():
-        return None
-    return {name: numbers[:, at] for name, at in index.items()}
-
-
-def _cell_by_cell(
+def _values(
     everything: list[table.Row], separator: str, header: list[str], index: dict[str, int]
 ) -> dict[str, np.ndarray]:
     rows = [
@@ -140,6 +123,8 @@ def _refuse_grouped_digits(
     rows: Sequence[table.Row], cells: dict[str, list[str]], separator: str
 ) -> None:
     """`987` beside `1.234` may mean 1234, and the wrong guess would distort the signature."""
+    if separator == "," and not any("," in "".join(column) for column in cells.values()):
+        return
     grouped, small = None, False
     for name, column in cells.items():
         for (line, _), cell in zip(rows, column, strict=True):
@@ -163,7 +148,7 @@ def _strokes(
     keep, starts = np.ones(count, bool), np.zeros(count, bool)
     if labels is not None:
         # A blank cell continues the stroke above it, as under a merged cell.
-        at = np.flatnonzero(labels != "") if labels.dtype == object else np.arange(count)
+        at = np.flatnonzero(labels != "")
         starts[at] = np.append(True, labels[at[1:]] != labels[at[:-1]])
         return keep, starts
     if pressure is not None and pressure.max() > 0:
