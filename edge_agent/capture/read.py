@@ -3,21 +3,25 @@
 import codecs
 import os
 from dataclasses import replace
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 from edge_agent.capture import (
     base30,
     hwr,
     inkml,
     jsignature,
+    json_points,
     picture,
     plain_csv,
     point_array,
     signature_pad,
     svc2004,
+    svg,
     three_byte_ascii,
     topaz,
+    unsupported,
     vector_text,
+    wrappers,
 )
 from edge_agent.errors import CaptureError
 from edge_agent.signatures.image import ImageSignature
@@ -26,6 +30,7 @@ from edge_agent.signatures.signature import Signature
 
 MAX_BYTES = picture.MAX_BYTES
 MAX_PEN_BYTES = 8 * 2**20
+MAX_WRAPPERS = 4
 
 
 class Format(Protocol):
@@ -34,25 +39,30 @@ class Format(Protocol):
     @property
     def NAME(self) -> str: ...
 
-    def recognise(self, data: bytes) -> bool: ...
+    def recognise(self, data: bytes, /) -> bool: ...
 
     def decode(self, data: bytes) -> Signature: ...
 
 
-_BINARY: tuple[Format, ...] = (picture, point_array.LITTLE_ENDIAN, point_array.BIG_ENDIAN)
-_TEXT: tuple[Format, ...] = (
+# The first that recognises a file reads it.
+_READERS: tuple[Format, ...] = (
+    picture,
+    point_array.LITTLE_ENDIAN,
+    point_array.BIG_ENDIAN,
     signature_pad,
     jsignature,
+    json_points,
     inkml,
-    plain_csv,
-    svc2004,
-    hwr,
+    svg,
     vector_text,
     topaz,
     base30,
     three_byte_ascii,
+    plain_csv,
+    svc2004,
+    hwr,
 )
-FORMATS = {reader.NAME: reader for reader in _BINARY + _TEXT}
+FORMATS = {reader.NAME: reader for reader in _READERS}
 
 
 def read_signature(
@@ -84,9 +94,8 @@ def decode_signature(
 ) -> Signature:
     """As `read_signature`, for bytes. `name` stands in error messages."""
     try:
-        text = data.removeprefix(codecs.BOM_UTF8)
-        reader = _reader(text, format)
-        signature = reader.decode(text)
+        reader, content = _opened(data, None if format is None else _named(format))
+        signature = reader.decode(content)
         if isinstance(signature, ImageSignature):
             return replace(signature, name=name)
         if time_unit:
@@ -104,25 +113,53 @@ def _in_unit(signature: PenSignature, tick: float) -> PenSignature:
     return replace(signature, time=signature.time * (tick / (signature.tick or 1)), tick=tick)
 
 
-def _reader(data: bytes, format: str | None) -> Format:
-    if len(data) > (limit := MAX_BYTES if picture.recognise(data) else MAX_PEN_BYTES):
-        raise CaptureError(f"the file is over the limit of {limit // 2**20} MiB")
+def is_quick(data: bytes) -> bool:
+    """Whether few bytes mean little work, which a picture, curves or a wrapper cannot promise."""
+    try:
+        reader = next((reader for reader in _READERS if reader.recognise(data)), None)
+    except CaptureError:
+        return False
+    return reader not in (None, picture, svg)
+
+
+def _named(format: str) -> Format:
+    if (name := format.lower().replace("_", "-")) not in FORMATS:
+        raise CaptureError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
+    return FORMATS[name]
+
+
+def _opened(data: bytes, named: Format | None) -> tuple[Format, bytes]:
+    """The reader for the data, and what is left of the data once its wrappers are off."""
+    for _ in range(MAX_WRAPPERS + 1):
+        data = data.removeprefix(codecs.BOM_UTF8)
+        _refuse_by_size(data)
+        unsupported.refuse_by_name(data)
+        readers = [named] if named else _READERS if len(data) <= MAX_PEN_BYTES else [picture]
+        for reader in readers:
+            if reader.recognise(data):
+                return reader, data
+        if (inner := wrappers.unwrap(data)) is None:
+            return named or _refuse_unknown(data), data
+        data = inner
+    raise CaptureError(f"the capture is wrapped or encoded more than {MAX_WRAPPERS} times over")
+
+
+def _refuse_by_size(data: bytes) -> None:
+    if len(data) > MAX_PEN_BYTES:
+        limit = MAX_BYTES if wrappers.holds_picture(data) else MAX_PEN_BYTES
+        if len(data) > limit:
+            raise CaptureError(f"the file is over the limit of {limit // 2**20} MiB")
     if not data or data.isspace():
         raise CaptureError("the file is empty")
-    if format is not None:
-        if (name := format.lower().replace("_", "-")) not in FORMATS:
-            raise CaptureError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
-        return FORMATS[name]
-    for reader in FORMATS.values():
-        if reader.recognise(data):
-            return reader
+
+
+def _refuse_unknown(data: bytes) -> NoReturn:
     if point_array.resembles(data):
         raise CaptureError(
             "it looks like a point array, whose bytes do not say their order; "
             "give the format point-array-le (UnifiedPOS) or point-array-be"
         )
     raise CaptureError(
-        "the format is not recognised: a plain pen file is UTF-8 text with a header row that names "
-        "x and y, and a picture is PNG, JPEG, TIFF, BMP or WebP; "
-        f"the formats are {', '.join(FORMATS)}"
+        "the format is not recognised: a plain pen file has a header row that names x and y, "
+        f"and the formats are {', '.join(FORMATS)}"
     )

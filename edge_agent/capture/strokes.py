@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_agent.arrays import Bools, Floats, Ints
+from edge_agent.capture.lifts import without_lift_marks
 from edge_agent.errors import CaptureError
 from edge_agent.signatures.pen import MAX_POINTS, PenSignature
 
@@ -30,4 +31,14 @@ def from_strokes(strokes: Sequence[Floats | Ints]) -> PenSignature:
 def between_lifts(points: Floats | Ints, lifted: Bools) -> PenSignature:
     """For formats in which a special point lifts the pen."""
     starts = np.append(True, lifted)[:-1]
-    return PenSignature(points[~lifted].astype(float), starts[~lifted])
+    return without_lift_marks(PenSignature(points[~lifted].astype(float), starts[~lifted]))
+
+
+def joined(xy: Floats, starts: Bools) -> PenSignature:
+    """For pieces of a drawing: one that begins where the last ended continues its stroke."""
+    pieces = PenSignature(xy, starts)
+    touches = np.abs(np.diff(pieces.xy, axis=0)).max(axis=1) <= 1e-4 * np.ptp(xy, axis=0).max()
+    repeated = np.append(False, touches)
+    lands = starts & ~repeated
+    keep = ~(repeated & (starts | np.append(False, lands[:-1])))
+    return PenSignature(xy[keep], starts[keep])

@@ -10,6 +10,7 @@ from edge_agent.errors import CaptureError
 from edge_agent.signatures.pen import PenSignature
 
 NAME = "topaz"
+MAX_TRAILER = 128  # bytes of settings that may follow the strokes
 
 
 def recognise(data: bytes) -> bool:
@@ -52,9 +53,10 @@ def _mode_1(raw: bytes) -> PenSignature:
     except (struct.error, ValueError):
         strokes = []
     # Random bytes can pass for a few strokes, but they do not end where the string does.
-    if not strokes or len(raw[at:].rstrip(b"\0")) > 16:
+    if not strokes or len(raw[at:].rstrip(b"\0")) > min(max(at, 32), MAX_TRAILER):
         raise CaptureError(
             "the SigString is encrypted, cut short, or in compression mode 2 or above; "
-            "set EncryptionMode to 0, and SigCompressionMode to 0 or 1"
+            "set EncryptionMode to 0, and SigCompressionMode to 0 or 1, "
+            "or give the format if this is a point array"
         )
     return from_strokes(strokes)

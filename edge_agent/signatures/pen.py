@@ -12,6 +12,7 @@ from edge_agent.signatures.kinds import Kind
 
 MAX_POINTS = 100_000
 MAX_MAGNITUDE = 1e19  # admits epoch nanoseconds, and keeps every square finite
+MAX_ONE_LEVEL = 0.9  # the share of points at one pressure, from which it was not measured
 
 _MILLISECONDS = {"ms": 1.0, "s": 1e3, "us": 1e-3, "µs": 1e-3, "ns": 1e-6}
 
@@ -75,11 +76,17 @@ class PenSignature:
 
     @property
     def has_time(self) -> bool:
-        return _varies(self.time)
+        """A pad with no clock often fills the channel with a constant."""
+        return self.time is not None and bool((self.time != self.time[0]).any())
 
-    @property
+    @cached_property
     def has_pressure(self) -> bool:
-        return _varies(self.pressure)
+        """A mouse or a finger gives one level throughout, but for a 0 as it lands or lifts."""
+        if self.pressure is None:
+            return False
+        levels = np.sort(self.pressure[self.pressure != 0])
+        middle = levels[len(levels) // 2 :][:1]
+        return bool(np.count_nonzero(levels == middle) < MAX_ONE_LEVEL * len(levels))
 
     @cached_property
     def kind(self) -> Kind:
@@ -100,8 +107,3 @@ class PenSignature:
     def fingerprint(self) -> str:
         """Equal for two copies of one capture, wherever each lies and whichever way y grows."""
         return hashlib.sha256(np.abs(self.xy - self.xy[0]).tobytes()).hexdigest()[:32]
-
-
-def _varies(channel: Floats | None) -> bool:
-    """A pad that cannot measure a channel often fills it with a constant."""
-    return channel is not None and bool((channel != channel[0]).any())

@@ -103,7 +103,7 @@ def test_inkml_follows_its_channel_order_differences_and_resolution():
         (encode("3-byte-ascii", [[[1, 2], [1, 2]]])[0][:-2], "spaces trimmed"),
         (b"1,2^3,4^", "cut short"),
         (b'<!DOCTYPE ink [<!ENTITY a "1 2">]><ink><trace>&a;</trace></ink>', "DOCTYPE"),
-        (b"[" * 100_000, "not signature_pad"),
+        (b"[" * 100_000, "nested too deeply"),
         (b'[{"x": [1, 2], "y": [1]}]', "more x values"),
         (b"1,2^" * 300_000 + b"~", "limit"),
     ],
