@@ -1,6 +1,7 @@
 """Read SVC2004, CEDAR, BHSig260 or the plain layout, from a folder or a zip."""
 
 import logging
+import os
 import re
 import zipfile
 import zlib
@@ -18,7 +19,7 @@ from edge_agent.errors import CaptureError
 from edge_agent.features.usable import usable
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.signature import Signature
-from trainer.corpus.layouts import SVC2004, Place, place_of
+from trainer.corpus.layouts import SVC2004, Place, is_litter, places_of
 from trainer.corpus.writers import SYNTHETIC_PREFIX, CorpusError, Split, Writer
 
 log = logging.getLogger(__name__)
@@ -71,20 +72,29 @@ def _signatures(
     path: Path, corpus: Corpus, most_writers: int | None, jobs: int
 ) -> Iterator[tuple[Place, Signature]]:
     with _opened(path) as (everything, _):
-        names = _in_order(path, list(everything), most_writers)
+        found = sorted(name for name in everything if not is_litter(name))
+    if len(found) > MAX_FILES:
+        raise CorpusError(f"{path} has {len(found):,} files; the limit is {MAX_FILES:,}")
+    places = places_of(found)
+    names = _in_order(places, most_writers)
     if not names:
         raise CorpusError(
             f"{path} holds no WRITER/genuine/* files, and none named as in SVC2004 (U1S1.TXT), "
             "CEDAR (original_1_1.png) or BHSig260 (B-S-1-G-01.tif)"
         )
+    corpus.unusable += [
+        f"{name}: it is in no writer's genuine or forged folder"
+        for name in found
+        if name not in places
+    ]
     size = max(-(-len(names) // (4 * jobs)), LEAST_SHARE)
     shares = [names[start : start + size] for start in range(0, len(names), size)]
     decoded = (item for share in mapped(partial(_decode, path), shares, jobs) for item in share)
     for name, item in zip(names, decoded, strict=True):
         if isinstance(item, str):
             corpus.unusable.append(item)
-        elif place := place_of(PurePosixPath(name)):
-            yield place, item
+        else:
+            yield places[name], item
 
 
 def _decode(path: Path, names: list[str]) -> list[Signature | str]:
@@ -97,6 +107,8 @@ def _decode(path: Path, names: list[str]) -> list[Signature | str]:
                     decoded.append(usable(decode_signature(file.read(MAX_BYTES + 1), name=name)))
             except CaptureError as error:
                 decoded.append(str(error))
+            except OSError as error:
+                decoded.append(f"{name}: {error.strerror or error}")
     return decoded
 
 
@@ -104,23 +116,39 @@ def _decode(path: Path, names: list[str]) -> list[Signature | str]:
 def _opened(path: Path) -> Iterator[tuple[Iterable[str], Callable[[str], IO[bytes]]]]:
     """The files' names, and how to open one."""
     if path.is_dir():
-        names = (p.relative_to(path).as_posix() for p in path.rglob("*") if p.is_file())
-        yield names, lambda name: (path / name).open("rb")
+        yield _walk(path), lambda name: (path / name).open("rb")
         return
     try:
         with zipfile.ZipFile(path) as archive:
-            yield (name for name in archive.namelist() if not name.endswith("/")), archive.open
+            # Some of Windows's tools write backslashes.
+            stored = {PurePosixPath(n.replace("\\", "/")).as_posix(): n for n in archive.namelist()}
+            files = (name for name, written in stored.items() if written[-1:] not in "/\\")
+            yield files, lambda name: archive.open(stored[name])
     except OSError as error:
         raise CorpusError(f"{path}: {error.strerror}") from error
     except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise CorpusError(f"{path} is not a folder or a readable zip: {error}") from error
 
 
-def _in_order(path: Path, names: list[str], most_writers: int | None) -> list[str]:
+def _walk(root: Path) -> Iterator[str]:
+    """Links are followed, but not back to a folder above them."""
+
+    def refuse(error: OSError) -> None:
+        raise CorpusError(f"{error.filename}: {error.strerror}")
+
+    for name, inner, files in os.walk(root, onerror=refuse, followlinks=True):
+        folder = Path(name)
+        if folder.is_symlink() and any(map(folder.samefile, folder.parents)):
+            inner.clear()
+            continue
+        inner[:] = [name for name in inner if not is_litter(name)]
+        for file in files:
+            if not (folder / file).is_fifo():
+                yield (folder / file).relative_to(root).as_posix()
+
+
+def _in_order(places: dict[str, Place], most_writers: int | None) -> list[str]:
     """The corpus's files, genuine before forged, with `2` before `10`."""
-    if len(names) > MAX_FILES:
-        raise CorpusError(f"{path} has {len(names):,} files; the limit is {MAX_FILES:,}")
-    places = {name: place for name in names if (place := place_of(PurePosixPath(name)))}
     ordered = sorted(places, key=lambda name: (places[name].role == "forged", _natural(name)))
     writers = set(list(dict.fromkeys(places[name].writer for name in ordered))[:most_writers])
     return [name for name in ordered if places[name].writer in writers]

@@ -3,6 +3,7 @@ import http.server
 import json
 import shutil
 import threading
+import zipfile
 from functools import partial
 
 import pytest
@@ -44,6 +45,44 @@ def test_duplicates_litter_and_bad_files_are_left_out_and_counted(plain):
     assert summary["duplicates"] == 1
     assert len(summary["unusable"]) == 1
     assert "dot.csv: too few points" in summary["unusable"][0]
+
+
+@pytest.mark.parametrize(
+    ("genuine", "forged"),
+    [
+        ("{writer}/genuine/{file}", "{writer}/Forgeries/{file}"),
+        ("{writer}/genuine/day{day}/{file}", "{writer}/forged/by-{day}/{file}"),
+        ("genuine/{writer}/{file}", "forged/{writer}/{file}"),
+        ("all/genuine/{writer}/{file}", "all/forged/{writer}/by-{day}/{file}"),
+        ("all\\{writer}\\genuine\\{file}", "all\\{writer}\\forged\\{file}"),
+    ],
+)
+def test_other_arrangements_lose_no_file(tmp_path, plain, genuine, forged):
+    with zipfile.ZipFile(tmp_path / "other.zip", "w") as archive:
+        for path in plain.glob("*/*/*"):
+            form = genuine if path.parent.name == "genuine" else forged
+            day = 1 + (int(path.stem) > 6)
+            name = form.format(writer=path.parts[-3], file=path.name, day=day)
+            archive.writestr(name, path.read_bytes())
+    corpus = read_corpora([tmp_path / "other.zip"])
+    assert fingerprints(corpus.writers) == fingerprints(read_corpora([plain]).writers)
+    assert corpus.unusable == []
+
+
+def test_links_are_followed_and_a_file_with_no_place_is_named(tmp_path, plain):
+    first = min(plain.iterdir())
+    (first / "forged").rename(first / "doubtful")
+    (first / "genuine").rename(tmp_path / "elsewhere")
+    (first / "genuine").symlink_to(tmp_path / "elsewhere")
+    (first / "genuine/gone.csv").symlink_to(tmp_path / "gone")
+    (first / "loop").symlink_to(plain)
+    corpus = read_corpora([plain])
+    assert [len(writer.genuine) for writer in corpus.writers] == [12] * 4
+    assert [cause.split("/", 1)[1] for cause in corpus.unusable] == [
+        "doubtful/01.csv: it is in no writer's genuine or forged folder",
+        "doubtful/02.csv: it is in no writer's genuine or forged folder",
+        "genuine/gone.csv: No such file or directory",
+    ]
 
 
 def test_what_is_not_a_corpus_is_refused(tmp_path, plain):
