@@ -58,7 +58,7 @@ def _drift(signature: Signature) -> complex:
 
 def _marks(signature: Signature) -> Floats:
     if isinstance(signature, PenSignature) and (path := path_of(signature)).radius:
-        return marks_of(path).ravel()
+        return marks_of(path)
     return np.empty(0)
 
 
@@ -66,5 +66,5 @@ def _without_taps(signature: Signature, known: Floats) -> Signature:
     if not isinstance(signature, PenSignature):
         return signature
     path = path_of(signature)
-    strays = taps(path, known.reshape(-1, 3))
+    strays = taps(path, known)
     return path.without(strays) if strays.any() else signature

@@ -31,11 +31,12 @@ def second_finger(path: Path) -> Bools:
         tracks = _tracks(path.points, [first, *landings, last + 1])
         sizes = [extents(path.points[track], np.array([0]))[0] / path.radius for track in tracks]
         pen = tracks[int(np.argmax(sizes))]
+        resting = min(RESTING, path.lengths[first:last].max() / path.radius / SUDDEN)
         for track, size in zip(tracks, sizes, strict=True):
             brief = len(track) < BRIEF * len(strays) and pen[0] < track[0] < pen[-1]
             # What is left is writing, from a pad that does not report its lifts.
             strays[track] = track is not pen and (
-                size < RESTING or brief or len(track) <= FEW_POINTS
+                size < resting or brief or len(track) <= FEW_POINTS
             )
     return strays
 

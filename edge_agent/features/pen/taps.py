@@ -14,6 +14,8 @@ from edge_agent.features.pen.path import Path
 DOT = 0.08
 SMEAR = 0.25
 """The largest extents of a touch that hardly moved, and of one that slid a little."""
+MARKS_SHARE = 0.15
+"""Of all strokes' extents. Where small strokes add up to more, they are small letters."""
 FAR = 0.6
 """Further from the line than a writer puts a dot. A larger mark must be further still."""
 BESIDE = 0.3
@@ -21,6 +23,7 @@ DETOUR = 1.0
 """How far a dot, and a smear, must be from where the pen left off or went on."""
 PAUSE_MS = 600.0
 SAME_MARK = 0.6
+MARK_WIDTH = 4
 
 MAX_PAIRS = 1_000_000
 
@@ -28,7 +31,10 @@ MAX_PAIRS = 1_000_000
 def taps(path: Path, known: Floats | None = None) -> Bools:
     """The points of stray marks. `known` are the references' `marks_of`, where there are any."""
     stray = np.zeros(len(path.firsts), bool)
-    writing = path.sizes >= min(SMEAR * path.radius, path.sizes.max())
+    ranked = np.sort(path.sizes)
+    below = ranked.cumsum()
+    least = ranked[below.searchsorted(MARKS_SHARE * below[-1])]
+    writing = path.sizes >= min(SMEAR * path.radius, least)
     if writing.all() or not path.radius:
         return path.by_point(stray)
     marks, hops, paused = _marks_apart(path, writing)
@@ -42,20 +48,23 @@ def taps(path: Path, known: Floats | None = None) -> Bools:
         # Writers go back to dot an i, but do not start with it.
         stray[marks] = far & ~beside | (sizes < DOT / 2) & (marks < writing.argmax())
     elif odd.any():
-        stray[marks[odd]] = _distances(_described(path)[marks[odd]], known) > SAME_MARK
+        stray[marks[odd]] = (
+            _distances(_described(path)[marks[odd]], known.reshape(-1, MARK_WIDTH)) > SAME_MARK
+        )
     return path.by_point(stray)
 
 
 def marks_of(path: Path) -> Floats:
     """Generous, since a writer's dot is a dash on another day."""
-    return _described(path)[path.sizes < 2 * SMEAR * path.radius]
+    return _described(path)[path.sizes < 2 * SMEAR * path.radius].ravel()
 
 
 def _described(path: Path) -> Floats:
-    """(strokes, 3): where each starts, and how much of the ink comes before it."""
+    """(strokes, MARK_WIDTH): where each starts, its extent, and how much of the ink comes before it."""
     places = (path.points[path.firsts] - path.centre) / path.radius
     ink = np.append(0, path.lengths * path.by_point(path.sizes >= SMEAR * path.radius)[1:]).cumsum()
-    return np.column_stack([places.real, places.imag, 3 * ink[path.firsts] / (ink[-1] or 1)])
+    progress = ink[path.firsts] / (ink[-1] or 1)
+    return np.array([places.real, places.imag, 1.5 * path.sizes / path.radius, 3 * progress]).T
 
 
 def _marks_apart(path: Path, writing: Bools) -> tuple[Ints, Floats, Bools]:
