@@ -120,3 +120,50 @@ SLIPS = {
     "second finger, moving": partial(finger, pattern="run", moving=True),
     "second finger, on the signature": partial(finger, pattern="run", far=False),
 }
+
+
+def point_array(data):
+    """Any bytes, read as little-endian pairs of 16-bit numbers."""
+    xy = np.frombuffer(data[: len(data) // 4 * 4], "<u2").reshape(-1, 2)
+    return PenSignature(xy, np.arange(len(xy)) == 0)
+
+
+def _bytes(signature):
+    return terminal(signature).xy.astype("<u2").tobytes()
+
+
+def _wrong_order(signature, _):
+    coarse = terminal(signature)
+    return replace(coarse, xy=coarse.xy.astype("<u2").byteswap())
+
+
+def _shuffled(signature, rng, columns):
+    xy = signature.xy.copy()
+    xy[:, columns] = rng.permutation(xy[:, columns])
+    return replace(signature, xy=xy)
+
+
+def _tied(signature, _):
+    """Rows of 0,0 that stand for pen lifts, read as points."""
+    coarse = terminal(signature)
+    xy = np.insert(coarse.xy + 200, [*np.flatnonzero(coarse.starts), len(coarse.xy)], 0, axis=0)
+    return PenSignature(xy, np.arange(len(xy)) == 0)
+
+
+MISREADINGS = {
+    "wrong byte order": _wrong_order,
+    "nibble text as binary": lambda s, _: point_array(
+        bytes(48 + half for byte in _bytes(s) for half in divmod(byte, 16))
+    ),
+    "CSV as binary": lambda s, _: point_array("".join(f"{x:g},{y:g}\n" for x, y in s.xy).encode()),
+    "UTF-16 as binary": lambda s, _: point_array(_bytes(s).decode("latin-1").encode("utf-16-le")),
+    "one byte out of step": lambda s, _: point_array(_bytes(s)[1:]),
+    "floats as 16-bit numbers": lambda s, _: point_array(s.xy.astype("<f4").tobytes()),
+    "random bytes": lambda _, rng: point_array(rng.bytes(4 * rng.integers(30, 500))),
+    "rows shuffled": partial(_shuffled, columns=[0, 1]),
+    "rows shuffled, no time": lambda s, rng: _shuffled(terminal(s), rng, [0, 1]),
+    "one column shuffled": partial(_shuffled, columns=[1]),
+    "one column shuffled, no time": lambda s, rng: _shuffled(terminal(s), rng, [1]),
+    "time and y swapped": lambda s, _: replace(s, xy=np.c_[s.xy[:, 0], s.time], time=s.xy[:, 1]),
+    "lifts read as a point": _tied,
+}
