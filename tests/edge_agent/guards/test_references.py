@@ -94,8 +94,8 @@ def limits(strangers, genuine):
 
 @pytest.mark.parametrize(
     ("genuine_from", "limit"),
-    [(5, 101), (110.5, 102.5), (113, 104), (200, 189)],
-    ids=["far apart", "near", "overlapping", "a weak model"],
+    [(5, 101), (110.5, 102.5), (113, 104), (117, 106), (200, 109)],
+    ids=["far apart", "near", "overlapping", "a weak model", "a useless one"],
 )
 def test_the_limit_follows_the_releases_own_curves(genuine_from, limit):
     steps = np.arange(len(RATES))
