@@ -1,7 +1,7 @@
 """Put the routes, the page and admission together."""
 
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -46,17 +46,11 @@ class Failure:
     """At enrolment: the references to sign again, counted from 0."""
 
 
-def create_app(
-    open_till: Callable[[], Verifier], names: set[str] | None, rate: int, collect: Path | None
-) -> FastAPI:
-    # Threads that share a till wait for each other's transactions, so these three do not share.
-    tills = paying, managing, checking = open_till(), open_till(), open_till()
-
+def create_app(till: Verifier, names: set[str] | None, rate: int, collect: Path | None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
-        for till in tills:
-            till.close()
+        till.close()
 
     app = FastAPI(
         title="tillsign",
@@ -68,9 +62,9 @@ def create_app(
         responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.include_router(payment_routes(paying), prefix="/v1")
-    app.include_router(manager_routes(managing), prefix="/v1")
-    app.include_router(health_routes(checking))
+    app.include_router(payment_routes(till), prefix="/v1")
+    app.include_router(manager_routes(till), prefix="/v1")
+    app.include_router(health_routes(till))
     if collect:
         app.include_router(volunteer_routes(collect), prefix="/v1")
 
@@ -89,7 +83,7 @@ def create_app(
         app.add_exception_handler(kind, _failure)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
     app.add_middleware(Occupancy)
-    app.add_middleware(Admission, Tokens(paying.home), names, rate)
+    app.add_middleware(Admission, Tokens(till.home), names, rate)
     _describe_tokens(app.openapi())
     return app
 

@@ -47,8 +47,7 @@ class Setup:
     collect: Path | None
 
     def open(self) -> Verifier:
-        till = Verifier(self.home, self.model, self.device)
-        till.rates = self.rates
+        till = Verifier(self.home, self.model, self.device, self.rates)
         till.models.get()
         return till
 
@@ -102,7 +101,7 @@ def _start_worker(setup: Setup, url: str, names: set[str] | None, supervised: bo
         log.setLevel(logging.INFO)
         follow_parent(lambda: signal.raise_signal(signal.SIGTERM))
     try:
-        app = create_app(setup.open, names, setup.requests, setup.collect)
+        app = create_app(setup.open(), names, setup.requests, setup.collect)
     except TillsignError as error:
         log.error("%s", error)
         sys.exit(STARTUP_FAILURE)

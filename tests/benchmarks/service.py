@@ -19,19 +19,18 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 
 from edge_agent import Modality, Verifier
 from edge_agent.capture import plain_csv
 from edge_agent.release.file import Release
-from edge_agent.store.customers import Role
 from edge_agent.till.models import installed_path
 from tests.benchmarks.page import publish
 from tests.benchmarks.speed import process
+from tests.helpers import stores
 from tests.helpers.kills import lost_after_kills
 from tests.helpers.pictures import page, saved
 from tests.helpers.service import http_stalls, serving, stalled
-from tests.helpers.support import CORPORA, program, run, save
+from tests.helpers.support import CORPORA, program, save, writer
 from trainer.corpus.read import read_corpora
 
 RNG = np.random.default_rng(0)
@@ -41,29 +40,6 @@ from edge_agent import Modality, Verifier
 os.nice(19)
 for _ in Verifier(sys.argv[1]).refresh_templates(Modality.PEN): pass
 """
-
-
-def fill(home, writers, count, prefix=""):
-    """Customer n is writer n modulo their number. Copying rows is quicker than enrolling."""
-    with Verifier(home, device="cpu") as till:
-        model, originals = till.models.get().release.name, []
-        for number, writer in enumerate(writers):
-            record = till.enrol(f"{prefix}{number}", writer.genuine[:5])
-            held = till.store.customers.find(f"{prefix}{number}")
-            template = till.store.customers.template(held, record.kind, model)
-            originals.append((record, writer.genuine[:5], template, till.store.traces.of(held)))
-        for start in range(len(writers), count, 1000):
-            with till.store.database.transaction():
-                for number in range(start, min(start + 1000, count)):
-                    record, references, template, traces = originals[number % len(writers)]
-                    record = replace(record, customer=f"{prefix}{number}")
-                    enrolment = till.store.customers.add(
-                        record, replace=False, allow_training=False
-                    )
-                    till.store.customers.set_template(enrolment, record.kind, model, template)
-                    for reference, trace in zip(references, traces, strict=True):
-                        till.store.customers.add_capture(enrolment, Role.REFERENCE, reference)
-                        till.store.traces.add(enrolment, *trace)
 
 
 def load(service, queries, customers, clients, requests):
@@ -102,26 +78,30 @@ def main():
     mixed = [
         [s for pair in zip(w.genuine[5:], w.forged, strict=False) for s in pair] for w in writers
     ]
+    references = [w.genuine[:5] for w in writers]
     queries, rows = [list(map(plain_csv.encode, own)) for own in mixed], []
     with tempfile.TemporaryDirectory() as folder:
         header = ["During", "Seconds", "Payments", "Failed", "p50, ms", "Longest, ms"]
-        publish("disturbed", header, list(disturbed(Path(folder), writers, queries)))
+        publish("disturbed", header, list(disturbed(Path(folder), references, queries)))
     if options.disturbed:
         return
     with tempfile.TemporaryDirectory() as folder:
         homes = {count: Path(folder, str(count)) for count in options.customers}
         for count, home in homes.items():
-            fill(home, writers, count)
+            stores.fill(home, references, count)
         os.sync()
         # The sizes take turns, and the median turn counts: a shared machine's speed drifts.
         for clients, workers, requests in ((1, 1, 200), (8, 1, 600), (8, 2, 600)):
             rows += in_turns(homes, queries, clients, workers, requests)
-        (query,), stores = save(Path(folder), writers[0].genuine[12:13]), []
+        # Each file is verified once at a till, since a second time would be a replay.
+        files, sizes = save(Path(folder), writer(1).genuine[5:12]), []
         for count, home in homes.items():
-            command = program("tillsign"), "verify", "0", query, "--home", home
-            seconds, peak = np.median([process(*command) for _ in range(7)], axis=0)
+            with Verifier(home) as till:
+                till.enrol("new", writer(1).genuine[:5])
+            command = program("tillsign"), "verify", "new", "--home", home
+            seconds, peak = np.median([process(*command, file) for file in files], axis=0)
             size = (home / "store.sqlite").stat().st_size / count / 1000
-            stores.append([f"{count:,}", f"{seconds:.2f}", f"{peak:.0f}", f"{size:.0f}"])
+            sizes.append([f"{count:,}", f"{seconds:.2f}", f"{peak:.0f}", f"{size:.0f}"])
         customers = np.random.default_rng(0).permutation(count).tolist()
         rows.append(
             [
@@ -133,7 +113,7 @@ def main():
         )
     header = ["Customers", "Clients", "Workers", "A second", "p50, ms", "p99, ms", "Longest, ms"]
     publish("service", [*header, "Peak MB"], rows)
-    publish("stores", ["Customers", "`tillsign verify`, s", "Peak MB", "kB a customer"], stores)
+    publish("stores", ["Customers", "`tillsign verify`, s", "Peak MB", "kB a customer"], sizes)
     if options.kills:
         with tempfile.TemporaryDirectory() as folder:
             acknowledged, lost = lost_after_kills(Path(folder), options.kills)
@@ -141,13 +121,12 @@ def main():
         publish("kills", ["Kills", "Enrolments acknowledged", "Lost"], [row])
 
 
-def disturbed(folder, writers, queries, count=3000):
+def disturbed(folder, references, queries, count=3000):
     """The service has its default settings, and may open 1,024 files."""
     home, other, leaving = folder / "home", folder / "other", iter(range(count // 2, count))
-    environment = os.environ | {"TILLSIGN_PASSPHRASE": "a long enough passphrase"}
 
     def tillsign(*arguments, home=home):
-        result = run("tillsign", *arguments, "--home", home, env=environment)
+        result = stores.tillsign(home, *arguments)
         assert result.returncode == 0, result.stderr
 
     def erase():
@@ -165,7 +144,7 @@ def disturbed(folder, writers, queries, count=3000):
     def restore():
         tillsign("restore", folder / "others")
         with service.client("manager") as manager:
-            last = manager.get("/v1/customers", params={"customer": f"other-{count - 1}"})
+            last = manager.get("/v1/customers", params={"customer": 2 * count - 1})
             assert last.json()["customers"]
 
     def stall(connections, token=None):
@@ -173,7 +152,7 @@ def disturbed(folder, writers, queries, count=3000):
             time.sleep(3)
 
     def upload():
-        scan = page(writers[0].genuine[0])
+        scan = page(references[0][0])
         large = saved(np.pad(scan, ((2000, 2000), (1500, 1500)), "edge"))
         long = b"x,y\n" + b"".join(b"%d,%d\n" % (n, n % 97) for n in range(99_000))
 
@@ -184,8 +163,8 @@ def disturbed(folder, writers, queries, count=3000):
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(check, [large, long, long] * 4))
 
-    fill(home, writers, count)
-    fill(other, writers, count, "other-")
+    stores.fill(home, references, count)
+    stores.fill(other, references, 2 * count)
     tillsign("backup", folder / "others", home=other)
     os.sync()
     with serving(home) as service:
@@ -195,7 +174,7 @@ def disturbed(folder, writers, queries, count=3000):
             f"A backup of {count:,} customers": lambda: tillsign("backup", folder / "first"),
             "Erasures, by command and by request": lambda: [erase() for _ in range(3)],
             "Erasures during a backup": erase_during_backup,
-            f"A restore of {count:,} more": restore,
+            f"A restore that adds {count:,}": restore,
             "1,000 stalled connections": lambda: stall(1000),
             "1,000 with a token": lambda: stall(1000, service.token("manager")),
             "5,000 stalled connections": lambda: stall(5000),

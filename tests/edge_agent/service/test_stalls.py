@@ -6,17 +6,22 @@ import socket
 import ssl
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack, closing, contextmanager
 
 import pytest
+import uvicorn
 
 from broker.fleet.authority import add_till
 from edge_agent import Verifier
 from edge_agent.capture.plain_csv import encode
 from edge_agent.federation.membership import join
 from edge_agent.service import connections
-from edge_agent.service.connections import Listener
-from tests.helpers.service import http_stalls, serving, stalled, tls_stalls
+from edge_agent.service.admission import RATE
+from edge_agent.service.app import create_app
+from edge_agent.service.connections import Listener, Loop
+from edge_agent.service.reading import Reading
+from tests.helpers.service import Service, http_stalls, serving, stalled, tls_stalls
 from tests.helpers.support import eventually, writer
 
 pytestmark = pytest.mark.xdist_group("stalls")
@@ -126,6 +131,47 @@ def test_too_many_requests_at_once_are_refused_until_some_are_done(service):
             eventually(lambda: client.get("/v1/session").status_code == 503)
         assert {c.getresponse().status for c in waiting} == {200}
         assert client.get("/v1/session").status_code == 200
+
+
+@contextmanager
+def serving_in_a_thread(home):
+    app = create_app(Verifier(home), None, RATE, None)
+    config = uvicorn.Config(app, loop=f"{Loop.__module__}:Loop", ws="none", log_config=None)
+    server, listener = uvicorn.Server(config), socket.create_server(("127.0.0.1", 0))
+    service = Service(home, f"http://127.0.0.1:{listener.getsockname()[1]}", None)
+    (thread := threading.Thread(target=server.run, args=([listener],))).start()
+    try:
+        yield service
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def test_few_pictures_are_read_at_once_and_nothing_else_waits_for_them(tmp_path, monkeypatch):
+    picture, decode, reading, go_on = b"\x89PNG\r\n\x1a\n", Reading.decode, [], threading.Event()
+
+    def slowly(self, data, *name):
+        if data == picture:
+            reading.append(data)
+            go_on.wait()
+        return decode(self, data, *name)
+
+    monkeypatch.setattr(Reading, "decode", slowly)
+    requests = [("checkout", "/v1/verify?customer=c"), ("manager", "/v1/check")] * 5
+    with serving_in_a_thread(enrolled(tmp_path)) as service, ExitStack() as stack:
+        stack.callback(go_on.set)
+        slow = [
+            stack.enter_context(begin(service, who, "POST", to, picture)) for who, to in requests
+        ]
+        eventually(lambda: len(reading) >= 4)
+        assert pay(service, 7) == (200, True)
+        with service.client("manager") as manager:
+            assert {manager.get(to).status_code for to in ("/health", "/", "/v1/customers")} == {
+                200
+            }
+        assert len(reading) == 4
+        go_on.set()
+        assert {c.getresponse().status for c in slow} == {422}
 
 
 def test_the_host_with_the_most_connections_loses_its_oldest(monkeypatch):
