@@ -20,9 +20,7 @@ from tests.benchmarks.page import publish
 from tests.helpers.fleet import Fleet
 from tests.helpers.fleet_host import Tagged
 from tests.helpers.support import eventually
-from trainer.export.graphs import exported
-from trainer.networks.networks import new_encoder, tensors_of
-from trainer.networks.recipe import recipe_for
+from trainer.networks.description import new_encoder, recipe_for
 from trainer.training.checkpoint import Checkpoint, Run
 
 AGENTS, ROUNDS = 20, 15
@@ -30,8 +28,8 @@ AGENTS, ROUNDS = 20, 15
 
 def paper_cnn(manifest):
     recipe = recipe_for(Network.PAPER_CNN)
-    weights = {name: t.numpy() for name, t in tensors_of(new_encoder(recipe.layout)).items()}
-    return Release(exported(Checkpoint(Run(recipe, [], [], []), weights, {})), manifest)
+    weights = new_encoder(recipe.layout).arrays()
+    return Release(Checkpoint(Run(recipe, [], [], []), weights, {}).exported(), manifest)
 
 
 def flower(python, fleet, weights):

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from broker.protocol.messages import Training
 from broker.support.errors import TillsignError
-from edge_agent.release.spec import Network
 from trainer.coordinator.strategies import AnyStrategy
 from trainer.coordinator.strategies.fedavg import FedAvg
 
@@ -44,7 +43,3 @@ class Settings(Struct, frozen=True):
         for rule, holds in rules.items():
             if not holds:
                 raise TillsignError(rule)
-
-
-def default_training(network: Network) -> Training:
-    return network.traits.training
