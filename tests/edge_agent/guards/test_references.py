@@ -67,7 +67,7 @@ def test_strangers_among_the_references_are_named(shop, kind, writers, culprits)
 
 
 @pytest.mark.parametrize("kind", Kind)
-@pytest.mark.parametrize("writers", ["1", "22", "333", "44444", "555555555555"])
+@pytest.mark.parametrize("writers", ["1", "22", "333", "66666", "555555555555"])
 def test_one_writers_references_enrol(shop, kind, writers):
     assert shop.enrol("c", signed(writers, kind), replace=True).references == len(writers)
 
