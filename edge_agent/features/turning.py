@@ -52,10 +52,6 @@ def turned_alike(references: Sequence[Signature]) -> list[Signature]:
     return [turned(reference, quarters) for reference in references]
 
 
-def sketch_of(references: Sequence[Signature]) -> Floats:
-    return np.empty(0)
-
-
 def turned(signature: Signature, quarters: int) -> Signature:
     """Clockwise, as on a screen."""
     if not quarters % 4:

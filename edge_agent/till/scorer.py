@@ -50,7 +50,7 @@ class Scorer:
             enrolments, queries = zip(*(claims[index] for index in indices), strict=True)
             templates = [self._templates.get(e, kind, loaded, keep) for e in enrolments]
             queries = tuple(
-                like_references(template.sketch, query) if len(template.sketch) else query
+                like_references(template.sketch, query)
                 for template, query in zip(templates, queries, strict=True)
             )
             matches = loaded.matcher.compare_many(templates, queries, kind)

@@ -60,7 +60,7 @@ def marks_of(path: Path) -> Floats:
 
 
 def _described(path: Path) -> Floats:
-    """(strokes, MARK_WIDTH): where each starts, its extent, and how much of the ink comes before it."""
+    """(strokes, MARK_WIDTH): where each starts, its extent, and how much ink precedes it."""
     places = (path.points[path.firsts] - path.centre) / path.radius
     ink = np.append(0, path.lengths * path.by_point(path.sizes >= SMEAR * path.radius)[1:]).cumsum()
     progress = ink[path.firsts] / (ink[-1] or 1)

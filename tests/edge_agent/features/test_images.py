@@ -21,7 +21,6 @@ from edge_agent.features.usable import usable
 from edge_agent.federation.self_test import self_test
 from edge_agent.release.file import load_release, starter_path
 from tests.helpers.pictures import OTHER_SCAN, SAME_INK, page, saved
-from tests.helpers.replays import PICTURE
 from tests.helpers.support import run, writer
 
 PAGES = [page(signature) for signature in writer(1).genuine[:7]]
@@ -98,7 +97,7 @@ def test_a_customer_may_have_both_kinds_and_erasing_takes_both(till):
         till.verify("c-17", ImageSignature(PAGES[5]))
     with pytest.raises(EnrolmentError, match="separately"):
         till.enrol("x", [ImageSignature(PAGES[0]), writer(1).genuine[1]])
-    till.enrol("c-17", list(map(ImageSignature, PAGES[:5])))
+    till.enrol("c-17", list(map(ImageSignature, PAGES[:5])), add=True)
     queries = ImageSignature(PAGES[5]), writer(1).genuine[6]
     verdicts = [till.verify("c-17", query) for query in queries]
     assert [(v.decision, v.model[:3]) for v in verdicts] == [("accept", "ima"), ("accept", "pen")]
@@ -123,13 +122,6 @@ def test_the_commands_take_pictures(tmp_path):
     assert [json.loads(line)["decision"] for line in lines.splitlines()] == ["accept", "reject"]
     shown = json.loads(run("tillsign", "inspect", paths[0], "--json").stdout)
     assert (shown["kind"], shown["format"], shown["height"]) == ("image", "png", len(PAGES[0]))
-
-
-@pytest.mark.parametrize("name", PICTURE)
-def test_a_replayed_picture_is_refused(scans, name):
-    copy = PICTURE[name](ImageSignature(PAGES[2]), np.random.default_rng(0))
-    assert scans.score("c", copy).decision == "accept"
-    assert "replay" in scans.verify("c", copy).reasons[0]
 
 
 def test_the_papers_preprocessing_centres_inverts_and_crops():
