@@ -41,9 +41,10 @@ def parse(data: bytes) -> Any:
 def recognise(data: bytes) -> bool:
     """JSON with no points may be a wrapper. A CSV's title may begin like JSON."""
     try:
-        return opens(data) and any(_drawings(parse(data), "", 0))
+        document = parse(data) if opens(data) else None
     except CaptureError:
         return False
+    return any(_drawings(document, "", 0))
 
 
 def decode(data: bytes) -> PenSignature:

@@ -19,7 +19,9 @@ _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 def unwrap(data: bytes) -> bytes | None:
     """What is inside one wrapper, or None if the data is in none."""
     if encoding := _utf_16(data):
-        return data.decode(encoding, errors="replace").rstrip("\0").encode()
+        text = data.decode(encoding, errors="replace")
+        # A C string ends in a zero. In a point array, zeros are data.
+        return (text.rstrip("\0") if text.isascii() else text).encode()
     if prefix := _DATA_URL.match(data):
         content = unquote_to_bytes(data[prefix.end() :])
         if b"base64" not in prefix[0].lower():

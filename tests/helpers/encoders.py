@@ -4,6 +4,7 @@ import base64
 import json
 import string
 import struct
+from itertools import pairwise
 
 import numpy as np
 
@@ -60,6 +61,24 @@ def _points(stroke):
     return [{"x": x, "y": y} for x, y in stroke]
 
 
+def _nibbles(data):
+    return bytes(0x30 + half for byte in data for half in divmod(byte, 16))
+
+
+def _flutter(stroke):
+    first, *middle, last = stroke if len(stroke) > 2 else [stroke[0], *stroke]
+    return [[*first, "tap"], *([*point, "move"] for point in middle), [*last, "tap"]]
+
+
+def _svg(shapes):
+    doctype = '<!DOCTYPE svg PUBLIC "-//W3C//DTD SVG 1.1//EN" "svg11.dtd">'
+    return f'{doctype}<svg><rect fill="white"/><g stroke="black" fill="none">{shapes}</g></svg>'
+
+
+def _pairs(stroke):
+    return " ".join(f"{x},{y}" for x, y in stroke)
+
+
 _WRITERS = {
     "csv": lambda ss: (
         "X;Y;Stroke\n" + "".join(f"{x};{y};{n}\r\n" for n, s in enumerate(ss) for x, y in s)
@@ -79,10 +98,43 @@ _WRITERS = {
     "point-array-le": lambda ss: _point_array(ss, "<"),
     "point-array-be": lambda ss: _point_array(ss, ">"),
     "point-array-be base64": lambda ss: base64.b64encode(_point_array(ss, ">")),
+    "point-array-le nibbles": lambda ss: _nibbles(_point_array(ss, "<")),
+    "point-array-le decimals": lambda ss: "".join(f"{b:03}" for b in _point_array(ss, "<")),
+    "point-array-le hex": lambda ss: _point_array(ss, "<").hex(" ").upper(),
+    "point-array-le string": lambda ss: _point_array(ss, "<").decode("latin-1"),
+    "point-array-le utf-16": lambda ss: _point_array(ss, "<").decode("latin-1").encode("utf-16"),
+    "point-array-le wide": lambda ss: _point_array(ss, "<").decode("latin-1").encode("utf-16-le"),
+    "json lines": lambda ss: json.dumps({"width": 600, "size": [6, 4], "lines": ss}),
+    "json nulls": lambda ss: json.dumps([p for s in ss for p in [*_points(s), None]]),
     "vector-text": lambda ss: "".join(f"{x},{y}^" for s in ss for x, y in [*s, (0, 65535)]) + "~",
     "inkml": _inkml,
 }
 NAMES = list(_WRITERS)
+# These merge points that repeat, and so give back only the strokes of a real hand.
+DRAWINGS = {
+    "flutter": lambda ss: json.dumps([point for s in ss for point in _flutter(s)]),
+    "flutter indices": lambda ss: json.dumps(
+        [{"dx": x, "dy": y, "type": int(k == "move")} for s in ss for x, y, k in _flutter(s)]
+    ),
+    "segments": lambda ss: json.dumps(
+        [
+            {"lx": lx, "ly": ly, "mx": mx, "my": my}
+            for s in ss
+            for (mx, my), (lx, ly) in pairwise([s[0], *s])
+        ]
+    ),
+    "polylines": lambda ss: _svg("".join(f'<polyline points="{_pairs(s)}"/>' for s in ss)),
+    "one relative path": lambda ss: _svg(
+        '<path d="' + "".join(f"M{_pairs(s[:1])}l{_pairs(_steps(s)[1:])}" for s in ss) + '"/>'
+    ),
+    "a path for each curve": lambda ss: _svg(
+        "".join(
+            f'<path d="M {_pairs([a])} C {_pairs(np.linspace(a, b, 4)[1:])}"/>'
+            for s in ss
+            for a, b in pairwise(s)
+        )
+    ),
+}
 
 
 def encode(name, strokes):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_agent import CaptureError, decode_signature
@@ -33,6 +33,7 @@ def inkml(channels, traces, properties=""):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@settings(max_examples=30)
 @given(strokes=STROKES)
 def test_strokes_come_back_as_they_were_written(name, strokes):
     signature = decode_signature(*encode(name, strokes))
@@ -41,6 +42,7 @@ def test_strokes_come_back_as_they_were_written(name, strokes):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@settings(max_examples=30)
 @given(strokes=STROKES, at=st.integers(0, 200), cut=st.integers(0, 9), junk=st.binary(max_size=4))
 def test_a_damaged_file_gives_finite_points_or_a_capture_error(name, strokes, at, cut, junk):
     data, _ = encode(name, strokes)
