@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import anyio.to_thread
 
-from edge_agent.capture import picture
+from edge_agent.capture.read import is_quick
 
 T = TypeVar("T")
 
@@ -31,5 +31,5 @@ UPLOADS = Lane(2)
 
 
 def for_payment(capture: bytes) -> Lane:
-    slow = len(capture) > USUAL_PEN_BYTES or picture.recognise(capture)
-    return SLOW_PAYMENTS if slow else PAYMENTS
+    quick = len(capture) <= USUAL_PEN_BYTES and is_quick(capture)
+    return PAYMENTS if quick else SLOW_PAYMENTS

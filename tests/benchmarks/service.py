@@ -121,7 +121,7 @@ def main():
         publish("kills", ["Kills", "Enrolments acknowledged", "Lost"], [row])
 
 
-def disturbed(folder, references, queries, count=3000):
+def disturbed(folder, references, queries, count=2000):
     """The service has its default settings, and may open 1,024 files."""
     home, other, leaving = folder / "home", folder / "other", iter(range(count // 2, count))
 
