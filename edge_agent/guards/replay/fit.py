@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from edge_agent.arrays import Complexes, Floats
+from edge_agent.arrays import Complexes, Floats, Ints
 from edge_agent.guards.replay.affine import least_stretch, moved, turned
 from edge_agent.guards.replay.line import POINTS, PROBES, TINY, Line, unit
 
 SHARE = 0.7
-_HEADING = 0.08  # the pull towards ink that runs the same way, where the line crosses itself
-_FINALISTS = 3
-_ROUNDS = 12
+_HEADING = 0.05  # the pull towards ink that runs the same way, where the line crosses itself
+_FINALISTS = 2
+_ROUNDS = 14
+_OVERSHOOT = 1.3  # the nearest ink is nearer than the right ink, so each step falls short
+_FLAT = 0.17  # of the RMS radius. In writing that is less high, any probe lies near some ink
 _DAMPING = 1e-3 * np.eye(6, dtype=np.float32)
 
 
@@ -29,42 +31,52 @@ def distance(
     points, directions = moved(maps, points), turned(maps, directions)
     lengths = lengths * np.abs(directions).mean(axis=1)
     directions = unit(directions)
-    ranks = (SHARE * PROBES * (lengths / line.length).clip(0.5, 1)).astype(int)
-    reach = (lengths / POINTS)[:, None].astype(np.float32)
-    # Squared distances, less what is the same for a whole row, as one matrix product.
-    headings, squares = _HEADING * directions**2, -0.5 * np.abs(points) ** 2
-    targets = np.stack([points.real, points.imag, headings.real, headings.imag, squares], axis=1)
-    sources = np.ones((len(maps), PROBES, 5), np.float32)
-    sources[..., 2:4].view(np.complex64)[..., 0] = _HEADING * line.probe_directions**2
+    cover = (lengths / line.length).clip(0.5, 1)
+    ranks = (SHARE * PROBES * cover).astype(int)
+    inks = _Inks(points, directions, lengths)
     # From here on the probes move, each row's by a map of its own.
     terms = np.stack([line.probes, line.probes.conj(), np.ones_like(line.probes)])
     poses = np.tile(np.array([1, 0, 0], np.complex64), (len(maps), 1))
     rows, best = np.arange(len(maps)), np.inf
+    limit *= float(np.clip(line.on_page.imag.std() / line.on_page.std() / _FLAT, 0.2, 1))
     for done in range(_ROUNDS):
-        sources[..., :2].view(np.complex64)[..., 0] = probes = poses @ terms
-        nearest = rows[:, None], (sources @ targets).argmax(axis=2)
-        normals = 1j * directions[nearest]
-        offsets = (probes - points[nearest]) * normals.conj()
-        gaps = np.hypot(offsets.real, np.maximum(np.abs(offsets.imag) - reach, 0))
-        gaps /= line.stretch(normals)
-        errors = np.sort(gaps)[np.arange(len(rows)), ranks]
-        found = errors / (
-            least_stretch(poses) + TINY
-        )  # or squeezing the probes would pass for a fit
+        gaps, normals, sideways = inks.gaps(rows, poses @ terms, line)
+        errors = np.sort(gaps)[np.arange(len(rows)), ranks[rows]]
+        # Neither a smaller share nor squeezing the probes together may pass for a better fit.
+        found = errors / (cover[rows] * least_stretch(poses) + TINY)
         before, best = best, min(best, float(found.min()))
-        if best < limit / 2:
-            break
-        if done > 2 and best * (best / before) ** (_ROUNDS - done) > limit:  # even at this rate
-            break
+        settled = done > 2 and len(rows) <= _FINALISTS
+        if best < limit or (settled and best * (best / before) ** (_ROUNDS - done) > limit):
+            break  # it is a copy, or would not become one even at this rate
         weights = 1 / (1 + (gaps / (2 * errors[:, None] + 1e-4)) ** 2) ** 2
-        poses -= 1.3 * _step(
-            terms, normals, offsets.real, weights
-        )  # as nearest points hold it back
-        if done == 1:
-            keep = found.argsort()[:_FINALISTS]
-            rows, poses, ranks, reach = rows[keep], poses[keep], ranks[keep], reach[keep]
-            sources, targets = sources[keep], targets[keep]
+        poses -= _OVERSHOOT * _step(terms, normals, sideways, weights)
+        if done:
+            keep = found.argsort()[: max(len(rows) // 2, _FINALISTS)]
+            rows, poses = rows[keep], poses[keep]
     return best / limit
+
+
+class _Inks:
+    """Lines in the query's frame, one a row."""
+
+    def __init__(self, points: Complexes, directions: Complexes, lengths: Floats):
+        self._points, self._directions = points, directions
+        self._reach = (lengths / POINTS)[:, None].astype(np.float32)
+        headings, squares = _HEADING * directions**2, -0.5 * np.abs(points) ** 2
+        channels = [points.real, points.imag, headings.real, headings.imag, squares]
+        self._targets = np.stack(channels, axis=1)
+
+    def gaps(self, rows: Ints, probes: Complexes, line: Line) -> tuple[Floats, Complexes, Floats]:
+        """Each probe's gap on the page, the nearest ink's normal, and its offset along that."""
+        # Squared distances, less what is the same for a whole row, as one matrix product.
+        sources = np.ones((*probes.shape, 3), np.complex64)
+        sources[..., 0], sources[..., 1] = probes, _HEADING * line.probe_directions**2
+        closeness = sources.view(np.float32)[..., :5] @ self._targets[rows]
+        nearest = rows[:, None], closeness.argmax(axis=2)
+        normals = 1j * self._directions[nearest]
+        offsets = (probes - self._points[nearest]) * normals.conj()
+        gaps = np.hypot(offsets.real, np.maximum(np.abs(offsets.imag) - self._reach[rows], 0))
+        return gaps / line.stretch(normals), normals, offsets.real
 
 
 def _step(terms: Complexes, normals: Complexes, sideways: Floats, weights: Floats) -> Complexes:

@@ -88,7 +88,7 @@ def _line(starts: Complexes, steps: Complexes) -> Line:
     directions, scale = unit(framed(steps)), float(page.std() / radius)
     # A straight stroke fits any other, so bends get more of the probes.
     bends = np.abs(np.diff(directions, prepend=directions[0])).clip(0, 0.5)
-    worth = (15 * bends + 1).cumsum()
+    worth = (10 * bends + 1).cumsum()
     picks = worth.searchsorted((np.arange(PROBES) + 0.5) * (worth[-1] / PROBES))
     return Line(
         framed(page),

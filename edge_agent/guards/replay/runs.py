@@ -1,6 +1,7 @@
-"""Guess how two pen lines lie on each other, from one run of ink that they share.
+"""Guess how two lines of one modality lie on each other, from one run that they share.
 
 A run goes from one sharp turn to another, so it survives whatever is cut or added elsewhere.
+A pen's runs follow its path, and a picture's the edge of its ink.
 """
 
 import numpy as np
