@@ -7,69 +7,93 @@ writer enrols five references, and the till holds traces of all their other sign
 import sys
 import tempfile
 from collections import Counter, defaultdict
+from contextlib import suppress
+from itertools import product
 
 import numpy as np
 
 from broker.support.console import print_table
-from edge_agent import CaptureError, EnrolmentError, Verifier
+from edge_agent import CaptureError, EnrolmentError, NotEnrolledError, Verifier, decode_signature
+from edge_agent.features.usable import usable
 from edge_agent.guards.replay import trace_of
 from edge_agent.signatures.kinds import Modality
+from edge_agent.store.traces import Seen
 from tests.benchmarks.federation import corpus
+from tests.benchmarks.pictures import cedar
 from tests.helpers.replays import DRAWN, PEN, PICTURE, drawn, on_a_terminal, resampled
 
 CORPORA = ("svc2004-task1", "svc2004-task2", "sigcomp2011-dutch", "cedar")
-COPIES = 3
+COPIES = 2
 
 
-def mistakes(signatures, others=()):
-    """Each genuine signature meets the traces of all the writer's others."""
-    traces = list(map(trace_of, signatures))
-    data = list(others) or [trace.data for trace in traces]
-    wrong = sum(trace.repeats(data[:at] + data[at + 1 :]) for at, trace in enumerate(traces))
-    return Counter({"tried": len(traces), "mistaken": wrong})
+def writers(name):
+    """A scan is disguised as a whole page, so CEDAR's are read afresh."""
+    if name == "cedar":
+        numbers = (number for number in range(1, 56) if number % 4 >= 2)
+        return (
+            (n, list(map(decode_signature, cedar(n, "original", range(1, 25))))) for n in numbers
+        )
+    return ((writer.number, writer.genuine) for writer in corpus(name) if writer.fold >= 2)
 
 
-def pays(till, references, copy):
-    """At a first try, with no other payments before it."""
-    customer = f"c-{id(copy)}"
+def traces_of(signatures):
+    return [trace_of(usable(signature)) for signature in signatures]
+
+
+def mistakes(traces, history):
+    """Each genuine signature meets the writer's whole history, but for its own place in it."""
+    wrong = sum(t.repeats(history[:at] + history[at + 1 :]) for at, t in enumerate(traces))
+    return Counter(tried=len(traces), mistaken=wrong)
+
+
+def start(till, references, history):
+    """A customer with no failed tries, who has paid with every signature but the references."""
+    with suppress(NotEnrolledError):
+        till.erase("c")
     for some in references:
-        till.enrol(customer, some, add=True)
-    accepted = till.verify(customer, copy).decision == "accept"
-    till.erase(customer)
-    return accepted
+        till.enrol("c", some, add=some is not references[0])
+    with till.store.database.transaction():
+        for data in history[5:]:
+            till.store.traces.add(till.store.customers.find_all("c")[0], Seen.ACCEPTED, data)
 
 
 def measure(till, genuine, rng, copies, honest):
-    pen = genuine[0].kind.modality is Modality.PEN
-    history = [trace_of(signature).data for signature in genuine]
-    honest["as recorded"] += mistakes(genuine)
-    references = [genuine[:5]]
-    if pen:
-        coarse = [on_a_terminal(resampled(signature, rng, 60)) for signature in genuine]
-        honest["at 60 Hz, on 400 pixels"] += mistakes(coarse)
+    traces, references, disguises = traces_of(genuine), [genuine[:5]], PICTURE
+    history = [trace.data for trace in traces]
+    honest["as recorded"] += mistakes(traces, history)
+    if genuine[0].kind.modality is Modality.PEN:
+        coarse = traces_of(on_a_terminal(resampled(signature, rng, 60)) for signature in genuine)
+        honest["at 60 Hz, on 400 pixels"] += mistakes(coarse, [trace.data for trace in coarse])
         pictures = [drawn(signature, rng) for signature in genuine[5:10]]
-        honest["drawn, against pen traces"] += mistakes(pictures, history[5:] + history[:5])
-        references.append(pictures)
-    for name, disguise in (PEN | DRAWN if pen else PICTURE).items():
-        for original in genuine[:COPIES]:
-            try:
-                copy = disguise(original, rng)
-                missed = not trace_of(copy).repeats(history)
-                accepted = missed and pays(till, references, copy)
-            except (CaptureError, EnrolmentError):
-                copies[name]["refused"] += 1
-            else:
-                copies[name].update(tried=1, missed=missed, accepted=accepted)
+        honest["drawn"] += mistakes(traces_of(pictures), history[5:] + history[:5])
+        references, disguises = [genuine[:5], pictures], PEN | DRAWN
+    try:
+        start(till, references, history)
+    except EnrolmentError:
+        references, disguises = references[:1], PEN  # the pictures alone may be at fault
+        start(till, references, history)
+    for (name, disguise), original in product(disguises.items(), genuine[:COPIES]):
+        try:
+            copy = disguise(original, rng)
+            missed = not till.examine("c", copy).trace.repeats(history)
+        except CaptureError:
+            copies[name]["refused"] += 1
+            continue
+        accepted = missed and till.verify("c", copy).decision == "accept"
+        copies[name].update(tried=1, missed=int(missed), accepted=int(accepted))
+        if missed:
+            start(till, references, history)
 
 
 def main():
     for name in sys.argv[1:] or CORPORA:
         copies, honest = defaultdict(Counter), defaultdict(Counter)
         with tempfile.TemporaryDirectory() as home, Verifier(home, device="cpu") as till:
-            for writer in corpus(name):
-                if writer.fold >= 2:
-                    rng = np.random.default_rng(writer.number)
-                    measure(till, writer.genuine, rng, copies, honest)
+            for number, genuine in writers(name):
+                try:
+                    measure(till, genuine, np.random.default_rng(number), copies, honest)
+                except (CaptureError, EnrolmentError) as error:
+                    print(f"Writer {number} did not enrol: {error}")
         copies["all"] = sum(copies.values(), Counter())
         columns = ["tried", "missed", "accepted", "refused"]
         rows = [[how, *(str(found[key]) for key in columns)] for how, found in copies.items()]

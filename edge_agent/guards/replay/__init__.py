@@ -8,6 +8,4 @@ the query might lie on a few earlier traces, and `fit` judges those guesses.
 from edge_agent.guards.replay.outdated import is_outdated
 from edge_agent.guards.replay.trace import Trace, trace_of
 
-PenTrace = PictureTrace = Trace
-
-__all__ = ["PenTrace", "PictureTrace", "Trace", "is_outdated", "trace_of"]
+__all__ = ["Trace", "is_outdated", "trace_of"]

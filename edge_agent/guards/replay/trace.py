@@ -13,7 +13,7 @@ from edge_agent.signatures.signature import Signature
 
 # In RMS radii, each about a quarter of a signature's width. Two scans agree less exactly.
 LIMIT = 0.012
-SCAN_LIMIT = 0.015
+SCAN_LIMIT = 0.014
 
 VERSION = 2
 _UNIT = 4096
