@@ -83,7 +83,7 @@ def _line(starts: Complexes, steps: Complexes) -> Line:
     radius = np.sqrt(size @ size / POINTS)
 
     def framed(z: Complexes) -> Complexes:
-        return ((straight * z + mirrored * z.conj()) / radius).astype(np.complex64)
+        return np.asarray((straight * z + mirrored * z.conj()) / radius, np.complex64)
 
     directions, scale = unit(framed(steps)), float(page.std() / radius)
     # A straight stroke fits any other, so bends get more of the probes.

@@ -75,7 +75,7 @@ def guesses(
     alike = earlier_looks.reshape(-1, SIZE) @ poses.view(np.float32).reshape(-1, SIZE).T
     pose = alike.argmax(axis=1)
     scores = alike[np.arange(len(alike)), pose].reshape(len(earlier_looks), -1)
-    # A second and a third guess at one line are worth less than a first at the next.
+    # Each further guess at one line is worth a little less, so that other lines get their turn.
     best = np.argsort(0.005 * (-scores).argsort().argsort() - scores, axis=None)[:count]
     which, theirs = np.divmod(best, len(looks))
     ours, mirror, turn = np.unravel_index(pose[best], poses.shape[:3])

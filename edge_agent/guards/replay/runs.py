@@ -53,7 +53,7 @@ class Runs:
         rows = np.arange(len(runs))[:, None]
         along = rows + np.column_stack([np.zeros(len(runs)), self._shares[runs].cumsum(axis=1)])
         wanted = rows + (np.arange(ANCHORS) + 0.5) / ANCHORS
-        return np.interp(wanted, along.ravel(), self._edges[runs].ravel()).astype(int)
+        return np.asarray(np.interp(wanted, along.ravel(), self._edges[runs].ravel()), int)
 
 
 def _sharpest_turns(line: Line) -> Ints:
