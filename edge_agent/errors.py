@@ -8,6 +8,7 @@ __all__ = [
     "DamagedError",
     "DeviceError",
     "EnrolmentError",
+    "EvidenceError",
     "MissingKeyError",
     "NotEnrolledError",
     "ReleaseError",
@@ -34,7 +35,7 @@ class ConflictError(EnrolmentError):
 
 
 class NotEnrolledError(TillsignError):
-    """This till has no references for the customer."""
+    """This till has no such customer, verdict or receipt."""
 
     exit_status = 4
 
@@ -58,6 +59,10 @@ class DamagedError(StoreError):
 
 class MissingKeyError(StoreError):
     """Neither the home nor the environment holds the store's key."""
+
+
+class EvidenceError(TillsignError):
+    """An evidence page was altered, or is not from whom it should be."""
 
 
 class DeviceError(TillsignError):

@@ -32,6 +32,7 @@ class Job:
     rates: dict[str, float]
     reading: tuple[str | None, bool | None, str | None, float | None]
     """The rest of `read_signature`'s arguments."""
+    transaction: str | None
 
     @cached_property
     def verifier(self) -> Verifier:
@@ -43,7 +44,8 @@ class Job:
 
     def _examine(self, file: str) -> Examined | Refusal:
         try:
-            return self.verifier.examine(self.customer, read_signature(file, *self.reading))
+            query = read_signature(file, *self.reading)
+            return self.verifier.examine(self.customer, query, transaction=self.transaction)
         except (CaptureError, NotEnrolledError) as error:
             return error
 
@@ -84,5 +86,6 @@ def _record(till: Verifier, examined: Examined) -> Verdict:
     """An earlier file may have counted as a try since, or have become a reference."""
     current = till.store.customers.confirm(examined.enrolment)
     if current.record != examined.enrolment.record:
-        return till.verify(current.record.customer, examined.query)
+        again = till.examine(current.record.customer, examined.query)
+        examined = replace(examined, query=again.query, matched=again.matched, trace=again.trace)
     return till.record(replace(examined, enrolment=current))

@@ -16,8 +16,8 @@ from edge_agent.store.cipher import KEY_VARIABLE, from_hex
 from edge_agent.store.store import Store
 from edge_agent.till import audit_export
 from edge_agent.till import backup as archives
+from edge_agent.till import retention as periods
 from edge_agent.till.restore import TRANSFER_DAYS, Archive
-from edge_agent.till.retention import erase_expired, expired, retention_days, set_retention
 from edge_agent.till.verifier import find_home
 
 PASSPHRASE_VARIABLE = "TILLSIGN_PASSPHRASE"
@@ -85,22 +85,34 @@ def retention(
     days: Annotated[
         int | None, typer.Option(min=0, max=36500, help="Set the period. 0 keeps everyone.")
     ] = None,
+    receipt_days: Annotated[
+        int | None,
+        typer.Option(min=1, max=36500, show_default="540", help="Set how long receipts are kept."),
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Erase those who are past it.")] = False,
     home: o.Home = None,
 ) -> None:
     """Erase customers who have not been accepted for this long. The service does so hourly."""
-    # Setting the period may be the first thing done on a new till. Erasing never is.
-    folder = find_home(home) if days is not None and not yes else o.existing(home)
+    # Setting a period may be the first thing done on a new till. Erasing never is.
+    setting = (days, receipt_days) != (None, None)
+    folder = find_home(home) if setting and not yes else o.existing(home)
     if not files.has_store(folder):
         print(f"Making a new store in {folder}.")
     with Store(folder) as store:
-        period = retention_days(store) if days is None else days
-        if not yes and (due := expired(store, period)):
-            raise TillsignError(f"{len(due)} customers are past {period} days; --yes erases them")
+        period = periods.retention_days(store) if days is None else days
+        kept = receipt_days or periods.receipt_days(store)
+        if not yes and (due := len(periods.expired(store, period))):
+            raise TillsignError(f"{due} customers are past {period} days; --yes erases them")
+        if not yes and (due := len(periods.expired_receipts(store, kept))):
+            raise TillsignError(f"{due} receipts are past {kept} days; --yes removes them")
         if days is not None:
-            set_retention(store, days)
-        erased = erase_expired(store, period) if yes else 0
+            periods.set_retention(store, days)
+        if receipt_days:
+            periods.set_receipt_days(store, receipt_days)
+        erased = periods.erase_expired(store, period) if yes else 0
+        removed = periods.remove_expired_receipts(store, kept) if yes else 0
     print(f"Retention: {f'{period} days' if period else 'until erased'}. Erased now: {erased}.")
+    print(f"Receipts: {kept} days. Removed now: {removed}.")
 
 
 def rotate_key(home: o.Home = None) -> None:

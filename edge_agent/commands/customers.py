@@ -8,12 +8,13 @@ from typing import Annotated
 import msgspec
 import typer
 
-from broker.support.console import Json, print_json, print_table
+from broker.support.console import Json, plain, print_json, print_table
 from edge_agent.commands import options as o
 from edge_agent.errors import TillsignError
 from edge_agent.release.calibration import Decision
 from edge_agent.store.files import has_store
 from edge_agent.store.store import Store
+from edge_agent.till.consent import owner_to_erase
 from edge_agent.till.verifier import Verifier, find_home
 
 
@@ -58,9 +59,8 @@ def erase(
 ) -> None:
     """Forget a customer."""
     with Verifier(home, create=False) as verifier:
-        held = verifier.store.customers
-        handle = held.handle(held.find_owner(customer))
+        handle = verifier.store.customers.handle(owner_to_erase(verifier.store, customer))
         if not yes:
             raise TillsignError(f"erasing {customer!r} cannot be undone; confirm with --yes")
         verifier.erase(customer)
-    print(f"Erased {customer}, who was {handle or 'damaged'} in the audit log.")
+    print(f"Erased {plain(customer)}{f', who was {handle} in the audit log' if handle else ''}.")

@@ -11,6 +11,7 @@ from broker.support import console
 _COMMANDS = {
     "signatures": ("enrol", "verify", "inspect"),
     "customers": ("customers", "consent", "erase"),
+    "evidence": ("evidence", "fraud"),
     "status": ("status",),
     "service": ("serve", "token"),
     "custody": ("backup", "restore", "transfer", "retention", "rotate_key", "audit"),

@@ -81,6 +81,10 @@ def enrol(
 def verify(
     customer: o.CustomerId,
     files: o.Files,
+    transaction: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Such as an order number and amount. It gets a receipt."),
+    ] = None,
     home: o.Home = None,
     model: o.ModelFile = None,
     format: o.Format = None,
@@ -95,7 +99,8 @@ def verify(
 ) -> None:
     """Check signatures. Exit status: 0 accept, 1 reject, 2 failure, 3 review, 4 not enrolled."""
     rates = o.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected)
-    job, statuses = Job(customer, home, model, device, rates, (format, y_up, time_unit, aspect)), []
+    job = Job(customer, home, model, device, rates, (format, y_up, time_unit, aspect), transaction)
+    statuses = []
     for file, result in zip(files, verify_files(job, files), strict=True):
         if not isinstance(result, Verdict):
             complain(str(result))

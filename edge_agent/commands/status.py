@@ -16,7 +16,7 @@ from edge_agent.signatures.kinds import Modality
 from edge_agent.store.files import count_customers, has_store
 from edge_agent.store.store import Store
 from edge_agent.till.models import ActiveModels, Loaded
-from edge_agent.till.retention import CLOCK_BEHIND, retention_days
+from edge_agent.till.retention import CLOCK_BEHIND, receipt_days, retention_days
 from edge_agent.till.verifier import find_home
 
 Facts = dict[str, object]
@@ -69,6 +69,7 @@ def _store_facts(home: Path) -> tuple[Facts, dict[Modality, int]]:
         ]
         warnings += [CLOCK_BEHIND] * (store.visits.now() is None)
         facts = {"customers": len(store.customers), "retention_days": retention_days(store)}
+        facts |= {"receipts": len(store.receipts), "receipt_days": receipt_days(store)}
         consenting = {modality: store.customers.count_consenting(modality) for modality in Modality}
         return {**facts, "warnings": warnings}, consenting
 

@@ -1,4 +1,4 @@
-"""What a backup or a transfer holds: a head, a backup's audit log, and then the enrolments."""
+"""What a backup or a transfer holds: a head, a backup's audit log, enrolments, and receipts."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +12,7 @@ from edge_agent.store.audit import Entry
 from edge_agent.store.captures import Role
 from edge_agent.store.enrolment import Record
 from edge_agent.store.erasures import Erasure
+from edge_agent.store.receipt import Personal, Signed
 from edge_agent.store.traces import Seen
 
 REFERENCES = (Role.REFERENCE, Role.LEARNED)
@@ -24,6 +25,8 @@ class Head(Struct, tag="head"):
     erasures: list[Erasure]
     """Those that its customers came after."""
     retention: bytes | None
+    receipt_days: bytes | None = None
+    receipt_key: bytes | None = None
 
 
 class Logged(Struct, tag="audit"):
@@ -41,10 +44,15 @@ class Dossier(Struct, tag="customer"):
     traces: list[tuple[Seen, bytes]]
 
 
-_RECORDS: msgspec.msgpack.Decoder[Head | Logged | Dossier] = msgspec.msgpack.Decoder(
-    Head | Logged | Dossier
-)
+class Receipted(Struct, tag="receipt"):
+    signed: Signed
+    personal: Personal | None
+    made_at: float | None
 
 
-def read_records(path: Path, passphrase: str) -> Iterator[Head | Logged | Dossier]:
+Archived = Head | Logged | Dossier | Receipted
+_RECORDS: msgspec.msgpack.Decoder[Archived] = msgspec.msgpack.Decoder(Archived)
+
+
+def read_records(path: Path, passphrase: str) -> Iterator[Archived]:
     return map(_RECORDS.decode, read_archive(path, passphrase))

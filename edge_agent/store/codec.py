@@ -5,6 +5,7 @@ import numpy as np
 from msgspec import Struct
 
 from edge_agent.arrays import Floats
+from edge_agent.capture.lifts import without_lift_marks
 from edge_agent.matchers.matcher import Template
 from edge_agent.signatures.image import ImageSignature, Ink
 from edge_agent.signatures.pen import PenSignature
@@ -66,9 +67,10 @@ def load_capture(data: bytes) -> Signature:
     if isinstance(held, _Ink):
         return ImageSignature(Ink(held.height, held.width, held.bits, held.greys), held.format)
     xy, starts = np.frombuffer(held.xy, "<f8").reshape(-1, 2), np.frombuffer(held.starts, bool)
-    return PenSignature(
+    signature = PenSignature(
         xy, starts, load(held.time), load(held.pressure), held.y_up, held.format, aspect=held.aspect
     )
+    return without_lift_marks(signature)  # store version 1 may hold them as ink
 
 
 def dump_template(template: Template) -> bytes:

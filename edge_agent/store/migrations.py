@@ -1,7 +1,9 @@
 """The store's tables, as the steps that made them. Never change a step that was released."""
 
 import logging
+import secrets
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 
@@ -13,7 +15,11 @@ from edge_agent.store.ids import normalised
 
 log = logging.getLogger(__name__)
 
-AUDIT_HEAD, RETENTION = "audit head", "retention"  # the names of facts
+# The names of facts.
+AUDIT_HEAD = "audit head"
+RETENTION = "retention"
+RECEIPT_DAYS = "receipt days"
+RECEIPT_KEY = "receipt key"
 
 # Enrolment numbers are never reused, so work begun for a replaced enrolment cannot land on its
 # successor.
@@ -23,7 +29,8 @@ _OWNER = "owner BLOB NOT NULL REFERENCES customers (owner) ON DELETE CASCADE ON 
 
 
 def migrations(db: Sqlite, cipher: Cipher) -> list[Migration]:
-    return [lambda: _create(db, cipher), lambda: _put_customers_above_enrolments(db, cipher)]
+    steps = _create, _put_customers_above_enrolments, _add_receipts
+    return [partial(step, db, cipher) for step in steps]
 
 
 def _create(db: Sqlite, cipher: Cipher) -> None:
@@ -51,7 +58,7 @@ def _create(db: Sqlite, cipher: Cipher) -> None:
         WHERE round IN (SELECT round FROM outbox_sources WHERE enrolment = old.enrolment); END;
     """)
     db.query("INSERT INTO key_check VALUES (?)", (cipher.check,))
-    db.query("INSERT INTO facts VALUES (?, ?)", (AUDIT_HEAD, cipher.seal(b"", b"", AUDIT_HEAD)))
+    _add_fact(db, cipher, AUDIT_HEAD, b"")
 
 
 def _put_customers_above_enrolments(db: Sqlite, cipher: Cipher) -> None:
@@ -128,6 +135,22 @@ def _put_customers_above_enrolments(db: Sqlite, cipher: Cipher) -> None:
     UPDATE verdicts SET genuine = entry ->> 'detail' LIKE '%genuine'
     FROM last WHERE verdict = verdicts.id AND entry ->> 'event' = 'feedback'
     """)
+
+
+def _add_receipts(db: Sqlite, cipher: Cipher) -> None:
+    db.query("""
+    CREATE TABLE receipts (id INTEGER PRIMARY KEY, name BLOB NOT NULL, owner BLOB, verdict INTEGER,
+        made_at REAL, signed BLOB NOT NULL, personal BLOB);
+    CREATE INDEX receipts_named ON receipts (name);
+    CREATE INDEX receipts_of ON receipts (owner);
+    CREATE INDEX captures_pending ON captures (verdict) WHERE role = 'pending';
+    ALTER TABLE verdicts ADD COLUMN made_at REAL;
+    """)
+    _add_fact(db, cipher, RECEIPT_KEY, secrets.token_bytes(31))  # below the curve's order
+
+
+def _add_fact(db: Sqlite, cipher: Cipher, name: str, value: bytes) -> None:
+    db.query("INSERT INTO facts VALUES (?, ?)", (name, cipher.seal(value, b"", name)))
 
 
 def _rebuild(db: Sqlite, table: str, columns: str, rows: str) -> None:

@@ -33,6 +33,7 @@ def _encrypt_anew(store: Store, new: Cipher) -> None:
         database.query("DELETE FROM templates")  # each is made again when it is needed
         for owner in store.customers.owners():
             _move_customer(store, owner, new)
+        store.receipts.encrypt_anew(new)
         for (name,) in database.query("SELECT name FROM facts"):
             again = new.seal(database.fact(name) or b"", b"", name)
             database.query("UPDATE facts SET sealed = ? WHERE name = ?", (again, name))

@@ -19,6 +19,7 @@ from edge_agent.store.customers import Customers
 from edge_agent.store.database import Database
 from edge_agent.store.enrolment import Enrolment
 from edge_agent.store.erasures import Erasures
+from edge_agent.store.receipts import Receipts
 from edge_agent.store.sealed_rows import sealed_rows
 from edge_agent.store.templates import StoredTemplates
 from edge_agent.store.traces import OF_REFERENCES, Seen, Traced, Traces
@@ -37,7 +38,7 @@ class Store:
         self.database = db = Database(home, key)
         self.customers, self.visits, self.captures = Customers(db), Visits(db), Captures(db)
         self.templates, self.traces, self.verdicts = StoredTemplates(db), Traces(db), Verdicts(db)
-        self.audit, self.erasures = Audit(db), Erasures(home)
+        self.receipts, self.audit, self.erasures = Receipts(db), Audit(db), Erasures(home)
 
     def __enter__(self) -> Self:
         return self
@@ -67,8 +68,7 @@ class Store:
             dropped = self._drop_damaged(owner)
             for enrolment in self.customers.readable(owner):
                 self._recount(enrolment)
-                if set(dropped) & {*Seen} - {*OF_REFERENCES, Seen.REJECTED}:
-                    # The replay guard has forgotten a signature, so a person checks the next one.
+                if _forgets_a_signature(dropped):
                     self.customers.set_tries(owner, enrolment.tries.held(time.time()))
             if dropped:
                 handle, what = self.customers.handle(owner), ", ".join(dropped)
@@ -105,9 +105,8 @@ class Store:
     def _recount(self, enrolment: Enrolment) -> None:
         """The thresholds depend on the references' number and kind, so the record must be true."""
         record = enrolment.record
-        originals, learned = (
-            self.captures.of(enrolment, r) for r in (Role.REFERENCE, Role.LEARNED)
-        )
+        originals = self.captures.of(enrolment, Role.REFERENCE)
+        learned = self.captures.of(enrolment, Role.LEARNED)
         kind = shared_kind([record.kind, *(signature.kind for signature in originals + learned)])
         found = {"kind": kind, "references": len(originals), "learned": len(learned)}
         if replace(record, **found) != record:
@@ -117,3 +116,10 @@ class Store:
                 enrolment, **found, learned_at=time.time(), warnings=sorted(warnings)
             )
         self._trace_references(enrolment)
+
+
+def _forgets_a_signature(dropped: list[str]) -> bool:
+    """Whether the replay guard has lost a trace for good, so that a person must check the next."""
+    captures_lost = Role.REFERENCE in dropped or Role.LEARNED in dropped
+    harmless = {Seen.REJECTED, *(() if captures_lost else OF_REFERENCES)}
+    return any(seen in dropped for seen in Seen if seen not in harmless)

@@ -1,6 +1,7 @@
 """Each customer's recent verdicts and staff's answers, for retries and for feedback."""
 
 import hashlib
+import time
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -19,6 +20,10 @@ PURPOSE = "verdict"
 class _Sealed(Struct):
     verdict: Verdict
     asked: str
+    transaction: str | None = None
+
+
+_SEALED = msgspec.msgpack.Decoder(_Sealed)
 
 
 @dataclass(frozen=True)
@@ -29,36 +34,54 @@ class Recorded:
     modality: Modality
     genuine: bool | None
     """Staff's answer, if they gave one."""
+    transaction: str | None
+    made_at: float | None
+    """Store version 1 did not keep it."""
 
 
 class Verdicts:
     def __init__(self, database: Database):
         self._db = database
 
-    def add(self, enrolment: Enrolment, verdict: Verdict, key: str | None, asked: str) -> Verdict:
-        owner = enrolment.owner
-        sealed = self._db.cipher.seal(
-            msgspec.msgpack.encode(_Sealed(verdict, asked)), owner, PURPOSE
-        )
+    def add(
+        self,
+        enrolment: Enrolment,
+        verdict: Verdict,
+        key: str | None,
+        asked: str,
+        transaction: str | None,
+    ) -> Verdict:
+        owner, data = enrolment.owner, msgspec.msgpack.encode(_Sealed(verdict, asked, transaction))
+        facts = enrolment.modality, verdict.decision, key and _digest(key), time.time()
         ((number,),) = self._db.query(
-            """INSERT INTO verdicts (owner, modality, decision, request, sealed)
-            VALUES (?, ?, ?, ?, ?) RETURNING id""",
-            (owner, enrolment.modality, verdict.decision, key and _digest(key), sealed),
+            """INSERT INTO verdicts (owner, modality, decision, request, made_at, sealed)
+            VALUES (?, ?, ?, ?, ?, ?) RETURNING id""",
+            (owner, *facts, self._db.cipher.seal(data, owner, PURPOSE)),
         )
         self._db.keep_newest(MAX_VERDICTS, "verdicts", "owner = ?", (owner,))
         return replace(verdict, id=number)
 
     def earlier(self, owner: bytes, key: str, asked: str) -> Recorded | None:
         """What a request with this idempotency key got."""
-        found = self._one(owner, "request", _digest(key))
-        if found and found.asked != asked:
-            raise ConflictError("this idempotency key was used for another request")
-        return found
+        for found in self._where("owner = ? AND request = ?", owner, _digest(key)):
+            if found.asked != asked:
+                raise ConflictError("this idempotency key was used for another request")
+            return found
+        return None
 
     def find(self, owner: bytes, number: int) -> Recorded:
-        if not (0 < number < 2**63 and (found := self._one(owner, "id", number))):
-            raise NotEnrolledError(f"the customer has no recent verdict {number}")
-        return found
+        for found in self._where("owner = ? AND id = ?", owner, number * (0 < number < 2**63)):
+            return found
+        raise NotEnrolledError(f"the customer has no recent verdict {number}")
+
+    def recent(self, owner: bytes) -> list[Recorded]:
+        """Newest first."""
+        return self._where("owner = ? ORDER BY id DESC", owner)
+
+    def waiting(self, most: int) -> list[Recorded]:
+        """Every customer's reviews that staff have yet to answer, newest first."""
+        pending = "SELECT verdict FROM captures WHERE role = 'pending'"
+        return self._where(f"id IN ({pending}) ORDER BY id DESC LIMIT ?", most)
 
     def answer(self, number: int, genuine: bool) -> None:
         self._db.query("UPDATE verdicts SET genuine = ? WHERE id = ?", (genuine, number))
@@ -75,17 +98,15 @@ class Verdicts:
         )
         return [row[0] for row in rows]
 
-    def _one(self, owner: bytes, column: str, value: object) -> Recorded | None:
-        for number, modality, genuine, sealed in self._db.query(
-            f"SELECT id, modality, genuine, sealed FROM verdicts WHERE owner = ? AND {column} = ?",
-            (owner, value),
-        ):
-            held = msgspec.msgpack.decode(
-                self._db.cipher.open(sealed, owner, PURPOSE), type=_Sealed
-            )
+    def _where(self, where: str, *values: object) -> list[Recorded]:
+        sql = f"SELECT id, owner, modality, genuine, made_at, sealed FROM verdicts WHERE {where}"
+        found = []
+        for number, owner, modality, genuine, made_at, sealed in self._db.query(sql, values):
+            held = _SEALED.decode(self._db.cipher.open(sealed, owner, PURPOSE))
+            verdict = replace(held.verdict, id=number)
             answer = None if genuine is None else bool(genuine)
-            return Recorded(replace(held.verdict, id=number), held.asked, modality, answer)
-        return None
+            found.append(Recorded(verdict, held.asked, modality, answer, held.transaction, made_at))
+        return found
 
 
 def _digest(key: str) -> bytes:

@@ -18,13 +18,13 @@ from edge_agent.errors import DamagedError, StoreError
 from edge_agent.guards.clock import is_plausible
 from edge_agent.store import codec
 from edge_agent.store.archive import write_archive
-from edge_agent.store.archive_records import REFERENCES, SAMPLES, Dossier, Head, Logged
+from edge_agent.store.archive_records import REFERENCES, SAMPLES, Dossier, Head, Logged, Receipted
 from edge_agent.store.audit import Entry
 from edge_agent.store.captures import Role
 from edge_agent.store.cipher import find_key
 from edge_agent.store.database import KEY_FILE, turns
 from edge_agent.store.files import copy_store
-from edge_agent.store.migrations import RETENTION
+from edge_agent.store.migrations import RECEIPT_DAYS, RECEIPT_KEY, RETENTION
 from edge_agent.store.store import Store
 
 
@@ -37,7 +37,7 @@ class Saved:
 
 
 def backup(home: Path, path: Path, passphrase: str) -> Saved:
-    """Every customer, the erasures and the audit log."""
+    """Every customer and receipt, the erasures and the audit log."""
     try:
         with Store(home) as store:
             return _backup(store, path, passphrase)
@@ -60,17 +60,19 @@ def _backup(store: Store, path: Path, passphrase: str) -> Saved:
         store.audit.record("backup")
         try:
             head.erasures = store.erasures.all()
-            head.retention = store.database.fact(RETENTION)
+            facts = map(store.database.fact, (RETENTION, RECEIPT_DAYS, RECEIPT_KEY))
+            head.retention, head.receipt_days, head.receipt_key = facts
         except StoreError as error:
             if is_unwritable(error):
                 raise
-            saved.warnings.append(f"the erasures or the retention period are not saved: {error}")
+            saved.warnings.append(f"the erasures or the settings are not saved: {error}")
 
     def records() -> Iterator[Struct]:
         yield head
         yield from map(Logged, _log(store, saved))
         for owner in store.customers.owners():
             yield from _salvaged(store, owner, saved)
+        yield from _receipts(store, saved)
 
     write_archive(path, passphrase, map(msgspec.msgpack.encode, records()))
     return saved
@@ -83,6 +85,15 @@ def _log(store: Store, saved: Saved) -> Iterator[Entry]:
         why = "the audit log up to here was damaged or tampered with"
         saved.warnings.append("the audit log is damaged or was tampered with; the backup says so")
         yield Entry(round(time.time(), 3), "damage", "", "local", why)
+
+
+def _receipts(store: Store, saved: Saved) -> Iterator[Receipted]:
+    unread = len(store.receipts)
+    for filed in store.receipts:
+        unread -= 1
+        yield Receipted(filed.signed, filed.personal, filed.made_at)
+    if unread > 0:
+        saved.warnings.append(f"{unread} receipts are not saved: damaged, or expired meanwhile")
 
 
 def _salvaged(store: Store, owner: bytes, saved: Saved) -> list[Dossier]:

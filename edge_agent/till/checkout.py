@@ -10,11 +10,14 @@ from edge_agent.matchers.verdict import Verdict, doubted, guarded
 from edge_agent.release.calibration import Decision, Policy
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.signature import Signature
+from edge_agent.store import codec
 from edge_agent.store.captures import KEPT, Role
 from edge_agent.store.enrolment import Enrolment
 from edge_agent.store.store import Store
 from edge_agent.store.traces import Seen, Traced
 from edge_agent.store.verdicts import Recorded
+from edge_agent.till.models import ActiveModels
+from edge_agent.till.receipts import Payment, issue, transaction_text
 from edge_agent.till.scorer import Scorer
 from edge_agent.till.templates import Templates
 
@@ -35,19 +38,30 @@ class Examined:
     trace: Trace
     asked: str
     """Tells a retry from another request."""
+    payment: Payment | None
+    """For the receipt, if a transaction was named."""
 
 
 class Checkout:
-    def __init__(self, store: Store, templates: Templates, scorer: Scorer):
-        self._store, self._templates, self._scorer = store, templates, scorer
+    def __init__(self, store: Store, models: ActiveModels, templates: Templates, scorer: Scorer):
+        self._store, self._models, self._templates, self._scorer = store, models, templates, scorer
 
-    def examine(self, customer: str, query: Signature, stricter: Policy | None) -> Examined:
+    def examine(
+        self, customer: str, query: Signature, stricter: Policy | None, transaction: str | None
+    ) -> Examined:
         found = self._store.customers.find(customer, query.kind.modality)
         ((matched, tidy),) = self._scorer.match([(found, usable(query))], True, stricter)
         paced = matched.decision is Decision.ACCEPT and Kind.TIME in found.record.kind.ladder
         if paced and too_even(tidy, lambda: self._templates.references(found)):
             matched = doubted(matched, "its pace is as even as a machine's")
-        return Examined(found, tidy, matched, trace_of(tidy), f"{query.fingerprint} {stricter}")
+        asked, payment = f"{query.fingerprint} {stricter}", None
+        if transaction is not None:
+            policy = self._scorer._policy(
+                self._models.get(found.modality).release.manifest.policy, stricter
+            )
+            payment = Payment(transaction_text(transaction), codec.dump_capture(query), policy)
+            asked += f" {payment.transaction}"
+        return Examined(found, tidy, matched, trace_of(tidy), asked, payment)
 
     def record(self, examined: Examined, idempotency_key: str | None) -> Verdict:
         store, found, now = self._store, examined.enrolment, time.time()
@@ -67,7 +81,12 @@ class Checkout:
                 added = store.traces.of(found.owner, after=known[-1].number if known else 0)
                 replayed = _repeats(examined, added)
             verdict = guarded(examined.matched, replayed, enrolment.tries.spent)
-            verdict = store.verdicts.add(enrolment, verdict, idempotency_key, examined.asked)
+            transaction = examined.payment.transaction if examined.payment else None
+            verdict = store.verdicts.add(
+                enrolment, verdict, idempotency_key, examined.asked, transaction
+            )
+            if examined.payment:
+                issue(store, examined.payment, verdict)
             tries = enrolment.tries.after(matches and not replayed, enrolment.no_earlier(now))
             if tries != enrolment.tries:
                 store.customers.set_tries(found.owner, tries)

@@ -10,6 +10,7 @@ from edge_agent.signatures.signature import Signature
 from edge_agent.store.captures import Role
 from edge_agent.store.database import turns
 from edge_agent.store.enrolment import Enrolment
+from edge_agent.store.ids import normalised
 from edge_agent.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ class Leaving(NamedTuple):
 
 def erase(store: Store, customers: Sequence[str], why: str) -> None:
     """Nobody is erased if one is unknown. It opens no record, so it erases a damaged one too."""
-    found = {store.customers.find_owner(customer): customer for customer in customers}
+    found = {owner_to_erase(store, customer): customer for customer in customers}
     for turn in turns(starmap(Leaving, found.items())):
         with store.database.transaction():
             forget(store, turn, why)
@@ -58,12 +59,21 @@ def erase(store: Store, customers: Sequence[str], why: str) -> None:
     store.database.flush_deletions()
 
 
+def owner_to_erase(store: Store, customer: str) -> bytes:
+    """One who left for another till may still have signatures here, with their receipts."""
+    former = store.database.cipher.pseudonym(normalised(customer))
+    if not store.customers.owner(customer) and store.receipts.of_customer(former, most=1):
+        return former
+    return store.customers.find_owner(customer)
+
+
 def forget(store: Store, leaving: Iterable[Leaving], why: str) -> int:
     """Call it inside a transaction. Returns how many."""
     gone = []
     for one in leaving:
         store.audit.record("erase", store.customers.handle(one.owner), why)
         store.customers.remove(one.owner)
+        store.receipts.forget(one.owner)
         gone.append(one)
     store.erasures.note("everything", [(one.customer, one.due) for one in gone if one.customer])
     return len(gone)

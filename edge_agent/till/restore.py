@@ -10,12 +10,19 @@ from pathlib import Path
 from edge_agent.errors import StoreError
 from edge_agent.guards.clock import DAY
 from edge_agent.store import codec
-from edge_agent.store.archive_records import REFERENCES, Dossier, Head, Logged, read_records
+from edge_agent.store.archive_records import (
+    REFERENCES,
+    Dossier,
+    Head,
+    Logged,
+    Receipted,
+    read_records,
+)
 from edge_agent.store.audit import Entry
 from edge_agent.store.database import turns
 from edge_agent.store.enrolment import Record
 from edge_agent.store.erasures import What
-from edge_agent.store.migrations import RETENTION
+from edge_agent.store.migrations import RECEIPT_DAYS, RECEIPT_KEY, RETENTION
 from edge_agent.store.store import Store
 from edge_agent.store.traces import OF_REFERENCES
 
@@ -42,11 +49,12 @@ class Archive:
         """
         head, intake = self._head, _Intake(store, self._head)
         store.erasures.merge(head.erasures)
-        if head.retention and not store.database.fact(RETENTION):
-            store.database.set_fact(RETENTION, head.retention)
+        _adopt_settings(store, head)
         for kind, records in groupby(self._records(), type):
             if kind is Logged:
                 _adopt_log(store, (r.entry for r in records if isinstance(r, Logged)))
+            elif kind is Receipted:
+                intake.take_receipts(r for r in records if isinstance(r, Receipted))
             else:
                 intake.take_all(r for r in records if isinstance(r, Dossier))
         if not head.transfer:
@@ -54,6 +62,15 @@ class Archive:
                 detail = ", ".join(f"{count} {what}" for what, count in intake.counts.items())
                 store.audit.record("restore", detail=detail)
         return intake.counts
+
+
+def _adopt_settings(store: Store, head: Head) -> None:
+    with store.database.transaction():
+        for name, value in ((RETENTION, head.retention), (RECEIPT_DAYS, head.receipt_days)):
+            if value and not store.database.fact(name):
+                store.database.set_fact(name, value)
+        if head.receipt_key and not len(store.receipts):  # so the bank knows it by one fingerprint
+            store.database.set_fact(RECEIPT_KEY, head.receipt_key)
 
 
 def _adopt_log(store: Store, entries: Iterator[Entry]) -> None:
@@ -77,9 +94,20 @@ class _Intake:
                     if self._transfer:
                         self._store.audit.record("transfer in", dossier.record.handle, outcome)
 
+    def take_receipts(self, receipts: Iterator[Receipted]) -> None:
+        held = self._store.receipts
+        for turn in turns(receipts):
+            with self._store.database.transaction():
+                for one in turn:
+                    receipt, personal = one.signed.receipt, one.personal
+                    here = held.of_transaction(receipt.transaction)
+                    if all(filed.signed.receipt.serial != receipt.serial for filed in here):
+                        gone = personal and self._erased_since(personal.customer, "everything")
+                        held.add(one.signed, None if gone else personal, one.made_at)
+
     def _take(self, dossier: Dossier) -> str:
         store, record = self._store, dossier.record
-        if self._erased_since(record, "everything"):
+        if self._erased_since(record.customer, "everything"):
             return "erased"
         owner = store.database.cipher.pseudonym(record.customer)
         if set(store.customers.owners_named(record.customer)) <= self._added:
@@ -87,7 +115,7 @@ class _Intake:
         elif not self._repairs(owner, record):
             return "already here"
         new, enrolment = owner in self._added, store.customers.add(record)
-        trains = dossier.allows_training and not self._erased_since(record, "training")
+        trains = dossier.allows_training and not self._erased_since(record.customer, "training")
         if new:
             store.customers.set_consent(owner, trains or enrolment.allows_training)
             store.customers.set_tries(owner, max(enrolment.tries, dossier.tries))
@@ -113,8 +141,8 @@ class _Intake:
                 return same and self._store.captures.count_sound(held) < record.references
         return True  # its record is damaged beyond repair
 
-    def _erased_since(self, record: Record, what: What) -> bool:
+    def _erased_since(self, customer: str, what: What) -> bool:
         return any(
             erasure.what == what and erasure.stands and erasure not in self._known
-            for erasure in self._store.erasures.of(record.customer)
+            for erasure in self._store.erasures.of(customer)
         )

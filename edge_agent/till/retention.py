@@ -1,4 +1,4 @@
-"""Erase customers who have not been back within the retention period."""
+"""Erase customers who have not been back within the retention period, and old receipts."""
 
 import logging
 import time
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from edge_agent.guards.clock import DAY
 from edge_agent.store.database import turns
-from edge_agent.store.migrations import RETENTION
+from edge_agent.store.migrations import RECEIPT_DAYS, RETENTION
 from edge_agent.store.store import Store
 from edge_agent.till.consent import Leaving, forget
 from edge_agent.till.verifier import Verifier
@@ -14,6 +14,7 @@ from edge_agent.till.verifier import Verifier
 log = logging.getLogger(__name__)
 
 FEW = 10
+DEFAULT_RECEIPT_DAYS = 540
 CLOCK_BEHIND = (
     "the clock is behind this till's last visit, so newer visits cannot expire; set the clock or, "
     "if it is right now, run: tillsign retention --days N"
@@ -59,16 +60,48 @@ def _still_due(store: Store, owners: Iterable[bytes], days: int) -> Iterator[Lea
             yield Leaving(owner, next(names, None), due)
 
 
+def receipt_days(store: Store) -> int:
+    return int(store.database.fact(RECEIPT_DAYS) or DEFAULT_RECEIPT_DAYS)
+
+
+def set_receipt_days(store: Store, days: int) -> None:
+    with store.database.transaction():
+        store.database.set_fact(RECEIPT_DAYS, b"%d" % days)
+        store.audit.record("retention", detail=f"{days} days for receipts")
+
+
+def expired_receipts(store: Store, days: int) -> list[int]:
+    return store.receipts.before(time.time() - days * DAY)
+
+
+def remove_expired_receipts(store: Store, days: int) -> int:
+    """Returns how many."""
+    store.receipts.date_the_undated(store.visits.now())
+    for turn in turns(due := expired_receipts(store, days)):
+        with store.database.transaction():
+            for number in turn:
+                store.receipts.remove(number)
+    if due:
+        with store.database.transaction():
+            store.audit.record("remove receipts", detail=f"{len(due)} past {days} days")
+        store.database.flush_deletions()
+    return len(due)
+
+
 def sweep(till: Verifier) -> None:
-    """Unattended. A clock that jumped ahead would expire everyone, so that needs a person."""
+    """What the service does every hour."""
     store, days = till.store, retention_days(till.store)
-    due, everyone = len(expired(store, days)), len(store.customers)
-    if due and (due == everyone or due > max(FEW, everyone // 2)):
-        log.warning(
-            "%d of %d customers are past retention; check the clock, and run: "
-            "tillsign retention --yes",
-            due,
-            everyone,
-        )
-    else:
+    if _needs_nobody("customers", len(expired(store, days)), len(store.customers)):
         erase_expired(store, days)
+    days = receipt_days(store)
+    if _needs_nobody("receipts", len(expired_receipts(store, days)), len(store.receipts)):
+        remove_expired_receipts(store, days)
+
+
+def _needs_nobody(what: str, due: int, total: int) -> bool:
+    """A clock that jumped ahead would expire everything, so that needs a person."""
+    if due and (due == total or due > max(FEW, total // 2)):
+        advice = "check the clock, and run: tillsign retention --yes"
+        log.warning("%d of %d %s are past retention; %s", due, total, what, advice)
+        return False
+    return True

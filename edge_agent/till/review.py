@@ -1,15 +1,11 @@
-"""What staff look at, and what follows from their answer."""
+"""What staff look at: a customer's references, or a query beside the nearest of them."""
 
-import time
 from dataclasses import dataclass
 
-from edge_agent.errors import ConflictError, NotEnrolledError
-from edge_agent.guards.replay import trace_of
-from edge_agent.guards.tries import Tries
+from edge_agent.errors import NotEnrolledError
 from edge_agent.store.captures import Role
 from edge_agent.store.enrolment import Enrolment
 from edge_agent.store.store import Store
-from edge_agent.store.traces import Seen
 from edge_agent.till.drawing import svg
 from edge_agent.till.models import ActiveModels
 from edge_agent.till.templates import Templates
@@ -52,52 +48,6 @@ class Reviews:
         on_reference, on_query = loaded.matcher.worst_places(nearest, query, kind)
         drawings = svg(query, on_query), svg(nearest, on_reference)
         return Comparison(*drawings, found.score, found.reasons)
-
-    def feedback(self, customer: str, verdict: int, genuine: bool) -> str | None:
-        store = self._store
-        with store.database.transaction():
-            enrolments = store.customers.find_all(customer)
-            owner, handle = enrolments[0].owner, enrolments[0].record.handle
-            before = store.verdicts.find(owner, verdict).genuine
-            if before == genuine:
-                return None
-            if before is False:
-                raise ConflictError(
-                    f"verdict {verdict} was reported as forged, which is final; "
-                    "have the customer sign again"
-                )
-            store.verdicts.answer(verdict, genuine)
-            for enrolment in enrolments:
-                self._file_query(enrolment, verdict, genuine)
-            if not genuine:
-                self._hold(enrolments)
-            elif not store.verdicts.forged_after(owner, verdict):
-                store.customers.set_tries(owner, Tries())
-                store.visits.note(owner)
-            answer = "genuine" if genuine else "forged"
-            store.audit.record(
-                "feedback", handle, f"{verdict}: {answer}{', not genuine' * bool(before)}"
-            )
-        if before:
-            return f"verdict {verdict} had been confirmed as genuine, and now counts as forged"
-        return None
-
-    def _file_query(self, enrolment: Enrolment, verdict: int, genuine: bool) -> None:
-        if not (query := self._store.captures.take_query(enrolment, verdict)):
-            return
-        if genuine:  # it has paid, so it is remembered for as long as an accepted one
-            self._store.traces.add(enrolment, Seen.ACCEPTED, trace_of(query).data)
-        if enrolment.allows_training:
-            role = Role.GENUINE if genuine else Role.FORGED
-            self._store.captures.add(enrolment, role, query, verdict)
-
-    def _hold(self, enrolments: list[Enrolment]) -> None:
-        """After a forgery, a person checks the next signature, and nothing learned is trusted."""
-        store, now = self._store, enrolments[0].no_earlier(time.time())
-        store.customers.set_tries(enrolments[0].owner, enrolments[0].tries.held(now))
-        for enrolment in enrolments:
-            store.captures.clear(enrolment, Role.LEARNED)
-            store.customers.update(enrolment, learned=0, learned_at=now)
 
     def _log_view(self, event: str, enrolment: Enrolment, detail: str = "") -> None:
         with self._store.database.transaction():

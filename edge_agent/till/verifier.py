@@ -18,6 +18,7 @@ from edge_agent.store.enrolment import Record
 from edge_agent.store.files import has_store
 from edge_agent.store.store import Store
 from edge_agent.till import consent as wishes
+from edge_agent.till import feedback as answers
 from edge_agent.till.checkout import Checkout, Examined
 from edge_agent.till.enrolment import ATTESTED, Application, Enroller
 from edge_agent.till.models import ActiveModels
@@ -62,7 +63,7 @@ class Verifier:
         self._templates = Templates(store, self.models)
         self._scorer = Scorer(self.models, self._templates, self._rates)
         self._enroller = Enroller(store, self.models, self._templates)
-        self._checkout = Checkout(store, self._templates, self._scorer)
+        self._checkout = Checkout(store, self.models, self._templates, self._scorer)
         self._reviews = Reviews(store, self.models, self._templates)
 
     rates = property(lambda self: self._rates, lambda self, rates: self._rates.update(rates))
@@ -116,16 +117,26 @@ class Verifier:
         *,
         stricter: Policy | None = None,
         idempotency_key: str | None = None,
+        transaction: str | None = None,
     ) -> Verdict:
         """Match, apply the guards, and record the verdict.
 
         `stricter` can only lower the accept rates. A retry with its key gets the first verdict.
+        With a `transaction`, such as an order number and an amount, the till keeps a receipt.
         """
-        return self.record(self.examine(customer, query, stricter), idempotency_key)
+        return self.record(self.examine(customer, query, stricter, transaction), idempotency_key)
 
-    def examine(self, customer: str, query: Signature, stricter: Policy | None = None) -> Examined:
+    def examine(
+        self,
+        customer: str,
+        query: Signature,
+        stricter: Policy | None = None,
+        transaction: str | None = None,
+    ) -> Examined:
         """The first half of `verify`, which several processes may do at once."""
-        return self.store.despite_damage(lambda: self._checkout.examine(customer, query, stricter))
+        return self.store.despite_damage(
+            lambda: self._checkout.examine(customer, query, stricter, transaction)
+        )
 
     def record(self, examined: Examined, idempotency_key: str | None = None) -> Verdict:
         """The second half, which must be done in order."""
@@ -145,7 +156,17 @@ class Verifier:
         A genuine one clears the failed tries. A forgery undoes all that the template has learned,
         and is final. Returns a warning if it overturns an earlier answer.
         """
-        return self.store.despite_damage(lambda: self._reviews.feedback(customer, verdict, genuine))
+        return self.store.despite_damage(
+            lambda: answers.on_verdict(self.store, customer, verdict, genuine)
+        )
+
+    def feedback_on(
+        self, transaction: str, *, genuine: bool, customer: str | None = None
+    ) -> str | None:
+        """`feedback` by transaction, for as long as its receipt is kept."""
+        return self.store.despite_damage(
+            lambda: answers.on_transaction(self.store, transaction, customer, genuine)
+        )
 
     def add_training_sample(self, customer: str, signature: Signature, *, genuine: bool) -> None:
         """Keep a signature that staff confirmed as the customer's, or as a forgery of it."""

@@ -16,7 +16,7 @@ PLACES = {
     "reference": ("captures", "role = 'reference'"),
     "sample": ("captures", "role = 'genuine'"),
     "template": ("templates",),
-    "reference's trace": ("traces", "role = 'reference trace'"),
+    "reference's trace": ("traces", "id = 2"),
     "verdict": ("verdicts",),
     "audit entry": ("audit", "1", "entry"),
     "audit head": ("facts", "1", "sealed", 2),
@@ -67,7 +67,7 @@ def test_a_backup_saves_what_is_sound_and_says_what_is_not(tmp_path, till, home)
         Archive(tmp_path / "b", SECRET).restore(other.store)
         record = other.store.customers.find("c-17").record
         assert (record.references, "damage has taken" in record.warnings[0]) == (4, True)
-        assert other.verify("c-17", OWN.genuine[6]).decision == "accept"
+        assert other.score("c-17", OWN.genuine[6]).decision == "accept"
         assert "replay" in other.verify("c-17", OWN.genuine[0]).reasons[0]
         assert ("damage", "the audit log up to here was damaged or tampered with") in events(other)
 

@@ -152,7 +152,7 @@ Verifier(sys.argv[1])
 """
 
 
-@pytest.mark.parametrize("after", ["DROP TABLE traces", "user_version=2"])
+@pytest.mark.parametrize("after", ["DROP TABLE traces", "user_version=3"])
 def test_a_kill_leaves_the_store_as_it_was(old, after):
     before = old.dump()
     assert subprocess.call([sys.executable, "-c", KILLED, old.home, after]) == -signal.SIGKILL

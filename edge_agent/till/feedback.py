@@ -1,0 +1,93 @@
+"""What follows from staff's answer: that a signature was genuine, or forged."""
+
+import time
+
+from edge_agent.errors import ConflictError
+from edge_agent.guards.replay import trace_of
+from edge_agent.guards.tries import Tries
+from edge_agent.release.calibration import Decision
+from edge_agent.store.captures import Role
+from edge_agent.store.enrolment import Enrolment
+from edge_agent.store.receipts import Filed
+from edge_agent.store.store import Store
+from edge_agent.store.traces import Seen
+from edge_agent.till import receipts
+
+OVERTURNED = "the signature had been confirmed as genuine, and now counts as forged"
+
+
+def on_verdict(store: Store, customer: str, verdict: int, genuine: bool) -> str | None:
+    with store.database.transaction():
+        enrolments = store.customers.find_all(customer)
+        before = store.verdicts.find(enrolments[0].owner, verdict).genuine
+        filed = store.receipts.of_verdict(enrolments[0].owner, verdict)
+        _answer(store, enrolments, verdict, filed, before, genuine)
+    return OVERTURNED if before and not genuine else None
+
+
+def on_transaction(
+    store: Store, transaction: str, customer: str | None, genuine: bool
+) -> str | None:
+    """It concerns the tries that may have paid. A confirmation concerns only the last of them."""
+    warning = None
+    with store.database.transaction():
+        tries = receipts.find(store, transaction, customer)
+        paying = [f for f in tries if f.signed.receipt.decision is not Decision.REJECT] or tries[
+            -1:
+        ]
+        for filed in paying[-1:] if genuine else paying:
+            before = filed.signed.receipt.genuine
+            enrolments = store.customers.of(filed.personal.customer) if filed.personal else []
+            _answer(store, enrolments, filed.verdict, [filed], before, genuine)
+            warning = OVERTURNED if before and not genuine else warning
+    return warning
+
+
+def _answer(
+    store: Store,
+    enrolments: list[Enrolment],
+    verdict: int | None,
+    filed: list[Filed],
+    before: bool | None,
+    genuine: bool,
+) -> None:
+    """The customer or the verdict may be gone, while the receipt is still here."""
+    if before == genuine:
+        return
+    if before is False:
+        raise ConflictError(
+            "the signature was reported as forged, which is final; have the customer sign again"
+        )
+    for receipt in filed:
+        receipts.add_answer(store, receipt, genuine)
+    if verdict:
+        store.verdicts.answer(verdict, genuine)
+        for enrolment in enrolments:
+            _file_query(store, enrolment, verdict, genuine)
+    if enrolments and not genuine:
+        _hold(store, enrolments)
+    elif enrolments and not store.verdicts.forged_after(owner := enrolments[0].owner, verdict or 0):
+        store.customers.set_tries(owner, Tries())
+        store.visits.note(owner)
+    about = verdict or f"receipt {filed[0].signed.receipt.serial}"
+    answer = "genuine" if genuine else "forged, not genuine" if before else "forged"
+    handle = enrolments[0].record.handle if enrolments else ""
+    store.audit.record("feedback", handle, f"{about}: {answer}")
+
+
+def _file_query(store: Store, enrolment: Enrolment, verdict: int, genuine: bool) -> None:
+    if not (query := store.captures.take_query(enrolment, verdict)):
+        return
+    if genuine:  # it has paid, so it is remembered for as long as an accepted one
+        store.traces.add(enrolment, Seen.ACCEPTED, trace_of(query).data)
+    if enrolment.allows_training:
+        store.captures.add(enrolment, Role.GENUINE if genuine else Role.FORGED, query, verdict)
+
+
+def _hold(store: Store, enrolments: list[Enrolment]) -> None:
+    """After a forgery, a person checks the next signature, and nothing learned is trusted."""
+    now = enrolments[0].no_earlier(time.time())
+    store.customers.set_tries(enrolments[0].owner, enrolments[0].tries.held(now))
+    for enrolment in enrolments:
+        store.captures.clear(enrolment, Role.LEARNED)
+        store.customers.update(enrolment, learned=0, learned_at=now)
