@@ -19,30 +19,26 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def mapped(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterator[R]:
-    """In order. Each process gets `function` once, however much it holds."""
-    if jobs < 2 or len(items) < 2:
-        yield from map(function, items)
-        return
-    with workers(function, jobs) as (pool, call):
-        yield from pool.map(call, items, chunksize=max(len(items) // (32 * jobs), 1))
+def mapped(
+    function: Callable[[T], R], items: Sequence[T], jobs: int, spawn: bool = False
+) -> Iterator[R]:
+    """In order. Each process gets `function` once, however much it holds.
 
-
-def mapped_afresh(function: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterator[R]:
-    """`mapped` for long jobs in torch, whose threads and CUDA do not survive a fork."""
-    from multiprocessing import active_children, get_context
-
+    `spawn` is for long jobs in torch, whose threads and CUDA do not survive a fork.
+    """
     if (jobs := min(jobs, len(items))) < 2:
         yield from map(function, items)
         return
-    # The new processes read this as they start, and so share the cores.
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(cores() // jobs, 1)))
+    from multiprocessing import active_children, get_context
+
+    if spawn:  # the new processes read this as they start, and so share the cores
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(cores() // jobs, 1)))
     others = set(active_children())
-    with workers(function, jobs, get_context("spawn")) as (pool, call):
+    with workers(function, jobs, get_context("spawn" if spawn else None)) as (pool, call):
         try:
-            yield from pool.map(call, items)
-        except BaseException:  # after a failure or Ctrl-C, do not wait for the other jobs
-            for process in set(active_children()) - others:
+            yield from pool.map(call, items, chunksize=max(len(items) // (32 * jobs), 1))
+        except BaseException:  # after a failure or Ctrl-C, do not wait for long jobs
+            for process in set(active_children()) - others if spawn else ():
                 process.terminate()
             raise
 

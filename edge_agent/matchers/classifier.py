@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_agent.arrays import Floats
-from edge_agent.errors import ReleaseError
 from edge_agent.features.pen.coordinates import FORGED, GENUINE, LENGTH, coordinates
-from edge_agent.matchers.matcher import Matcher, Template
+from edge_agent.matchers.matcher import Matcher, Template, finite
 from edge_agent.release.runtime import Device, load_graph
 from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Kind
@@ -32,9 +31,7 @@ class Classifier(Matcher):
             batch = slice(start, start + BATCH)
             (logits,) = self._network.run({"coordinates": coordinates(signatures[batch])})
             odds[batch] = logits[:, FORGED] - logits[:, GENUINE]
-        if not np.isfinite(odds).all():
-            raise ReleaseError("the model gave a score that is not finite")
-        return odds
+        return finite(odds)
 
     def embed(self, signatures: Sequence[Signature], kind: Kind) -> list[Floats]:
         return list(self.log_odds(signatures)[:, None, None])

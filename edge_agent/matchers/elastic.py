@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from edge_agent.arrays import Floats
-from edge_agent.errors import ReleaseError
 from edge_agent.features.frontend import frontend_of
 from edge_agent.features.packing import blank, pack
 from edge_agent.matchers.aligner import Aligner
-from edge_agent.matchers.matcher import Match, Matcher, Template
+from edge_agent.matchers.matcher import Match, Matcher, Template, finite
 from edge_agent.release.runtime import Device, load_graph
 from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Kind
@@ -41,23 +40,17 @@ class ElasticMatcher(Matcher):
         """Each one's features and embedding."""
         for start in range(0, len(signatures), size := BATCH[self.device]):
             sequences = [self._frontend.features(s, kind) for s in signatures[start : start + size]]
-            yield from zip(sequences, self._encode(sequences), strict=True)
-
-    def _encode(self, sequences: Sequence[Floats]) -> list[Floats]:
-        packed = pack(sequences, self._frontend, round_up=self.device is Device.CUDA)
-        (steps,) = self._encoder.run(packed.inputs)
-        if not np.isfinite(steps).all():
-            raise ReleaseError("the model gave an embedding that is not finite")
-        return [steps[span] for span in packed.spans]
+            packed = pack(sequences, self._frontend, round_up=self.device is Device.CUDA)
+            steps = finite(self._encoder.run(packed.inputs)[0])
+            yield from zip(sequences, (steps[span] for span in packed.spans), strict=True)
 
     def gaps(self, references: Sequence[Floats], query: Floats) -> Floats:
         return self._aligner.gaps(references, query)
 
     def fit(self, references: Sequence[Sequence[Floats]]) -> Template:
         room = spread(self.mutual_gaps([group[0] for group in references]))
-        return Template(
-            [e for group in references for e in group], np.array([len(references), room])
-        )
+        embeddings = [embedding for group in references for embedding in group]
+        return Template(embeddings, np.array([len(references), room]))
 
     def template(self, references: Sequence[Signature], kind: Kind) -> Template:
         features, embeddings = zip(*self._described(references, kind), strict=True)

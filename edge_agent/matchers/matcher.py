@@ -9,6 +9,7 @@ import numpy as np
 
 from edge_agent.arrays import Floats
 from edge_agent.augment.augmenters import Augmentation, augmenter_of
+from edge_agent.errors import ReleaseError
 from edge_agent.features.sketch import sketch_of
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Model
@@ -36,6 +37,12 @@ class Template:
 class Match:
     distance: float
     differences: Callable[[], list[str]] = lambda: ["shape"]
+
+
+def finite(output: Floats) -> Floats:
+    if not np.isfinite(output).all():
+        raise ReleaseError("the model gave an embedding that is not finite")
+    return output
 
 
 def mutual_gaps(
@@ -95,12 +102,8 @@ class Matcher(ABC):
         if not (augmentation and count):
             return [embedding]
         rng = np.random.default_rng(int(reference.fingerprint, 16))
-        return [
-            embedding,
-            *self.embed_duplicates(
-                [reference] * count, [embedding] * count, kind, augmentation, rng
-            ),
-        ]
+        originals = [reference] * count, [embedding] * count
+        return [embedding, *self.embed_duplicates(*originals, kind, augmentation, rng)]
 
     def embed_duplicates(
         self,
@@ -122,10 +125,8 @@ class Matcher(ABC):
     def _filled_out(
         self, references: Sequence[Signature], embeddings: Sequence[Floats], kind: Kind
     ) -> Template:
-        count, pairs = (
-            self.duplicates_for(len(references)),
-            zip(references, embeddings, strict=True),
-        )
+        count = self.duplicates_for(len(references))
+        pairs = zip(references, embeddings, strict=True)
         template = self.fit([self.with_duplicates(*pair, kind, count) for pair in pairs])
         return replace(template, sketch=sketch_of(references))
 

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from edge_agent.arrays import Floats
-from edge_agent.errors import ReleaseError
 from edge_agent.features.image.canvas import CROPPED, crop, two_level
-from edge_agent.matchers.matcher import Matcher, Template
+from edge_agent.matchers.matcher import Matcher, Template, finite
 from edge_agent.release.runtime import Device, load_graph
 from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Kind
@@ -37,12 +36,8 @@ class SvmMatcher(Matcher):
         self.device = self._encoder.device
 
     def embed(self, signatures: Sequence[Any], kind: Kind) -> list[Floats]:
-        embeddings = [
-            self._encoder.run({"pictures": crop(self.picture(s))[None]})[0] for s in signatures
-        ]
-        if not all(np.isfinite(embedding).all() for embedding in embeddings):
-            raise ReleaseError("the model gave an embedding that is not finite")
-        return embeddings
+        pictures = (crop(self.picture(signature))[None] for signature in signatures)
+        return [finite(self._encoder.run({"pictures": picture})[0]) for picture in pictures]
 
     def gaps(self, references: Sequence[Floats], query: Floats) -> Floats:
         """Euclidean, between the features as the network gives them."""

@@ -31,6 +31,10 @@ class Traits(NamedTuple):
     """A round's default settings."""
 
 
+# The rounds of paper-cnn, as in its paper. Its running variances outgrow any usual norm bound.
+_SGD = Training(epochs=15, batch_size=32, max_norm=1e6)
+
+
 class Network(StrEnum):
     """The list of networks. Each has a module of its name in `trainer.networks`."""
 
@@ -39,14 +43,7 @@ class Network(StrEnum):
     SIGNET = "signet", Traits(Modality.IMAGE, "svm", augmenters=("duplicator", "filter"))
     PAPER_CNN = (
         "paper-cnn",
-        Traits(
-            Modality.PEN,
-            "classifier",
-            "classifier",
-            verifies=False,
-            # As in its paper. Its running variances outgrow any usual norm bound.
-            training=Training(epochs=15, batch_size=32, max_norm=1e6),
-        ),
+        Traits(Modality.PEN, "classifier", "classifier", verifies=False, training=_SGD),
     )
 
     traits: Traits

@@ -18,6 +18,8 @@ from trainer.commands import options as o
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import Writer, hold_out, in_modality, modality_of
 from trainer.evaluation.evaluate import measure, summarise
+from trainer.evaluation.report import report
+from trainer.reports.report import Report
 from trainer.training.tuned import load_tuned
 
 
@@ -144,7 +146,6 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Measure error rates, and write results.json and report.html."""
-    from trainer.evaluation import report
     from trainer.evaluation.baseline import PlainDtw
 
     if cross_validate and model:
@@ -159,24 +160,17 @@ def evaluate(
     if cross_validate and allow_seen:
         raise TillsignError("--allow-seen is for a release: each fold is always unseen")
     if not cross_validate and (given := [n for n, v in settings.items() if v is not None]):
-        option = given[0].replace("_", "-")
-        raise TillsignError(f"--{option} is for training, so it needs --cross-validate")
+        raise TillsignError(f"--{given[0].replace('_', '-')} is for training: add --cross-validate")
     release = load_release(model) if model else None
     read = read_corpora(corpus, jobs=jobs)
-    if not (release or cross_validate):
-        release = load_release(
-            starter_path(network.modality if network else modality_of(read.writers))
-        )
-    if release and network not in (None, held := release.model.spec.network):
-        raise TillsignError(
-            f"the release holds the {held} network, not {network}; choose one with --model"
-        )
-    network = (
-        release.model.spec.network if release else network or Network(modality_of(read.writers))
-    )
+    held = release.model.spec.network if release else None
+    network = network or held or Network(modality_of(read.writers))
     writers = in_modality(read.writers, network.modality)
     facts: dict[str, object] = {"duplicates": read.duplicates, "unusable": len(read.unusable)}
-    if release:
+    if not cross_validate:
+        release = release or load_release(starter_path(network.modality))
+        if (held := release.model.spec.network) is not network:
+            raise TillsignError(f"the release holds the {held} network, not {network}; see --model")
         parts = [measure(release, writers, device, PlainDtw(), allow_seen, jobs)]
         facts |= {"model": release.name, "writers_unseen": not allow_seen}
     else:
@@ -187,17 +181,17 @@ def evaluate(
         parts, calibration = run_folds(writers, recipe, out, device, PlainDtw(), jobs)
         write_atomically(out / "calibration.json", msgspec.json.encode(calibration))
         facts |= {"recipe": msgspec.to_builtins(recipe), "writers_unseen": True}
-    facts["synthetic"] = all(writer.synthetic for writer in read.writers)
-    scored = summarise(parts, jobs)
-    report.write_report(scored, facts, out)
+    facts["synthetic"] = synthetic = all(writer.synthetic for writer in read.writers)
+    caution = "These writers are synthetic or may have been seen: this is not an accuracy figure."
+    show(report(summarise(parts, jobs), facts), out, json, caution * (allow_seen or synthetic))
+
+
+def show(report: Report, out: Path, json: bool, caution: str) -> None:
+    report.write(out, caution)
     if json:
-        print(report.as_json(scored, facts).decode())
+        print(report.as_json().decode())
         return
-    for caption, table in report.tables([item.result for item in scored]).items():
+    for caption, table in report.tables.items():
         print(f"\n{caption}")
         print_table(*table)
-    if allow_seen or facts["synthetic"]:
-        print(
-            "\nThese writers are synthetic or may have been seen: this is not an accuracy figure."
-        )
-    print(f"\nReport: {out / 'report.html'}")
+    print(f"\n{caution}".rstrip(), f"Report: {out / 'report.html'}", sep="\n")

@@ -1,19 +1,18 @@
 """reproduce federated-cnn, and reproduce augmentation-pso."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from broker.support.console import Json, new_app, print_table
+from broker.support.console import Json, new_app
 from broker.support.errors import TillsignError
 from trainer.commands import options as o
+from trainer.commands.models import show
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import Writer
-
-if TYPE_CHECKING:
-    from trainer.papers.report import Report
-    from trainer.papers.workspace import Budget, Workspace
+from trainer.papers.workspace import Budget, Workspace
+from trainer.reports.report import Report
 
 app = new_app("Run a paper's experiments. Repeat the command to resume.")
 
@@ -61,9 +60,7 @@ def augmentation_pso(
 
 def _set_up(
     corpora: list[Path], out: Path, quick: bool, full: bool, jobs: int
-) -> tuple[list[Writer], "Budget", "Workspace"]:
-    from trainer.papers.workspace import Budget, Workspace
-
+) -> tuple[list[Writer], Budget, Workspace]:
     if quick and full:
         raise TillsignError("give --quick or --full, not both")
     if quick:  # starting more processes would take longer than the work
@@ -72,12 +69,7 @@ def _set_up(
     return read_corpora(corpora, jobs=jobs).writers, budget, Workspace(out, jobs)
 
 
-def _show(report: "Report", out: Path, json: bool) -> None:
-    report.write(out)
-    if json:
-        print(report.as_json().decode())
-        return
-    for caption, table in report.tables.items():
-        print(f"\n{caption}")
-        print_table(*table)
-    print(f"\n{report.caution}".rstrip(), f"Report: {out / 'report.html'}", sep="\n")
+def _show(report: Report, out: Path, json: bool) -> None:
+    doubtful = bool(report.facts["budget"] == Budget.QUICK or report.facts["synthetic"])
+    caution = "A quick run, or one on synthetic writers, checks the set-up and is no figure."
+    show(report, out, json, caution * doubtful)

@@ -1,20 +1,17 @@
 """An evaluation as tables, JSON and an HTML page."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from statistics import NormalDist
 
 import msgspec
 import numpy as np
 
-from broker.support.files import write_atomically
 from edge_agent.release.calibration import Decision
 from trainer.evaluation.evaluate import QUERIES, Result, Scored
 from trainer.evaluation.metrics import Estimate, error_curves
 from trainer.reports import pages
 from trainer.reports.charts import Axis, plot
-
-Table = tuple[list[str], list[list[str]]]
+from trainer.reports.report import Report, Table
 
 _CONDITION = ["corpus", "protocol", "kind", "refs"]
 _TICKS = (0.0005, 0.01, 0.05, 0.2, 0.5)
@@ -58,26 +55,16 @@ def tables(results: Sequence[Result]) -> dict[str, Table]:
     }
 
 
-def as_json(scored: Sequence[Scored], facts: dict[str, object]) -> bytes:
-    return msgspec.json.encode({**facts, "results": [item.result for item in scored]})
-
-
-def write_report(scored: Sequence[Scored], facts: dict[str, object], out: Path) -> None:
-    """Write results.json and report.html."""
-    write_atomically(out / "results.json", msgspec.json.format(as_json(scored, facts)))
-    parts = [pages.table(["", ""], [[name, str(value)] for name, value in facts.items()])]
-    for caption, table in tables([item.result for item in scored]).items():
-        parts += [pages.tag("h2", caption), pages.table(*table)]
+def report(scored: Sequence[Scored], facts: dict[str, object]) -> Report:
+    figures, results = {}, [item.result for item in scored]
     for item in scored:
-        corpus, protocol, kind, references = _condition(item.result)
-        parts += [
-            pages.tag("h2", f"{corpus}: {protocol}, {kind}, references: {references}"),
-            _plots(item),
-        ]
-        if worst := item.result.worst_writers:
-            rows = [[name, _cell(error)] for name, error in worst.items()]
-            parts.append(pages.table(["worst writers", "error at the shared threshold, %"], rows))
-    write_atomically(out / "report.html", pages.page("tillsign evaluation", *parts))
+        caption = "{}: {}, {}, references: {}".format(*_condition(item.result))
+        figures[caption] = _plots(item)
+        if rows := [[name, _cell(error)] for name, error in item.result.worst_writers.items()]:
+            figures[caption] += pages.table(
+                ["worst writers", "error at the shared threshold, %"], rows
+            )
+    return Report("tillsign evaluation", facts, {"results": results}, tables(results), figures)
 
 
 def _condition(result: Result) -> list[str]:

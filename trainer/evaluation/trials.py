@@ -65,12 +65,12 @@ class Gaps:
     """Rows for the reference pool only."""
     embedded: Embedded | None = None
 
-    def trials(self, references: int, mixed: bool = False, seed: int = 0) -> Trials | None:
+    def trials(self, references: int, mixed: bool = False) -> Trials | None:
         """Draw from the pool or, if `mixed`, from all genuine signatures. None if too few."""
         count, pool = len(self.genuine), self.writer.pool
         if references >= count or (not mixed and references > pool):
             return None
-        rng = np.random.default_rng([seed, self.writer.number, references])
+        rng = np.random.default_rng([0, self.writer.number, references])
         draws, enrolments = [], []
         for _ in range(DRAWS):
             chosen = rng.choice(count if mixed else pool, references, replace=False)

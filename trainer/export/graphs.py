@@ -85,22 +85,15 @@ def _convolution_backward(
     return upstream, torch.stack(taps, 2), grad[0].sum(1)
 
 
-class _Function(torch.nn.Module):
-    def __init__(self, function: Callable[..., Any]):
-        super().__init__()
-        self._function = [function]  # in a list, so that it is not taken for a submodule
-
-    def forward(self, inputs: list[Tensor]) -> Any:
-        return self._function[0](*inputs)
-
-
 def _export(
     function: Callable[..., Any], inputs: Tensors, free: list[list[int]], outputs: list[str]
 ) -> bytes:
+    module = torch.nn.Module().eval()  # the exporter takes nothing else
+    module.forward = lambda inputs: function(*inputs)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _Function(function).eval(),
+            module,
             ([tensor.detach() for tensor in inputs.values()],),
             input_names=list(inputs),
             output_names=outputs,

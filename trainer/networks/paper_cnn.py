@@ -83,13 +83,11 @@ class PaperCnn(Encoder):
 
 def quickest_precision(device: str) -> torch.dtype:
     """bfloat16 is emulated, and slow, on a processor that lacks it."""
-    native = torch.cuda.is_bf16_supported(False) if device == "cuda" else _cpu_has_bfloat16()
+    cpu = torch.cpu.get_capabilities()
+    native = cpu.get("avx512_bf16") or cpu.get("amx_bf16")
+    if device == "cuda":
+        native = torch.cuda.is_bf16_supported(False)
     return torch.bfloat16 if native else torch.float32
-
-
-def _cpu_has_bfloat16() -> bool:
-    abilities = torch.cpu.get_capabilities()
-    return bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
 
 
 def cross_entropy(logits: Tensor, classes: Tensor) -> Tensor:

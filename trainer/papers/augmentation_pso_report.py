@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from trainer.evaluation.report import Table
 from trainer.papers.augmentation_pso import INKS, REFERENCES, Result, Results
-from trainer.papers.report import Report
 from trainer.reports.charts import Axis, plot
+from trainer.reports.report import Report, Table
 
 Means = dict[tuple[str, int], list[list[float]]]
 """By scenario and samples: for each number of references, both EERs in % over the seeds."""

@@ -9,12 +9,16 @@ import torch
 from msgspec import Struct
 from msgspec.structs import replace
 
+from edge_agent.federation.task import local_update
 from edge_agent.guards.references import ADVISED_REFERENCES
 from edge_agent.learning.classifier import ClassifierLearner
+from edge_agent.learning.episodes import Signer
+from edge_agent.learning.fine_tune import Learner
 from edge_agent.matchers.classifier import Classifier
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.spec import Model, Network
 from edge_agent.signatures.kinds import Modality
+from trainer.coordinator.aggregation import aggregate
 from trainer.coordinator.settings import Settings
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, modality_of
 from trainer.evaluation.metrics import equal_error, most_references
@@ -22,7 +26,6 @@ from trainer.evaluation.trials import draw_trials, measure_gaps, richest_kind
 from trainer.networks.description import recipe_for
 from trainer.networks.paper_cnn import Classification, PaperCnn, TorchStep, quickest_precision
 from trainer.papers.paper_split import PaperSplit, deal_signatures, split_signatures
-from trainer.papers.rounds import local_round
 from trainer.papers.workspace import Budget, Workspace
 from trainer.simulation.roles import deal
 from trainer.training.checkpoint import Checkpoint, Run, has_checkpoint, load_checkpoint
@@ -235,6 +238,21 @@ class _Lab:
 
         name = f"verifier-seed-{seed}"
         return self.workspace.kept(name, tuple[Scores, float], test)
+
+
+def local_round(
+    model: Model,
+    learner: Learner,
+    tills: Sequence[Sequence[Signer]],
+    settings: Settings,
+    rng: np.random.Generator,
+) -> Model:
+    """A round in one process: the tills' and the coordinator's own steps, with no broker."""
+    updates = [local_update(learner, model, list(till), settings.training, rng) for till in tills]
+    weights, _ = aggregate(
+        model.weights, lambda: updates, len(tills), settings, {}, learner.trained
+    )
+    return model.with_weights(weights)
 
 
 def _scores(model: Model, test: Sequence[Writer]) -> Scores:

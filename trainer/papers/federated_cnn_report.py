@@ -7,10 +7,9 @@ import msgspec
 import numpy as np
 
 from trainer.evaluation.metrics import error_curves, resampled_eers
-from trainer.evaluation.report import Table
 from trainer.papers.federated_cnn import RATE_FACTOR, Results, Runs, Scores
-from trainer.papers.report import Report, percents
 from trainer.reports.charts import Axis, plot
+from trainer.reports.report import Report, Table
 
 PAPER = {
     "central": (0.0333, 0.9625),
@@ -58,7 +57,7 @@ def report(results: Results) -> Report:
         for name, sweep in results.sweeps.items()
     }
     tables = {f"{_CAPTIONS[name]}, %": _table(sweep) for name, sweep in results.sweeps.items()}
-    tables["Beyond the paper, %"] = ["", ""], [[k, *percents(v)] for k, v in beyond.items()]
+    tables["Beyond the paper, %"] = ["", ""], [[k, *_percents(v)] for k, v in beyond.items()]
     figures = {_CAPTIONS[name]: _sweep(sweep) for name, sweep in results.sweeps.items()}
     figures["Each writer's test scores, in the median central run"] = _writers(_median(central))
     title = "1-D CNN-based online signature verification with federated learning"
@@ -86,8 +85,8 @@ def _table(sweep: dict[str, Runs]) -> Table:
     rows = []
     for setting, runs in sweep.items():
         eers, accuracies = zip(*((s.eer, s.accuracy) for s in _last(runs)), strict=True)
-        ours = percents(median(eers), median(accuracies), *PAPER.get(setting, ()))
-        rows.append([setting, " ".join(percents(*eers)), *ours])
+        ours = _percents(median(eers), median(accuracies), *PAPER.get(setting, ()))
+        rows.append([setting, " ".join(_percents(*eers)), *ours])
     header = ["", "EER by seed", "median EER", "accuracy", "paper's EER", "paper's accuracy"]
     return header[: len(rows[0])], rows
 
@@ -122,3 +121,7 @@ def _writers(scores: Scores) -> str:
         for label, part in (("genuine", scores.genuine), ("forged", scores.forged))
     }
     return plot(series, Axis("log odds of genuine"), Axis("writer", "d"), dots=True)
+
+
+def _percents(*values: float) -> list[str]:
+    return [f"{100 * value:.2f}" for value in values]

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from broker.support.errors import TillsignError
 from broker.support.files import write_atomically
-from broker.support.parallel import mapped_afresh
+from broker.support.parallel import mapped
 from trainer.corpus.writers import Writer, hashes_of
 
 T = TypeVar("T")
@@ -31,10 +31,8 @@ class Workspace:
 
     def claim(self, plan: msgspec.Struct, writers: Sequence[Writer]) -> None:
         """Refuse to mix the parts of two budgets, corpora or versions of the code."""
-        path, ours = (
-            self.folder / "plan.json",
-            msgspec.json.encode([plan, sorted(hashes_of(writers))]),
-        )
+        path = self.folder / "plan.json"
+        ours = msgspec.json.encode([plan, sorted(hashes_of(writers))])
         if path.exists() and path.read_bytes() != ours:
             raise TillsignError(
                 f"{self.folder} holds a run with another paper, budget or corpus; "
@@ -59,7 +57,9 @@ class Workspace:
 
     def each(self, function: Callable[[Any], T], items: Sequence[Any], what: str) -> list[T]:
         """In order, with `jobs` processes at once."""
-        return list(tqdm(mapped_afresh(function, items, self.jobs), what, len(items), disable=None))
+        return list(
+            tqdm(mapped(function, items, self.jobs, spawn=True), what, len(items), disable=None)
+        )
 
 
 def _code_digest() -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from broker.support.parallel import mapped_afresh
+from broker.support.parallel import mapped
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.calibration import Calibration
 from edge_agent.release.file import load_release
@@ -38,7 +38,7 @@ def cross_validate(
             f"cross-validation needs writers in all {FOLDS} folds, and validation writers"
         )
     run_fold = partial(_fold, writers, recipe, out, device, baseline)
-    folds = list(mapped_afresh(run_fold, range(FOLDS), jobs))
+    folds = list(mapped(run_fold, range(FOLDS), jobs, spawn=True))
     pooled: dict[Kind, list[Gaps]] = defaultdict(list)
     for _, gaps in folds:
         for kind, tables in gaps.items():

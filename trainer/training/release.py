@@ -7,7 +7,6 @@ import msgspec
 from msgspec.structs import replace
 
 from broker.support.errors import TillsignError
-from edge_agent.augment.augmenters import Augmentation
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.matchers.matcher import FEW_REFERENCES
 from edge_agent.release.calibration import Calibration, Policy
@@ -45,10 +44,7 @@ def export_release(
         tuned.check(run.recipe.network, validation)
         if augmentation and augmentation.training:
             raise TillsignError("the run trained with an augmenter, and its release keeps that one")
-        chosen_on, augmentation = (
-            chosen_on.union(tuned.seen),
-            Augmentation(tuned.augmenter, tuned.ranges),
-        )
+        chosen_on, augmentation = chosen_on.union(tuned.seen), tuned.augmentation
     model = checkpoint.exported().with_augmentation(augmentation)
     errors = check_export(model, run.recipe.layout)
     log.info("ONNX against torch: %s", ", ".join(f"{g} {e:.1e}" for g, e in errors.items()))

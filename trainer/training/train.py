@@ -15,7 +15,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from broker.support.errors import TillsignError
 from edge_agent.arrays import Weights
-from edge_agent.augment.augmenters import Augmentation
+from edge_agent.augment.augmenters import augmenter_of
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.file import load_release
 from edge_agent.release.runtime import Device
@@ -86,15 +86,13 @@ def train(
     if tuned is None:
         return fit(run, out)[1]
     tuned.check(recipe.network, validation)
-    plain = replace(
-        run, augmentation=Augmentation(tuned.augmenter, tuned.ranges), tuned_on=tuned.seen
-    )
+    plain = replace(run, augmentation=tuned.augmentation, tuned_on=tuned.seen)
     if has_checkpoint(out):
         held = load_checkpoint(out).run
         _refuse_other(replace(held, augmentation=plain.augmentation), plain, out)
     results = [fit(plain, out / "plain")]
-    if not tuned.on_features:
-        augmentation = Augmentation(tuned.augmenter, tuned.ranges, training=True)
+    if not augmenter_of(tuned.augmenter).ON_FEATURES:
+        augmentation = replace(tuned.augmentation, training=True)
         results.append(fit(replace(plain, augmentation=augmentation), out / "augmented"))
         log.info("validation EER: %.2f%% plain, %.2f%% augmented", *(100 * r[0] for r in results))
     best = min(results, key=lambda result: result[0])[1]

@@ -30,11 +30,11 @@ class Tuned(Struct, frozen=True):
                 )
 
     @property
-    def on_features(self) -> bool:
-        return augmenter_of(self.augmenter).ON_FEATURES
+    def augmentation(self) -> Augmentation:
+        return Augmentation(self.augmenter, self.ranges)
 
     def check(self, network: Network, validation: Sequence[Writer]) -> None:
-        new_spec(network, Augmentation(self.augmenter, self.ranges))
+        new_spec(network, self.augmentation)
         if not validation:
             raise TillsignError(
                 "an augmenter is used only where it helps validation writers, and there are none"

@@ -4,6 +4,7 @@ import numpy as np
 
 from edge_agent.augment.augmenters import augmenter_of
 from trainer.reports import pages
+from trainer.reports.report import Table
 from trainer.training.tuned import Tuned
 from trainer.tuning.objectives import Subject
 from trainer.tuning.search import Objective
@@ -14,7 +15,7 @@ SHEET_DUPLICATES = 3
 SHEET_FEATURES = 60
 
 
-def ranges_table(tuned: Tuned) -> tuple[list[str], list[list[str]]]:
+def ranges_table(tuned: Tuned) -> Table:
     defaults = augmenter_of(tuned.augmenter).DEFAULTS
     rows = [
         [name, *("{:.3g} to {:.3g}".format(*pair) for pair in (ranges, defaults[name]))]

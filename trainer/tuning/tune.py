@@ -134,19 +134,15 @@ def _measure(
     by_eer = search.objective is Objective.EER
     measure = objectives.lone_reference_distances if by_eer else objectives.silhouette
     count = search.duplicates or (matcher.DUPLICATES if by_eer else 1)
-    return [
-        [
-            measure(
-                matcher,
-                subject,
-                Augmentation(search.augmenter, _ranges(search.augmenter, place), duplicates=count),
-                # Every particle meets the same random draws, so none can win by luck.
-                np.random.default_rng([search.seed, number]),
-            )
-            for place in particles
-        ]
-        for number, subject, particles in work
-    ]
+
+    def at(place: Floats, number: int, subject: Subject) -> Any:
+        ranges = _ranges(search.augmenter, place)
+        augmentation = Augmentation(search.augmenter, ranges, duplicates=count)
+        # Every particle meets the same random draws, so none can win by luck.
+        rng = np.random.default_rng([search.seed, number])
+        return measure(matcher, subject, augmentation, rng)
+
+    return [[at(place, n, subject) for place in particles] for n, subject, particles in work]
 
 
 def _ranges(augmenter: AugmenterName, position: Floats) -> Ranges:

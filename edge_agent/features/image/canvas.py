@@ -11,7 +11,7 @@ RESIZED = (170, 242)
 CROPPED = (150, 220)
 
 
-def normalise(pixels: Pixels, canvas: tuple[int, int] = CANVAS) -> Pixels:
+def normalise(pixels: Pixels) -> Pixels:
     """Otsu, centring by mass on the canvas, inversion, and resizing. The ink keeps its greys."""
     _, inked = cv2.threshold(pixels, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
     moments = cv2.moments(inked)
@@ -19,7 +19,7 @@ def normalise(pixels: Pixels, canvas: tuple[int, int] = CANVAS) -> Pixels:
     # The paper's canvas fits its corpus. A larger signature gets a larger one, and is not cut.
     left, top, width, height = cv2.boundingRect(inked)
     reach = np.array([max(y - top, top + height - y), max(x - left, left + width - x)]) + 1
-    rows, columns = np.ceil(np.multiply(canvas, max(1, *(2 * reach / canvas)))).astype(int)
+    rows, columns = np.ceil(np.multiply(CANVAS, max(1, *(2 * reach / CANVAS)))).astype(int)
     sheet = np.zeros((rows, columns), np.uint8)
     down, across = int(rows / 2 - y + top), int(columns / 2 - x + left)
     ink = ((PAPER - pixels) * inked)[top : top + height, left : left + width]

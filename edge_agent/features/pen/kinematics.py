@@ -10,6 +10,7 @@ from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.pen import PenSignature
 
 CHANNELS = 18
+STRIDE = 3
 SMOOTHING = 1.2  # frames: takes out what a 60 Hz pad cannot record, so that all pads agree
 
 _REACH = int(np.ceil(3 * SMOOTHING * OVERSAMPLING))

@@ -23,7 +23,7 @@ from trainer.corpus.writers import hold_out
 from trainer.networks.description import recipe_for
 from trainer.networks.paper_cnn import PaperCnn, TorchStep, cross_entropy
 from trainer.networks.wide_convolution import convolve
-from trainer.papers.rounds import local_round
+from trainer.papers.federated_cnn import local_round
 from trainer.simulation.fleet import set_up_till
 from trainer.training.release import export_release
 from trainer.training.train import train
