@@ -53,6 +53,7 @@ def plot(series: Mapping[str, tuple[Any, Any]], x: Axis, y: Axis, dots: bool = F
 
 
 def _round_ticks(values: Floats, form: str) -> dict[float, str]:
+    values = values[np.isfinite(values)]
     low, high = (values.min(), values.max()) if len(values) else (0, 1)
     least = max((high - low or abs(high) or 1) / 6, form == "d")
     power = 10 ** math.floor(math.log10(least))
