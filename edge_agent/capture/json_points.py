@@ -59,7 +59,7 @@ def decode(data: bytes) -> PenSignature:
     starts = starts_of([len(stroke) for stroke in strokes]) if len(strokes) > 1 else None
     first = next(point for point in points if point is not None)
     if isinstance(first, list):
-        return from_columns(_unnamed(points, len(first)), _point, None, starts)
+        return from_columns(_unnamed(points), _point, None, starts)
     return _named(points, first, starts)
 
 
@@ -160,10 +160,11 @@ def _nulls(cells: list[Any]) -> list[int]:
     return [row for row, cell in enumerate(cells) if cell is None] if None in cells else []
 
 
-def _unnamed(points: list[Any], width: int) -> dict[str, Sequence[Any]]:
+def _unnamed(points: list[Any]) -> dict[str, Sequence[Any]]:
     """After x and y, a value is read only if nothing else could look like it."""
     refuse_over_limit(len(points) // 2)
-    if width > 5 or not all(isinstance(point, list | None) for point in points):
+    listed = all(isinstance(point, list | None) for point in points)
+    if not listed or (width := max(len(point or ()) for point in points)) > 5:
         raise CaptureError("a point is a list of x, y and up to three more values")
     rows = ((*(point or ()), *[None] * width)[:width] for point in points)
     xs, ys, *others = zip(*rows, strict=True)

@@ -49,7 +49,7 @@ def _length(points: np.ndarray) -> float:
 def _raw(data: bytes) -> bytes:
     """The bytes, from any of the forms in which OPOS hands them over."""
     if re.fullmatch(rb"[\t\n\r -~]*+", data):
-        return _from_text(b"".join(data.split()))
+        return _from_text(data.translate(None, b" \t\r\n"))
     try:
         # A string with one or two bytes in each character, which was saved as text.
         text = data.decode()

@@ -13,6 +13,7 @@ from edge_agent.errors import CaptureError
 from edge_agent.signatures.pen import MAX_POINTS, PenSignature
 
 NAME = "svg"
+MAX_BYTES = 2**20  # several thousand curves, which are slow to parse
 MAX_DEPTH = 64
 MAX_CURVE_POINTS = 8
 RULE_SHARE = 0.6  # of the drawing's width, that a level line to sign on covers at least
@@ -28,6 +29,8 @@ def recognise(data: bytes) -> bool:
 
 
 def decode(data: bytes) -> PenSignature:
+    if len(data) > MAX_BYTES:
+        raise CaptureError("the SVG is over the limit of 1 MiB")
     root = markup.parse(data)
     pieces: list[Complexes] = []
     count = 0
@@ -119,7 +122,7 @@ def _path(text: str) -> list[Complexes]:
     rest, numbers = _NUMBER.subn("", text)
     if stray := re.search(r"[^MZLHVCSQTAmzlhvcsqta\s,]", rest):
         raise ValueError(f"{stray[0]!r} in a path")
-    refuse_over_limit(max(numbers // 6, rest.lower().count("z")))
+    refuse_over_limit(max(numbers // 6, len(re.findall("[A-Za-z]", rest))))
     pieces: list[list[complex]] = []
     count = 0
     for part in parse_path(text):
@@ -138,7 +141,7 @@ def _path(text: str) -> list[Complexes]:
 
 def _transform(text: str) -> Floats:
     matrix = np.eye(3)
-    if len(text) > 1000 or re.sub(r"\w+\s*\([^()]*\)|[\s,]|none", "", text):
+    if len(text) > 1000 or re.sub(r"\b\w++\s*+\([^()]*+\)|[\s,]|none", "", text):
         raise ValueError(text)
     for name, values in re.findall(r"(\w+)\s*\(([^()]*)\)", text):
         match name, _numbers(values):

@@ -120,6 +120,8 @@ REFUSED = [
     (b"data:image/png;base64,", "empty"),
     (b'{"a": [[1, 2], [3, 4]], "b": [[5, 6], [7, 8]]}', "several drawings"),
     (json.dumps({"a": "A" * 300, "b": "B" * 400}), "several strings"),
+    (b"[[1, 2], [3, 4, 5, 6, 7, 8]]", "up to three more values"),
+    (b"<svg>" + b" " * 2**20 + b"</svg>", "1 MiB"),
     (b'{"name": "a"}', "holds no points"),
     (b'[{"x": 1, "y": 2}, {"x": 1, "y": ', "cut short"),
     (b'[{"x": 1, "y": 2}, {"x": 1}]', "point 2 has no value for y"),
@@ -132,7 +134,7 @@ REFUSED = [
     (b"<svg><text>A name</text></svg>", "no pen strokes"),
     (b'<svg><use href="#a"/></svg>', "<use>"),
     (b"<svg>" + b"<g>" * 99 + b"</g>" * 99 + b"</svg>", "deep"),
-    (b'<svg><path d="M0 0' + b"l1 1" * 400_000 + b'"/></svg>', "limit"),
+    (b'<svg><path d="M0 0' + b"l1 1" * 200_000 + b'"/></svg>', "limit"),
     (
         saved(
             Image.new("L", (9, 9)), "GIF", append_images=[Image.new("L", (9, 9), 9)], save_all=True
