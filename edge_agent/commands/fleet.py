@@ -54,7 +54,7 @@ def agent(
     with Verifier(home, device=device) as verifier:
         least, agents = min_customers or MIN_CUSTOMERS, []
         for modality in joined(verifier.home) or [Modality.PEN]:
-            task = CustomerTask(verifier.store.customers, device, least, seed, modality)
+            task = CustomerTask(verifier.store, device, least, seed, modality)
             agents.append(Agent(verifier, task, device, heartbeat, modality))
         stop = stop_on_signals()
         if child:  # of the service, which holds the other end of our input for as long as it lives

@@ -1,5 +1,6 @@
 """What a till does in a round."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -9,13 +10,18 @@ import numpy as np
 from broker.protocol.messages import Training
 from broker.protocol.updates import Update
 from edge_agent.arrays import Weights
+from edge_agent.errors import CaptureError, DamagedError
+from edge_agent.features.usable import usable
 from edge_agent.learning.episodes import Signer
 from edge_agent.learning.fine_tune import Learner, count_signatures
 from edge_agent.learning.loading import load_learner
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Modality
-from edge_agent.store.customers import Customers, Role
+from edge_agent.store.captures import Role
+from edge_agent.store.store import Store
+
+log = logging.getLogger(__name__)
 
 MIN_CUSTOMERS = 5
 MAX_CUSTOMERS = 50  # in one round, which bounds its memory
@@ -43,29 +49,31 @@ class CustomerTask:
 
     def __init__(
         self,
-        customers: Customers,
+        store: Store,
         device: Device = Device.AUTO,
         min_customers: int = MIN_CUSTOMERS,
         seed: int | None = None,
         modality: Modality = Modality.PEN,
     ):
-        self._customers, self._device, self._least = customers, device, min_customers
+        self._store, self._device, self._least = store, device, min_customers
         self._rng, self._modality = np.random.default_rng(seed), modality
 
     def ready(self) -> bool:
-        return self._customers.count_consenting(self._modality) >= self._least
+        return self._store.customers.count_consenting(self._modality) >= self._least
 
     def train(
         self, model: Model, training: Training, cancelled: Callable[[], bool]
     ) -> Contribution | None:
-        signers = {}
-        for enrolment in self._customers.sample_consenting(
-            self._modality, max(MAX_CUSTOMERS, self._least)
-        ):
-            references, later, forged = (
-                self._customers.captures(enrolment, role)
-                for role in (Role.REFERENCE, Role.GENUINE, Role.FORGED)
-            )
+        signers, most = {}, max(MAX_CUSTOMERS, self._least)
+        for enrolment in self._store.customers.sample_consenting(self._modality, most):
+            try:
+                references, later, forged = (
+                    [usable(signature) for signature in self._store.captures.of(enrolment, role)]
+                    for role in (Role.REFERENCE, Role.GENUINE, Role.FORGED)
+                )
+            except (CaptureError, DamagedError):  # one customer must not cost the till its round
+                log.warning("left %s out: a stored signature is unusable", enrolment.record.handle)
+                continue
             if len(references + later) >= 2:
                 signers[enrolment.number] = Signer(references + later, forged)
         if len(signers) < self._least:

@@ -21,6 +21,4 @@ class Hostile(CustomerTask):
 
 if __name__ == "__main__":
     with Verifier(sys.argv[1]) as verifier:
-        Agent(verifier, Hostile(verifier.store.customers, min_customers=1, seed=0)).run(
-            stop_on_signals()
-        )
+        Agent(verifier, Hostile(verifier.store, min_customers=1, seed=0)).run(stop_on_signals())

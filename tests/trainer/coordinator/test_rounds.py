@@ -135,7 +135,7 @@ def test_renewal_reaches_a_running_fleet(rig):
 def test_a_till_with_too_few_consenting_customers_is_not_invited(rig):
     till = rig.till("a", synthetic_writers(5, genuine=4, forged=0))
     till.set_training_consent("synthetic/synthetic-0-001", False)
-    rig.agent("a", CustomerTask(till.store.customers))
+    rig.agent("a", CustomerTask(till.store))
     rig.coordinate(1)
     rig.wait_for_release(1)
     assert (rig.coordinator.snapshot.tills["ready"], rig.ledger.open_round()) == (0, None)
@@ -146,7 +146,7 @@ def test_a_till_with_too_few_consenting_customers_is_not_invited(rig):
 @pytest.mark.parametrize("withdraws", [False, True])
 def test_an_update_waits_on_disk_unless_a_customer_withdraws(rig, monkeypatch, withdraws):
     till = rig.till("a", [writer(1), writer(2)])
-    task = CustomerTask(till.store.customers, min_customers=2)
+    task = CustomerTask(till.store, min_customers=2)
     with monkeypatch.context() as patch:
         patch.setattr(Collector, "wants", lambda self: ())
         rig.coordinate(1)
@@ -178,7 +178,7 @@ def test_no_stroke_embedding_or_customer_crosses_the_broker(rig):
     with running(record):
         rig.coordinate(2)
         for name, till in tills.items():
-            rig.agent(name, CustomerTask(till.store.customers, min_customers=2))
+            rig.agent(name, CustomerTask(till.store, min_customers=2))
         rig.wait_for_release(2)
 
     everything = b"".join(topic.encode() + payload for topic, payload in traffic)
@@ -220,7 +220,7 @@ def test_simulate(tmp_path, options):
     assert (result["rounds_completed"], result["updates_received"]) == (2, 4)
     assert 0 <= result["eer_after"] <= result["eer_before"] + 0.05
     assert result["rounds"][-1]["eer_trained"] != result["eer_before"]
-    assert "<polyline" in (tmp_path / "rounds.html").read_text()
+    assert ">as released</text>" in (tmp_path / "rounds.html").read_text()
 
 
 def test_the_volunteers_train_more_gently_than_the_tills(rig):
@@ -246,3 +246,13 @@ def test_a_simulated_till_copes_with_writers_whom_enrolment_refuses(tmp_path):
         assert till.store.customers.count_consenting("pen") == 2
     with pytest.raises(TillsignError, match="could be enrolled"):
         set_up_till(fleet, tmp_path / "b", [named("none")], forgeries=True)
+
+
+def test_a_till_trains_without_a_customer_whose_record_is_damaged(rig, caplog):
+    store = rig.till("a", synthetic_writers(3, genuine=4, forged=0)).store
+    store.database.query(
+        "UPDATE captures SET sealed = zeroblob(99) WHERE id = (SELECT min(id) FROM captures)"
+    )
+    made = CustomerTask(store, min_customers=2).train(rig.start.model, Training(), lambda: False)
+    assert (len(made.enrolments), made.update.count) == (2, 8)
+    assert "a stored signature is unusable" in caplog.text
