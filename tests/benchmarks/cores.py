@@ -21,7 +21,7 @@ def seconds_on(count, command):
     status = subprocess.call(
         command, stdout=subprocess.DEVNULL, preexec_fn=lambda: os.sched_setaffinity(0, cores)
     )
-    assert status != 2, command[:3]
+    assert status in (0, 1, 3), command[:3]
     return time.perf_counter() - start
 
 
@@ -33,8 +33,8 @@ def row(name, command, before=lambda: None):
 
 
 def verifying(folder, name, references, queries):
-    with Verifier(enrolled := folder / "enrolled") as till:
-        till.enrol("c", references, replace=True)
+    with Verifier(enrolled := folder / name) as till:
+        till.enrol("c", references)
 
     def reset():
         shutil.rmtree(folder / "home", ignore_errors=True)

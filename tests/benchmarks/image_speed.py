@@ -13,9 +13,8 @@ from edge_agent.capture.read import decode_signature
 from edge_agent.features.image.canvas import crop, normalise
 from tests.benchmarks.page import publish
 from tests.benchmarks.pictures import cedar
-from tests.benchmarks.speed import beside_torch, seconds
+from tests.benchmarks.speed import accepted, beside_torch, seconds
 from tests.helpers.pictures import saved
-from tests.helpers.support import program
 from trainer.networks.signet import SigNet
 
 WRITERS = range(1, 56, 2)
@@ -69,18 +68,22 @@ def main():
             )
         publish("pictures", ["", "ms", "SigNet, ms", "Times as fast", "Slowest `enrol`, ms"], rows)
 
-        files = cedar(1, "original", range(1, 14))
-        files.append(resized(files[-1], 12_000_000))
+        references = cedar(1, "original", range(1, 13))
+        till.erase("c")  # with the traces of all whom it stood for
+        till.enrol("c", list(map(decode_signature, references)))
+        queries = {decode_signature(data): data for data in cedar(1, "original", range(13, 25))}
+        query = queries[accepted(till, "c", queries)]
+        files = [*references, query, resized(query, 12_000_000)]
+        till.close()
         paths = [Path(folder, f"{number}.jpg") for number in range(len(files))]
         for path, data in zip(paths, files, strict=True):
             path.write_bytes(data)
         commands = {
-            "`tillsign enrol`, 12 scans": ("enrol", "--replace", "c", *paths[:12]),
+            "`tillsign enrol`, 12 scans": ("enrol", "new", *paths[:12]),
             "`tillsign verify`, a scan": ("verify", "c", paths[12]),
             "A 12-megapixel photo": ("verify", "c", paths[13]),
         }
-        whole = {name: (program("tillsign"), *c, "--home", folder) for name, c in commands.items()}
-        publish("picture-processes", *beside_torch(whole))
+        publish("picture-processes", *beside_torch(till.home, commands))
 
 
 if __name__ == "__main__":

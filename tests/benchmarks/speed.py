@@ -2,11 +2,13 @@
 
 import compileall
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +26,9 @@ from trainer.evaluation.baseline import channels
 MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+print(status, time.perf_counter() - start, peak)
 """
 
 
@@ -35,10 +38,17 @@ def seconds(function, *arguments):
     return time.perf_counter() - start
 
 
-def process(*command):
-    """Seconds and peak MB."""
+def process(*command, statuses=(0,)):
+    """Seconds and peak MB, of a command that ends with one of `statuses`."""
     output = subprocess.check_output([sys.executable, "-c", MEASURE, *command])
-    return list(map(float, output.split()))
+    status, *measures = map(float, output.split())
+    assert status in statuses, f"{command} ended with {status:.0f}"
+    return measures
+
+
+def accepted(till, customer, queries):
+    """The first of `queries` that matches, so that the whole of a payment is timed."""
+    return next(query for query in queries if till.score(customer, query).decision == "accept")
 
 
 def with_points(signature, count):
@@ -91,25 +101,57 @@ def main():
             rows.append([f"{count:,} points, 5 references", *timed])
         publish("pen", ["", "ms", "Plain DTW, ms", "Times as fast"], rows)
 
-        writers = writers[:30]
-        enrol = np.median([seconds(till.enrol, w.name, w.genuine[:5]) for w in writers])
-        verify = np.median([seconds(till.verify, w.name, w.genuine[12]) for w in writers])
-        times = {"`enrol`": enrol, "`verify`, with the guards and the audit log": verify}
+        enrolments, writers = enrolled(till, writers)
+        times = {"`enrol`": np.median(enrolments), **payments(till, writers)}
         for count in (200, 20_000, 4 * MAX_POINTS):
             what = "Refusing" if count > MAX_POINTS else "Decoding and scoring"
             files = [(w.name, as_file(w.genuine[12], count)) for w in writers[:10]]
-            timed = [seconds(decode_and_score, till, *file) for file in files * 3]
+            timed = [seconds(decode_and_score, till, *file, count) for file in files * 3]
             times[f"{what} a CSV file of {count:,} points"] = np.median(timed)
         publish("calls", ["", "ms"], [[name, f"{1000 * s:.1f}"] for name, s in times.items()])
 
-        query = writers[0].genuine[13]
-        usual, huge = save(Path(folder), [query, with_points(query, 20_000)])
-        command = program("tillsign"), "verify", "--home", folder, writers[0].name
+        till.erase("c")  # with the traces of all whom it stood for
+        till.enrol("c", writers[0].genuine[:5])
+        query = accepted(till, "c", writers[0].genuine[5:])
+        usual, huge = save(Path(folder), [query, crowded(query, 20_000)])
+        till.close()
         commands = {
-            "`tillsign verify`, a pen file": (*command, usual),
-            "20,000 points": (*command, huge),
+            "`tillsign verify`, a pen file": ("verify", "c", usual),
+            "20,000 points": ("verify", "c", huge),
         }
-        publish("pen-processes", *beside_torch(commands))
+        publish("pen-processes", *beside_torch(till.home, commands))
+
+
+def enrolled(till, writers):
+    """How long each took, and those who were not asked to sign again."""
+    times = {}
+    for writer in writers:
+        with suppress(EnrolmentError):
+            times[writer] = seconds(till.enrol, writer.name, writer.genuine[:5])
+    return list(times.values()), list(times)
+
+
+def payments(till, writers):
+    """From bytes to a recorded `accept`: another customer each time, with a history of visits."""
+    times = {None: [], "order 1": []}
+    for visit in range(5, 20):
+        for number, writer in enumerate(writers):
+            transaction = list(times)[(visit + number) % 2]
+            data, start = plain_csv.encode(writer.genuine[visit]), time.perf_counter()
+            verdict = till.verify(writer.name, decode_signature(data), transaction=transaction)
+            took = time.perf_counter() - start
+            if verdict.decision != "accept":
+                till.feedback(writer.name, verdict.id, genuine=True)
+            elif visit >= 14:
+                times[transaction].append(took)
+    names = "A payment: decoding, `verify`, the guards and the log", "The same, with a receipt"
+    return dict(zip(names, map(np.median, times.values()), strict=True))
+
+
+def crowded(signature, count):
+    """With `count` points and its own duration, so that it still matches."""
+    dense = with_points(signature, count)
+    return replace(dense, time=dense.time * (np.ptp(signature.time) / np.ptp(dense.time)))
 
 
 def as_file(signature, count):
@@ -118,16 +160,28 @@ def as_file(signature, count):
     return b"x,y\n" + b"1,2\n" * count
 
 
-def decode_and_score(till, customer, data):
-    with suppress(CaptureError):
+def decode_and_score(till, customer, data, count):
+    with suppress(CaptureError) if count > MAX_POINTS else nullcontext():
         till.score(customer, decode_signature(data))
 
 
-def beside_torch(commands):
+def in_a_copy(home, *arguments):
+    """A file verifies only once, so each run gets the home as it was."""
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(home, folder, dirs_exist_ok=True)
+        os.sync()
+        return process(program("tillsign"), *arguments, "--home", folder)
+
+
+def beside_torch(home, commands):
     for package in ("broker", "edge_agent"):  # as pip does, except for an editable install
         compileall.compile_dir(ROOT / package, quiet=1)
-    commands = commands | {'`python -c "import torch"`': (sys.executable, "-c", "import torch")}
-    turns = [[process(*command) for command in commands.values()] for _ in range(7)]
+    torch = sys.executable, "-c", "import torch"
+    turns = [
+        [*(in_a_copy(home, *arguments) for arguments in commands.values()), process(*torch)]
+        for _ in range(7)
+    ]
+    commands = [*commands, '`python -c "import torch"`']
     medians = np.median(turns, axis=0)
     rows = [
         [name, f"{s:.2f}", f"{peak:.0f}", f"{medians[-1, 0] / s:.1f}"]
