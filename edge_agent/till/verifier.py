@@ -59,14 +59,12 @@ class Verifier:
         if not (create or has_store(self.home)):
             raise NotEnrolledError(f"the customer is not enrolled: {self.home} has no store")
         self.store = store = Store(self.home, key)
-        self._rates = asdict(policy) if isinstance(policy, Policy) else dict(policy or {})
+        rates = asdict(policy) if isinstance(policy, Policy) else dict(policy or {})
         self._templates = Templates(store, self.models)
-        self._scorer = Scorer(self.models, self._templates, self._rates)
+        self._scorer = Scorer(self.models, self._templates, rates)
         self._enroller = Enroller(store, self.models, self._templates)
         self._checkout = Checkout(store, self.models, self._templates, self._scorer)
         self._reviews = Reviews(store, self.models, self._templates)
-
-    rates = property(lambda self: self._rates, lambda self, rates: self._rates.update(rates))
 
     def __enter__(self) -> Self:
         return self
