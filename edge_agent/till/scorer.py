@@ -46,7 +46,7 @@ class Scorer:
         verdicts = {}
         for kind, indices in by_kind.items():
             loaded = models[kind.modality]
-            policy = self._policy(loaded.release.manifest.policy, stricter)
+            policy = self.policy(loaded.release.manifest.policy, stricter)
             enrolments, queries = zip(*(claims[index] for index in indices), strict=True)
             templates = [self._templates.get(e, kind, loaded, keep) for e in enrolments]
             queries = tuple(
@@ -59,6 +59,6 @@ class Scorer:
                 verdicts[index] = decide(match, kind, record, loaded.release, policy), query
         return [verdicts[index] for index in range(len(claims))]
 
-    def _policy(self, shipped: Policy, stricter: Policy | None) -> Policy:
+    def policy(self, shipped: Policy, stricter: Policy | None) -> Policy:
         policy = Policy(**asdict(shipped) | self._rates) if self._rates else shipped
         return policy.tightened(stricter) if stricter else policy
