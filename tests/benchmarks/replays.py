@@ -1,10 +1,10 @@
-"""Copies that pass the replay guard: python -m tests.benchmarks.replays [CORPUS...]
+"""Copies that pass the replay guard: python -m tests.benchmarks.replays [CORPUS...] [--every N]
 
 The guard's limits were set on the writers of folds 0 and 1; this measures folds 2 and 3. Each
 writer enrols five references, and the till holds traces of all their other signatures too.
 """
 
-import sys
+import argparse
 import tempfile
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -26,14 +26,14 @@ CORPORA = ("svc2004-task1", "svc2004-task2", "sigcomp2011-dutch", "cedar")
 COPIES = 2
 
 
-def writers(name):
+def writers(name, every):
     """A scan is disguised as a whole page, so CEDAR's are read afresh."""
     if name == "cedar":
-        numbers = (number for number in range(1, 56) if number % 4 >= 2)
+        numbers = [number for number in range(1, 56) if number % 4 >= 2][::every]
         return (
             (n, list(map(decode_signature, cedar(n, "original", range(1, 25))))) for n in numbers
         )
-    return ((writer.number, writer.genuine) for writer in corpus(name) if writer.fold >= 2)
+    return [(writer.number, writer.genuine) for writer in corpus(name) if writer.fold >= 2][::every]
 
 
 def traces_of(signatures):
@@ -86,10 +86,14 @@ def measure(till, genuine, rng, copies, honest):
 
 
 def main():
-    for name in sys.argv[1:] or CORPORA:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("corpora", nargs="*", default=CORPORA)
+    parser.add_argument("--every", type=int, default=1, help="measure one writer in this many")
+    arguments = parser.parse_args()
+    for name in arguments.corpora:
         copies, honest = defaultdict(Counter), defaultdict(Counter)
         with tempfile.TemporaryDirectory() as home, Verifier(home, device="cpu") as till:
-            for number, genuine in writers(name):
+            for number, genuine in writers(name, arguments.every):
                 try:
                     measure(till, genuine, np.random.default_rng(number), copies, honest)
                 except (CaptureError, EnrolmentError) as error:

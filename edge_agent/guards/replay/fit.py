@@ -22,8 +22,9 @@ def distance(
     lengths: Floats,
     maps: Complexes,
     limit: float,
+    share: float = SHARE,
 ) -> float:
-    """How far, at most, SHARE of the query lies from the best of these lines, in `limit`s.
+    """How far, at most, this share of the query lies from the best of these lines, in `limit`s.
 
     Each row's map is a first guess at how it lies on the query. Where the query has more ink than
     the row, the share is of the row's ink.
@@ -32,7 +33,7 @@ def distance(
     lengths = lengths * np.abs(directions).mean(axis=1)
     directions = unit(directions)
     cover = (lengths / line.length).clip(0.5, 1)
-    ranks = (SHARE * PROBES * cover).astype(int)
+    ranks = (share * PROBES * cover).astype(int)
     inks = _Inks(points, directions, lengths)
     # From here on the probes move, each row's by a map of its own.
     terms = np.stack([line.probes, line.probes.conj(), np.ones_like(line.probes)])

@@ -31,6 +31,8 @@ class Line:
     """Points that the device itself reported: after resampling, they alone lie on the original."""
     probe_directions: Complexes
     length: float
+    bend: float
+    """The mean change of direction from one step to the next, on the page."""
     frame: tuple[complex, complex]
     """(a, b): az + b z* took the page to this frame, both at a radius of 1."""
 
@@ -97,6 +99,7 @@ def _line(starts: Complexes, steps: Complexes) -> Line:
         framed(starts[picks] - centre),
         directions[picks],
         float(ends[-1] / radius),
+        float(np.abs(np.diff(unit(steps))).sum() / len(steps)),
         (straight * scale, mirrored * scale),
     )
 

@@ -66,7 +66,10 @@ class Trace:
         points = np.asarray(records["points"] * np.float32(1 / _UNIT)).view(np.complex64)
         # Between pens, runs find a cut copy, so the whole look need only find a reordered one.
         some, count = (1, 2) if pens else (parts.COUNT, 24)
-        limit = LIMIT if self._pen or records["pen"][0] else SCAN_LIMIT
+        limit, share = LIMIT, fit.SHARE
+        if not (self._pen or records["pen"][0]):
+            # Smooth sweeps fit most of any like them, so more of a smooth line must fit.
+            limit, share = SCAN_LIMIT, float(np.interp(self._line.bend, (0.15, 0.2), (0.87, share)))
         looks = _unit_rows(records["looks"][:, :some])
         guesses = [parts.guesses(self._looks[:some], self._maps, looks, records["maps"], count)]
         if self._pen == records["pen"][0]:
@@ -77,7 +80,7 @@ class Trace:
         which, maps = map(np.concatenate, zip(*guesses, strict=True))
         directions = _DIRECTIONS[records["directions"][which]]
         return fit.distance(
-            self._line, points[which], directions, records["length"][which], maps, limit
+            self._line, points[which], directions, records["length"][which], maps, limit, share
         )
 
 

@@ -13,7 +13,7 @@ from tests.helpers import replays
 from tests.helpers.replays import DRAWN, PEN, PICTURE
 from tests.helpers.support import CORPORA, ROOT, require, save, writer
 
-OWN = writer(1).genuine
+OWN, LONG = writer(1).genuine, writer(5).genuine
 NOT_ALWAYS = (
     "written twice",
     "cut, dotted, sheared, stretched",
@@ -37,6 +37,12 @@ def history():
     return data_of([*OWN[:10], *map(scan, OWN[10:15])])
 
 
+@cache
+def long_history():
+    """Enough ink for a mark to be a small part of it."""
+    return data_of(map(scan, LONG[:6]))
+
+
 def copies_found(disguise, originals, earlier):
     rng = np.random.default_rng(0)
     return [trace_of(disguise(original, rng)).repeats(earlier) for original in originals]
@@ -50,8 +56,8 @@ def test_a_disguised_pen_capture_is_found_and_a_new_one_disguised_alike_is_not(n
 
 @pytest.mark.parametrize("name", PICTURE)
 def test_a_disguised_picture_is_found_and_a_new_one_disguised_alike_is_not(name):
-    assert all(copies_found(PICTURE[name], map(scan, OWN[10:12]), history()))
-    assert not any(copies_found(PICTURE[name], map(scan, OWN[15:17]), history()))
+    assert all(copies_found(PICTURE[name], map(scan, LONG[:2]), long_history()))
+    assert not any(copies_found(PICTURE[name], map(scan, LONG[15:17]), long_history()))
 
 
 @pytest.mark.parametrize("name", DRAWN)
@@ -89,6 +95,18 @@ def test_coarse_captures_are_not_taken_for_each_other(number):
     coarse = [replays.on_a_terminal(replays.resampled(s, rng, 60)) for s in writer(number).genuine]
     data = data_of(coarse)
     assert not any(trace_of(coarse[at]).repeats(data[:at]) for at in range(10, len(coarse)))
+
+
+def test_scans_of_a_simple_flourish_are_not_taken_for_each_other():
+    """Each is one wide loop, which is much the same every time, and a tail that is not."""
+    along = np.linspace(0, 1, 60)[:, None]
+    loop = np.column_stack([np.cos(7 * along) + 2 * along, np.sin(7 * along)])
+    wobbles = [np.sin(along * [14, 19] + [phase, 2 * phase]) for phase in range(6)]
+    paths = [loop + (0.03 + 0.4 * along**6) * wobble for wobble in wobbles]
+    signatures = [scan(PenSignature(xy, along[:, 0] == 0)) for xy in paths]
+    data = data_of(signatures)
+    assert not any(trace_of(signatures[at]).repeats(data[:at]) for at in range(1, 6))
+    assert trace_of(signatures[0]).repeats(data)
 
 
 @pytest.mark.filterwarnings("error")
