@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_agent.arrays import Complexes, Floats
+from edge_agent.arrays import Bools, Complexes, Floats
 from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
 
@@ -42,22 +42,22 @@ class Line:
         return np.abs(straight.conjugate() * normals + mirrored * normals.conj())
 
 
-def line_of(signature: Signature) -> Line:
-    if isinstance(signature, PenSignature):
-        return _line(*_steps(signature))
-    return _line(*signature.ink.outline.astype(complex))
-
-
-def _steps(signature: PenSignature) -> tuple[Complexes, Complexes]:
-    """Where each step of ink starts, and its length and direction. Lifts and dots have none."""
+def line_of(signature: Signature, joined: bool = False) -> Line:
+    """If `joined`, a pen's path through the air counts as ink."""
+    if not isinstance(signature, PenSignature):
+        return _line(*signature.ink.outline.astype(complex))
     xy = signature.upright
     points = (xy - xy[0]).view(complex)[:, 0]
-    lengths = np.abs(np.diff(points, prepend=0, append=points[-1]))
+    lengths = np.abs(np.diff(points, prepend=0))
     # A step far longer than the two beside it is a lift too, whether or not it is marked as one.
-    lifts = signature.starts | (
-        lengths[:-1] > _LEAP * (np.roll(lengths, 1)[:-1] + lengths[1:] + lengths.mean())
-    )
-    inked, middles = lengths[:-1] * ~lifts + TINY, (points + np.roll(points, 1)) / 2
+    leaps = lengths > _LEAP * (np.roll(lengths, 1) + np.roll(lengths, -1) + lengths.mean())
+    lifts = np.arange(len(points)) == 0 if joined else signature.starts | leaps
+    return _line(*_steps(points, lengths, lifts))
+
+
+def _steps(points: Complexes, lengths: Floats, lifts: Bools) -> tuple[Complexes, Complexes]:
+    """Where each step of ink starts, and its length and direction. Lifts and dots have none."""
+    inked, middles = lengths * ~lifts + TINY, (points + np.roll(points, 1)) / 2
     radius = np.sqrt(np.abs(middles - middles @ inked / inked.sum()) ** 2 @ inked / inked.sum())
     least, last, kept = _LEAST_STEP * radius, 0j, []
     starts = lifts.tolist()
@@ -65,9 +65,9 @@ def _steps(signature: PenSignature) -> tuple[Complexes, Complexes]:
         if starts[at] or abs(point - last) > least:
             kept.append(at)
             last = point
-    points = np.add.reduceat(points, kept) / np.diff(kept, append=len(points))
+    means: Complexes = np.add.reduceat(points, kept) * (1 / np.diff(kept, append=len(points)) + 0j)
     down = ~lifts[kept][1:]
-    return points[:-1][down], np.diff(points)[down]
+    return means[:-1][down], np.diff(means)[down]
 
 
 def _line(starts: Complexes, steps: Complexes) -> Line:

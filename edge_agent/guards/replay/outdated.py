@@ -1,7 +1,6 @@
 """Version-1 traces, which stores still hold of queries whose captures are gone."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from edge_agent.signatures.signature import Signature
 _CURVE_POINTS = 512
 _THUMBNAIL = (48, 32)
 _CURVE_BYTES, _THUMBNAIL_BYTES = 2048, 1536
-_THUMBNAIL_LIMIT = 0.045
+_CURVE_LIMIT, _THUMBNAIL_LIMIT = 0.016, 0.045
 
 
 def is_outdated(data: bytes) -> bool:
@@ -24,27 +23,29 @@ def is_outdated(data: bytes) -> bool:
     return len(data) in (_CURVE_BYTES, _THUMBNAIL_BYTES)
 
 
-def repeats(signature: Signature, earlier: Sequence[bytes], pen_limit: float) -> bool:
+def repeats(signature: Signature, earlier: Sequence[bytes]) -> bool:
     if isinstance(signature, PenSignature):
         curves = b"".join(data for data in earlier if len(data) == _CURVE_BYTES)
-        return bool(curves) and _curve_distance(signature, curves, pen_limit) < 1
+        return bool(curves) and _curve_distance(signature, curves) < 1
     thumbnails = b"".join(data for data in earlier if len(data) == _THUMBNAIL_BYTES)
     return bool(thumbnails) and _thumbnail_distance(signature, thumbnails) < _THUMBNAIL_LIMIT
 
 
-def _curve_distance(signature: PenSignature, data: bytes, limit: float) -> float:
+def _curve_distance(signature: PenSignature, data: bytes) -> float:
     """A curve is evenly spaced along the pen's path on the page, lifts included."""
     flat = np.frombuffer(data, "<i2") / np.float32(2**12)
     curves = flat.view(np.complex64).reshape(-1, _CURVE_POINTS)
-    line = line_of(replace(signature, starts=np.zeros_like(signature.starts)))
+    line = line_of(signature, joined=True)
     along = np.append(0, np.abs(np.diff(line.on_page)).cumsum())
     ours = np.interp(np.linspace(0, along[-1], _CURVE_POINTS)[::8], along, line.points)
     maps = fitted(curves[:, ::8], ours[None])
-    best = np.abs(moved(maps, curves[:, ::8]) - ours).mean(axis=1).argsort()[:6]
+    best = np.abs(moved(maps, curves[:, ::8]) - ours).mean(axis=1).argsort()[:10]
     curves, picks = curves[best], np.linspace(0, _CURVE_POINTS - 1, POINTS).astype(int)
     steps = np.gradient(curves, axis=1)
     lengths = np.abs(steps).sum(axis=1)
-    return fit.distance(line, curves[:, picks], unit(steps[:, picks]), lengths, maps[best], limit)
+    return fit.distance(
+        line, curves[:, picks], unit(steps[:, picks]), lengths, maps[best], _CURVE_LIMIT
+    )
 
 
 def _thumbnail_distance(signature: ImageSignature, data: bytes) -> float:

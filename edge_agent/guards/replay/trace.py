@@ -51,7 +51,7 @@ class Trace:
 
     def repeats(self, earlier: Sequence[bytes]) -> bool:
         """Whether it is a copy of any of these, which may be of either modality and version."""
-        return self.distance(earlier) < 1 or outdated.repeats(self._signature, earlier, LIMIT)
+        return self.distance(earlier) < 1 or outdated.repeats(self._signature, earlier)
 
     def distance(self, earlier: Sequence[bytes]) -> float:
         """To the nearest of those that are not outdated, as a multiple of the limit."""
