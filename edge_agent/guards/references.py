@@ -8,7 +8,6 @@ import numpy as np
 from edge_agent.arrays import Bools, Floats
 from edge_agent.errors import EnrolmentError
 from edge_agent.guards.replay import trace_of
-from edge_agent.matchers.elastic import distance, spread
 from edge_agent.matchers.matcher import Matcher, Template
 from edge_agent.release.calibration import RATES, Calibration, Curves, KindCalibration
 from edge_agent.signatures.kinds import Kind, Modality
@@ -118,15 +117,6 @@ def _limit(curves: Curves) -> float:
     limit = min(max(genuine[at(0.035)], strangers[at(0.0002)]), strangers[at(0.002)])
     # A model too weak for that must let most customers enrol, but never over 5% of strangers.
     return min(max(limit, genuine[at(0.2)]), strangers[at(0.05)])
-
-
-def check_references(gaps: Floats, names: Sequence[str], limits: KindCalibration) -> None:
-    """For an evaluation, which has only the gaps."""
-
-    def distances(group: list[int], others: list[int]) -> Floats:
-        return distance(gaps[np.ix_(group, others)], spread(gaps[np.ix_(group, group)]))
-
-    _refuse_outsiders(outsiders(len(gaps), distances, limits), names)
 
 
 def check_same_writer(

@@ -18,6 +18,7 @@ from edge_agent.capture.read import MAX_BYTES, decode_signature
 from edge_agent.errors import CaptureError
 from edge_agent.features.usable import usable
 from edge_agent.signatures.kinds import Kind
+from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
 from trainer.corpus.layouts import SVC2004, Place, is_litter, places_of
 from trainer.corpus.writers import SYNTHETIC_PREFIX, CorpusError, Split, Writer
@@ -104,7 +105,10 @@ def _decode(path: Path, names: list[str]) -> list[Signature | str]:
         for name in names:
             try:
                 with open_file(name) as file:
-                    decoded.append(usable(decode_signature(file.read(MAX_BYTES + 1), name=name)))
+                    signature = decode_signature(file.read(MAX_BYTES + 1), name=name)
+                kept = usable(signature)
+                # Strokes stay as recorded, so that figures can be set beside published ones.
+                decoded.append(signature if isinstance(signature, PenSignature) else kept)
             except CaptureError as error:
                 decoded.append(str(error))
             except OSError as error:

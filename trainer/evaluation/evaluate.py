@@ -11,8 +11,7 @@ from tqdm import tqdm
 
 from broker.support.parallel import mapped
 from edge_agent.arrays import Floats
-from edge_agent.errors import EnrolmentError
-from edge_agent.guards.references import ADVISED_REFERENCES, MAX_REFERENCES, check_references
+from edge_agent.guards.references import ADVISED_REFERENCES, MAX_REFERENCES, outsiders
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.calibration import Decision
 from edge_agent.release.file import Manifest, Release
@@ -227,11 +226,7 @@ def _failures_to_enrol(
     failures = 0
     for t in trials:
         limits = manifests[t.writer].calibration.kinds[condition.kind]
-        for gaps in t.enrolments:
-            try:
-                check_references(gaps, [""] * len(gaps), limits)
-            except EnrolmentError:
-                failures += 1
+        failures += sum(bool(outsiders(condition.references, one, limits)) for one in t.enrolments)
     return failures / sum(len(t.enrolments) for t in trials)
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from broker.support.parallel import mapped
 from edge_agent.arrays import Floats, Ints
+from edge_agent.guards.references import Distances
 from edge_agent.matchers.elastic import distance, spread
-from edge_agent.matchers.matcher import Matcher, mutual_gaps
+from edge_agent.matchers.matcher import Matcher, Template, mutual_gaps
 from edge_agent.signatures.kinds import Kind, shared_kind
 from trainer.corpus.writers import Split, Writer, by_corpus
 
@@ -33,8 +35,8 @@ class Trials:
     genuine: Floats
     forged: Floats
     strangers: Floats
-    enrolments: list[Floats]
-    """The mutual gaps of each draw's references."""
+    enrolments: list[Distances]
+    """Among each draw's references, for the check that enrolment makes."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,12 @@ class Embedded:
     forged: list[Floats]
     strangers: list[Floats]
 
-    def distances(self, chosen: Ints, queries: Ints) -> list[Floats]:
+    def template(self, chosen: Ints) -> Template:
         keep = 1 + self.matcher.duplicates_for(len(chosen))
-        template = self.matcher.fit([self.genuine[index][:keep] for index in chosen])
+        return self.matcher.fit([self.genuine[index][:keep] for index in chosen])
+
+    def distances(self, chosen: Ints, queries: Ints) -> list[Floats]:
+        template = self.template(chosen)
         groups = [self.genuine[index][0] for index in queries], self.forged, self.strangers
         return [self.matcher.distances(template, group) for group in groups]
 
@@ -79,15 +84,28 @@ class Gaps:
                 queries = rng.permutation(queries)[:RANDOM_QUERIES]
             elif not mixed:
                 queries = np.arange(pool, count)
-            enrolments.append(self.genuine[np.ix_(chosen, chosen)])
-            draws.append(self._distances(chosen, queries, spread(enrolments[-1])))
+            enrolments.append(partial(self._among, chosen))
+            draws.append(self._distances(chosen, queries))
         genuine, forged, strangers = (np.concatenate(part) for part in zip(*draws, strict=True))
-        return Trials(self.writer, genuine, forged, strangers, enrolments)
+        # Each check of an SVM's references fits many more SVMs, so one draw stands for all.
+        return Trials(
+            self.writer, genuine, forged, strangers, enrolments[: 1 if self.embedded else None]
+        )
 
-    def _distances(self, chosen: Ints, queries: Ints, room: float) -> list[Floats]:
+    def _among(self, chosen: Ints, group: list[int], others: list[int]) -> Floats:
+        references, queries = chosen[group], chosen[others]
+        if (embedded := self.embedded) and not embedded.matcher.is_pairwise(len(references)):
+            asked = [embedded.genuine[at][0] for at in queries]
+            return embedded.matcher.distances(embedded.template(references), asked)
+        return distance(self.genuine[np.ix_(references, queries)], self._spread(references))
+
+    def _spread(self, chosen: Ints) -> float:
+        return spread(self.genuine[np.ix_(chosen, chosen)])
+
+    def _distances(self, chosen: Ints, queries: Ints) -> list[Floats]:
         if self.embedded and not self.embedded.matcher.is_pairwise(len(chosen)):
             return self.embedded.distances(chosen, queries)
-        pooled = chosen.max() < len(self.strangers)
+        pooled, room = chosen.max() < len(self.strangers), self._spread(chosen)
         return [
             distance(self.genuine[np.ix_(chosen, queries)], room),
             distance(self.forged[chosen], room),

@@ -107,9 +107,7 @@ def test_a_round_over_mqtt_agrees_with_one_in_process(release, broker, tmp_path)
     with Rig(broker, tmp_path, release) as rig:
         for number, members in enumerate(tills):
             set_up_till(broker.folder, tmp_path / f"till-{number}", members, forgeries=True)
-            rig.agent(
-                f"till-{number}", CustomerTask(rig.till(f"till-{number}").store.customers, "cpu", 1)
-            )
+            rig.agent(f"till-{number}", CustomerTask(rig.till(f"till-{number}").store, "cpu", 1))
         rig.coordinate(2, training=training)
         till = rig.till("till-0")
         eventually(lambda: Membership(till.home).memory.release == 2)
