@@ -56,11 +56,19 @@ GenuineRejected = Annotated[
 ]
 
 
-def given_rates(*rates: float | None) -> dict[str, float]:
-    """By name. They come in the order of `Policy`'s fields, which checks them."""
-    given = zip(Policy.__struct_fields__, rates, strict=True)
-    Policy(**(named := {name: rate for name, rate in given if rate is not None}))
-    return named
+def given_rates(
+    forgeries_accepted: float | None,
+    strangers_accepted: float | None,
+    genuine_rejected: float | None,
+) -> dict[str, float]:
+    """Those that were given, by name, once `Policy` has checked them."""
+    rates = {
+        "forgeries_accepted": forgeries_accepted,
+        "strangers_accepted": strangers_accepted,
+        "genuine_rejected": genuine_rejected,
+    }
+    Policy(**(given := {name: rate for name, rate in rates.items() if rate is not None}))
+    return given
 
 
 def existing(home: Path | None) -> Path:

@@ -52,6 +52,8 @@ class PenSignature:
             raise self.refusal(f"the capture has {count:,} points; the limit is {MAX_POINTS:,}")
         if not 0.01 <= self.aspect <= 100:
             raise self.refusal(f"the aspect must be from 0.01 to 100, not {self.aspect}")
+        object.__setattr__(self, "aspect", float(self.aspect))  # the store takes no NumPy scalar
+        object.__setattr__(self, "y_up", bool(self.y_up))
         self._adopt("xy", np.float64, (count, 2))
         self._adopt("starts", np.bool_, (count,))
         for channel in ("time", "pressure"):

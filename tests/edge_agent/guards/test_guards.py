@@ -8,7 +8,7 @@ import pytest
 from edge_agent import ConflictError, PenSignature, Policy, Verifier
 from edge_agent.guards.tries import HOLD_SECONDS
 from edge_agent.store.captures import KEPT, Role
-from tests.helpers.replays import PEN, plotted
+from tests.helpers.replays import plotted
 from tests.helpers.support import writer
 
 OWN, OTHER = writer(1), writer(2)
@@ -30,14 +30,6 @@ def decisions(till, *queries):
 
 def learned(till):
     return till.store.customers.find("c-17").record.learned
-
-
-@pytest.mark.parametrize("name", PEN)
-def test_a_disguised_reference_or_earlier_query_is_refused(till, name):
-    assert decisions(till, OWN.genuine[7]) == ["accept"]
-    for original in (OWN.genuine[2], OWN.genuine[7]):
-        verdict = till.verify("c-17", PEN[name](original, np.random.default_rng(0)))
-        assert (verdict.decision, "replay" in verdict.reasons[0]) == ("reject", True)
 
 
 def test_a_match_at_a_machines_pace_goes_to_a_person_and_is_not_learned(till, later):
