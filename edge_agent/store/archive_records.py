@@ -42,6 +42,8 @@ class Dossier(Struct, tag="customer"):
     tries: Tries
     captures: list[tuple[Role, bytes]]
     traces: list[tuple[Seen, bytes]]
+    subjects: tuple[str, ...] = ()
+    disputed: bool = False
 
 
 class Receipted(Struct, tag="receipt"):

@@ -66,7 +66,12 @@ class Captures:
     def add(
         self, enrolment: Enrolment, role: Role, signature: Signature, verdict: int | None = None
     ) -> None:
-        sealed = self._db.cipher.seal(codec.dump_capture(signature), enrolment.owner, role)
+        self.add_encoded(enrolment, role, codec.dump_capture(signature), verdict)
+
+    def add_encoded(
+        self, enrolment: Enrolment, role: Role, data: bytes, verdict: int | None = None
+    ) -> None:
+        sealed = self._db.cipher.seal(data, enrolment.owner, role)
         self._db.query(
             "INSERT INTO captures (enrolment, role, verdict, sealed) VALUES (?, ?, ?, ?)",
             (enrolment.number, role, verdict, sealed),

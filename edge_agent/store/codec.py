@@ -1,20 +1,38 @@
 """Captures and templates as bytes. The layouts are part of the store's version."""
 
+import zlib
+
 import msgspec
 import numpy as np
 from msgspec import Struct
 
 from edge_agent.arrays import Floats
 from edge_agent.capture.lifts import without_lift_marks
+from edge_agent.errors import CaptureError
 from edge_agent.matchers.matcher import Template
 from edge_agent.signatures.image import ImageSignature, Ink
 from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
+from edge_agent.store.packing import pack, unpack
+
+MAX_PIXELS = 2**25
+_PACKED = b"z"  # MessagePack never starts a map with it
 
 
 class _Capture(Struct, tag="pen"):
     xy: bytes
     starts: bytes
+    time: bytes | None
+    pressure: bytes | None
+    y_up: bool
+    aspect: float
+    format: str
+
+
+class _Channels(Struct, tag="channels"):
+    starts: bytes
+    x: bytes
+    y: bytes
     time: bytes | None
     pressure: bytes | None
     y_up: bool
@@ -39,6 +57,9 @@ class _Template(Struct):
 
 
 _CAPTURES: msgspec.msgpack.Decoder[_Capture | _Ink] = msgspec.msgpack.Decoder(_Capture | _Ink)
+_PACKED_CAPTURES: msgspec.msgpack.Decoder[_Channels | _Ink] = msgspec.msgpack.Decoder(
+    _Channels | _Ink
+)
 _TEMPLATES = msgspec.msgpack.Decoder(_Template)
 
 
@@ -59,10 +80,48 @@ def dump_capture(signature: Signature) -> bytes:
     )
 
 
+def pack_capture(signature: Signature) -> bytes:
+    """Slower than `dump_capture`, and a tenth of its size. `load_capture` reads both."""
+    if isinstance(signature, ImageSignature):
+        return _PACKED + zlib.compress(dump_capture(signature))
+    x, y = map(pack, signature.xy.T)
+    time, pressure = (c if c is None else pack(c) for c in (signature.time, signature.pressure))
+    rest = signature.y_up, signature.aspect, signature.format
+    channels = _Channels(signature.starts.tobytes(), x, y, time, pressure, *rest)
+    return _PACKED + zlib.compress(msgspec.msgpack.encode(channels))
+
+
+def unpack_capture(data: bytes) -> Signature:
+    """It may come from another till, so anything amiss is a `CaptureError`."""
+    try:
+        if not data.startswith(_PACKED):
+            raise ValueError
+        held = _PACKED_CAPTURES.decode(zlib.decompressobj().decompress(data[1:], MAX_PIXELS))
+        if isinstance(held, _Ink):
+            return _checked_picture(held)
+        xy = np.stack([unpack(held.x), unpack(held.y)], axis=1)
+        time, pressure = (c if c is None else unpack(c) for c in (held.time, held.pressure))
+    except (IndexError, ValueError, zlib.error):
+        raise CaptureError("a packed capture is malformed") from None
+    starts = np.frombuffer(held.starts, np.uint8)
+    return PenSignature(xy, starts > 0, time, pressure, held.y_up, held.format, aspect=held.aspect)
+
+
+def _checked_picture(held: _Ink) -> ImageSignature:
+    ink = Ink(held.height, held.width, held.bits, held.greys)
+    if min(ink.height, ink.width) < 1 or ink.height * ink.width > MAX_PIXELS:
+        raise ValueError
+    if not 0 < np.count_nonzero(ink.mask()) == len(ink.greys):
+        raise ValueError
+    return ImageSignature(ink, held.format)
+
+
 def load_capture(data: bytes) -> Signature:
     def load(values: bytes | None) -> Floats | None:
         return None if values is None else np.frombuffer(values, "<f8")
 
+    if data.startswith(_PACKED):
+        return unpack_capture(data)
     held = _CAPTURES.decode(data)
     if isinstance(held, _Ink):
         return ImageSignature(Ink(held.height, held.width, held.bits, held.greys), held.format)

@@ -4,7 +4,7 @@ The database never holds an id in the clear. A customer's `owner` is a keyed has
 was stored, and `name` is one of its normalised form. Call the writers inside a transaction.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -17,7 +17,7 @@ from edge_agent.signatures.kinds import Modality
 from edge_agent.signatures.signature import Signature
 from edge_agent.store.captures import Captures, Role
 from edge_agent.store.database import Database
-from edge_agent.store.enrolment import Enrolment, Record
+from edge_agent.store.enrolment import Enrolment, Origin, Record
 
 __all__ = ["Customers", "Enrolment", "Role"]
 from edge_agent.store.ids import normalised
@@ -25,7 +25,8 @@ from edge_agent.store.ids import normalised
 _PAGE = 500
 _RECORDS = msgspec.msgpack.Decoder(Record)
 _JOINED = "FROM customers JOIN enrolments USING (owner)"
-_SELECT = f"SELECT enrolments.id, owner, record, trains, used_at, failures, failed_at {_JOINED}"
+_SELECT = f"""SELECT enrolments.id, owner, record, subjects, unshared,
+    trains, used_at, dispute, failures, failed_at {_JOINED}"""
 _CONSENTING = f"{_JOINED} WHERE trains AND modality = ?"
 
 
@@ -124,6 +125,11 @@ class Customers:
     def __len__(self) -> int:
         return int(self._db.query("SELECT count(*) FROM customers")[0][0])
 
+    def next_unshared(self) -> bytes | None:
+        """An owner."""
+        sql = "SELECT owner FROM enrolments WHERE unshared IS NOT NULL ORDER BY id LIMIT 1"
+        return next((owner for (owner,) in self._db.query(sql)), None)
+
     def owners(self) -> list[bytes]:
         return [owner for (owner,) in self._db.query("SELECT owner FROM customers ORDER BY id")]
 
@@ -137,15 +143,19 @@ class Customers:
 
     # Writing
 
-    def add(self, record: Record) -> Enrolment:
+    def add(
+        self, record: Record, unshared: Origin | None = Origin.BROUGHT, subjects: Sequence[str] = ()
+    ) -> Enrolment:
         """An enrolment, in the place of any of its modality, and the customer if they are new."""
         cipher = self._db.cipher
         owner, name = map(cipher.pseudonym, (record.customer, normalised(record.customer)))
         self._db.query("INSERT OR IGNORE INTO customers (owner, name) VALUES (?, ?)", (owner, name))
         self.remove_enrolment(owner, record.kind.modality)
+        sealed = record.sealed(owner, cipher)
         ((number,),) = self._db.query(
-            "INSERT INTO enrolments (owner, modality, record) VALUES (?, ?, ?) RETURNING id",
-            (owner, record.kind.modality, record.sealed(owner, cipher)),
+            """INSERT INTO enrolments (owner, modality, record, unshared, subjects)
+            VALUES (?, ?, ?, ?, ?) RETURNING id""",
+            (owner, record.kind.modality, sealed, unshared, " ".join(subjects)),
         )
         return next(self._readable("WHERE enrolments.id = ?", number))
 
@@ -158,6 +168,10 @@ class Customers:
         )
         self._db.query("DELETE FROM templates WHERE enrolment = ?", (enrolment.number,))
         return replace(enrolment, record=record)
+
+    def set_shared(self, number: int, subjects: Sequence[str]) -> None:
+        sql = "UPDATE enrolments SET unshared = NULL, subjects = ? WHERE id = ?"
+        self._db.query(sql, (" ".join(subjects), number))
 
     def remove(self, owner: bytes) -> None:
         self._db.query("DELETE FROM customers WHERE owner = ?", (owner,))
@@ -189,6 +203,8 @@ class Customers:
                 yield self._enrolment(*row)
 
     def _enrolment(self, number: int, owner: bytes, sealed: bytes, *rest: Any) -> Enrolment:
-        trains, used_at, *tries = rest
+        subjects, unshared, trains, used_at, dispute, *tries = rest
         record = _RECORDS.decode(self._db.cipher.recover(sealed, owner, "record"))
-        return Enrolment(number, owner, record, bool(trains), used_at, Tries(*tries))
+        shared = tuple(subjects.split()), Origin(unshared) if unshared else None
+        customers = bool(trains), used_at, Tries(*tries), bool(dispute)
+        return Enrolment(number, owner, record, *shared, *customers)

@@ -1,6 +1,7 @@
 """One customer's references of one modality, as the store describes them."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 import msgspec
 from msgspec import Struct
@@ -11,6 +12,15 @@ from edge_agent.store.cipher import Cipher
 
 TEMPLATE_VERSION = 2
 """Raise it when a template's content changes. Stored ones are then made again."""
+
+
+class Origin(StrEnum):
+    """Of an enrolment that the till's group does not have yet."""
+
+    HERE = "here"
+    """Made at this till, in the knowledge of all that it had heard from the group."""
+    BROUGHT = "brought"
+    """From before the till joined, or from a backup or a transfer."""
 
 
 class Record(Struct, frozen=True):
@@ -35,16 +45,21 @@ class Record(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Enrolment:
-    """The last three fields are the customer's, and the same for both modalities."""
+    """The last four fields are the customer's, and the same for both modalities."""
 
     number: int
     owner: bytes
     """Stands for the customer in the database."""
     record: Record
+    subjects: tuple[str, ...]
+    """What the group calls it. Several if it was merged from several."""
+    unshared: Origin | None
     allows_training: bool
     used_at: float | None
     """Their last visit, or None if the clock was wrong at the time."""
     tries: Tries
+    disputed: bool
+    """Another enrolment claims the same id."""
 
     @property
     def modality(self) -> Modality:

@@ -20,6 +20,8 @@ AUDIT_HEAD = "audit head"
 RETENTION = "retention"
 RECEIPT_DAYS = "receipt days"
 RECEIPT_KEY = "receipt key"
+GROUP = "group"
+PROGRESS = "progress"
 
 # Enrolment numbers are never reused, so work begun for a replaced enrolment cannot land on its
 # successor.
@@ -29,7 +31,7 @@ _OWNER = "owner BLOB NOT NULL REFERENCES customers (owner) ON DELETE CASCADE ON 
 
 
 def migrations(db: Sqlite, cipher: Cipher) -> list[Migration]:
-    steps = _create, _put_customers_above_enrolments, _add_receipts
+    steps = _create, _put_customers_above_enrolments, _add_receipts, _add_sharing
     return [partial(step, db, cipher) for step in steps]
 
 
@@ -147,6 +149,29 @@ def _add_receipts(db: Sqlite, cipher: Cipher) -> None:
     ALTER TABLE verdicts ADD COLUMN made_at REAL;
     """)
     _add_fact(db, cipher, RECEIPT_KEY, secrets.token_bytes(31))  # below the curve's order
+
+
+def _add_sharing(db: Sqlite, _: Cipher) -> None:
+    db.query(f"""
+    ALTER TABLE customers ADD COLUMN alias BLOB;
+    ALTER TABLE customers ADD COLUMN dispute INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE enrolments ADD COLUMN subjects TEXT NOT NULL DEFAULT '';
+    ALTER TABLE enrolments ADD COLUMN unshared TEXT DEFAULT 'brought';
+    CREATE TABLE rivals (id INTEGER PRIMARY KEY, {_OWNER}, sealed BLOB);
+    CREATE TABLE news (id INTEGER PRIMARY KEY, change TEXT NOT NULL,
+        {_OWNER.replace("NOT NULL", "")}, trace INTEGER, alias BLOB, subject TEXT, why TEXT);
+    CREATE TABLE shared (id INTEGER PRIMARY KEY, alias BLOB NOT NULL, change TEXT NOT NULL,
+        subject TEXT NOT NULL, digest BLOB NOT NULL, header BLOB NOT NULL, author TEXT NOT NULL,
+        effect INTEGER NOT NULL, owed INTEGER, sequence INTEGER, stamp BLOB, data BLOB);
+    CREATE INDEX customers_aliased ON customers (alias) WHERE alias IS NOT NULL;
+    CREATE INDEX customers_disputed ON customers (dispute) WHERE dispute;
+    CREATE INDEX enrolments_unshared ON enrolments (id) WHERE unshared IS NOT NULL;
+    CREATE INDEX rivals_of ON rivals (owner);
+    CREATE INDEX news_of ON news (owner);
+    CREATE INDEX news_in_order ON news (change = 'erasure');
+    CREATE INDEX shared_of ON shared (alias);
+    CREATE INDEX shared_owed ON shared (owed) WHERE owed IS NOT NULL;
+    """)
 
 
 def _add_fact(db: Sqlite, cipher: Cipher, name: str, value: bytes) -> None:

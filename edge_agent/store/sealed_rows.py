@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from edge_agent.store import rivals, verdicts
 from edge_agent.store.database import Database
-from edge_agent.store.verdicts import PURPOSE
 
 _QUERIES = {
     "captures": """SELECT id, CAST(role AS BLOB), sealed FROM captures
         WHERE enrolment IN (SELECT id FROM enrolments WHERE owner = ?)""",
     "traces": "SELECT id, CAST(role AS BLOB), sealed FROM traces WHERE owner = ?",
-    "verdicts": f"SELECT id, CAST('{PURPOSE}' AS BLOB), sealed FROM verdicts WHERE owner = ?",
+} | {
+    table: f"SELECT id, CAST('{purpose}' AS BLOB), sealed FROM {table} WHERE owner = ?"
+    for table, purpose in (("verdicts", verdicts.PURPOSE), ("rivals", rivals.PURPOSE))
 }
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
@@ -17,9 +17,11 @@ from edge_agent.store.audit import Audit
 from edge_agent.store.captures import Captures, Role
 from edge_agent.store.customers import Customers
 from edge_agent.store.database import Database
-from edge_agent.store.enrolment import Enrolment
+from edge_agent.store.enrolment import Enrolment, Origin, Record
 from edge_agent.store.erasures import Erasures
+from edge_agent.store.group import Sharing
 from edge_agent.store.receipts import Receipts
+from edge_agent.store.rivals import Rivals
 from edge_agent.store.sealed_rows import sealed_rows
 from edge_agent.store.templates import StoredTemplates
 from edge_agent.store.traces import OF_REFERENCES, Seen, Traced, Traces
@@ -39,6 +41,7 @@ class Store:
         self.customers, self.visits, self.captures = Customers(db), Visits(db), Captures(db)
         self.templates, self.traces, self.verdicts = StoredTemplates(db), Traces(db), Verdicts(db)
         self.receipts, self.audit, self.erasures = Receipts(db), Audit(db), Erasures(home)
+        self.sharing, self.rivals = Sharing(db), Rivals(db)
 
     def __enter__(self) -> Self:
         return self
@@ -49,6 +52,30 @@ class Store:
     def close(self) -> None:
         self.database.close()
         self.erasures.close()
+
+    def enrol(
+        self,
+        record: Record,
+        captures: Sequence[bytes],
+        unshared: Origin | None,
+        subjects: Sequence[str] = (),
+    ) -> Enrolment:
+        """With references that were vetted elsewhere. Their template and traces come later."""
+        enrolment = self.customers.add(record, unshared, subjects)
+        for data in captures:
+            self.captures.add_encoded(enrolment, Role.REFERENCE, data)
+        return enrolment
+
+    def retire(self, owner: bytes, modalities: Sequence[Modality]) -> None:
+        """Remove these enrolments, inside a transaction. A copy of an old reference stays a copy."""
+        numbers = self.customers.numbers(owner)
+        for enrolment in self._untraced(owner, self.traces.of(owner)):
+            if enrolment.modality in modalities:
+                with suppress(DamagedError):
+                    self._trace_references(enrolment)
+        self.traces.keep_as_former(owner, [numbers[modality] for modality in modalities])
+        for modality in modalities:
+            self.customers.remove_enrolment(owner, modality)
 
     def despite_damage(self, action: Callable[[], T]) -> T:
         """Where `action` meets a damaged record, mend that customer, and run it again."""
@@ -77,18 +104,24 @@ class Store:
         return dropped
 
     def current_traces(self, owner: bytes) -> list[Traced]:
-        """Those that an older tillsign made of the references are first made again."""
+        """References that lack theirs, or have an older tillsign's, are traced first."""
         traces = self.traces.of(owner)
-        if not any(traced.enrolment and is_outdated(traced.data) for traced in traces):
+        if not self._untraced(owner, traces):
             return traces
         with self.database.transaction():
-            for enrolment in self.customers.readable(owner):
+            for enrolment in self._untraced(owner, self.traces.of(owner)):
                 self._trace_references(enrolment)
         return self.traces.of(owner)
 
+    def _untraced(self, owner: bytes, traces: list[Traced]) -> list[Enrolment]:
+        done = {traced.enrolment for traced in traces}
+        done -= {traced.enrolment for traced in traces if is_outdated(traced.data)}
+        held = self.customers.numbers(owner).items()
+        lacking = [n for modality, n in held if n not in done and can_read(modality)]
+        return [e for e in self.customers.readable(owner) if e.number in lacking] if lacking else []
+
     def _trace_references(self, enrolment: Enrolment) -> None:
-        traceable = enrolment.modality is Modality.PEN or has_extra("image")
-        if traceable and enrolment.record.references:
+        if can_read(enrolment.modality) and enrolment.record.references:
             with suppress(CaptureError):  # such references get no verdict, so need no trace
                 self.traces.trace_again(enrolment, self.captures.references(enrolment))
 
@@ -116,6 +149,11 @@ class Store:
                 enrolment, **found, learned_at=time.time(), warnings=sorted(warnings)
             )
         self._trace_references(enrolment)
+
+
+def can_read(modality: Modality) -> bool:
+    """A till without the image extra only stores its group's pictures."""
+    return modality is Modality.PEN or has_extra("image")
 
 
 def _forgets_a_signature(dropped: list[str]) -> bool:

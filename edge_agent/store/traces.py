@@ -56,8 +56,10 @@ class Traces:
         opened = self._db.cipher.open
         return [Traced(n, e, role, opened(sealed, owner, role)) for n, e, role, sealed in rows]
 
-    def add(self, enrolment: Enrolment, role: Seen, data: bytes) -> None:
-        self._add(enrolment.owner, enrolment.number if role in OF_REFERENCES else None, role, data)
+    def add(self, enrolment: Enrolment, role: Seen, data: bytes) -> int:
+        """Returns its number."""
+        of = enrolment.number if role in OF_REFERENCES else None
+        return self._add(enrolment.owner, of, role, data)
 
     def trace_again(self, enrolment: Enrolment, references: Sequence[Signature]) -> None:
         """`references` are the originals, and then those that were learned."""
@@ -75,10 +77,11 @@ class Traces:
             if traced.enrolment in enrolments and traced.data not in known:
                 self._add(owner, None, Seen.FORMER, traced.data)
 
-    def _add(self, owner: bytes, enrolment: int | None, role: Seen, data: bytes) -> None:
-        self._db.query(
-            "INSERT INTO traces (owner, enrolment, role, sealed) VALUES (?, ?, ?, ?)",
+    def _add(self, owner: bytes, enrolment: int | None, role: Seen, data: bytes) -> int:
+        ((number,),) = self._db.query(
+            "INSERT INTO traces (owner, enrolment, role, sealed) VALUES (?, ?, ?, ?) RETURNING id",
             (owner, enrolment, role, self._db.cipher.seal(data, owner, role)),
         )
         where = "owner = ? AND role = ? AND enrolment IS ?"
         self._db.keep_newest(_KEPT[role], "traces", where, (owner, role, enrolment))
+        return int(number)

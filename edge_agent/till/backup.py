@@ -145,7 +145,8 @@ def _dossiers(store: Store, owner: bytes, roles: Sequence[Role]) -> list[Dossier
             its = (enrolment.number,) if dossiers else (enrolment.number, None)
             own = [(traced.role, traced.data) for traced in traces if traced.enrolment in its]
             facts = enrolment.allows_training, enrolment.used_at, enrolment.tries
-            dossiers.append(Dossier(record, *facts, captures, own))
+            shared = enrolment.subjects, enrolment.disputed
+            dossiers.append(Dossier(record, *facts, captures, own, *shared))
     return dossiers
 
 
@@ -153,6 +154,11 @@ def send(store: Store, customers: Sequence[str], path: Path, passphrase: str, ke
     """Write a transfer. Training samples stay behind. Unless `keep`, the customers then leave."""
     if not is_plausible(now := time.time()):
         raise StoreError("this till's clock is wrong, so the transfer would seem expired; set it")
+    if not keep and (group := store.sharing.group):
+        raise StoreError(
+            f"the group {group.name} shares its customers, so none can leave this till alone; "
+            "transfer them without --remove, and erase them if they are to leave the group"
+        )
     chosen = {e.owner: e.record for name in customers for e in store.customers.find_all(name)}
     known = [
         erasure for record in chosen.values() for erasure in store.erasures.of(record.customer)

@@ -18,7 +18,7 @@ from edge_agent.store.traces import Seen, Traced
 from edge_agent.store.verdicts import Recorded
 from edge_agent.till.models import ActiveModels
 from edge_agent.till.receipts import Payment, issue, transaction_text
-from edge_agent.till.scorer import Scorer
+from edge_agent.till.scorer import Scorer, in_dispute
 from edge_agent.till.templates import Templates
 
 _SEEN = {
@@ -81,6 +81,8 @@ class Checkout:
                 added = store.traces.of(found.owner, after=known[-1].number if known else 0)
                 replayed = _repeats(examined, added)
             verdict = guarded(examined.matched, replayed, enrolment.tries.spent)
+            if enrolment.disputed and not found.disputed and verdict.decision is Decision.ACCEPT:
+                verdict = in_dispute(verdict)
             transaction = examined.payment.transaction if examined.payment else None
             verdict = store.verdicts.add(
                 enrolment, verdict, idempotency_key, examined.asked, transaction
@@ -100,12 +102,13 @@ class Checkout:
         self, enrolment: Enrolment, examined: Examined, verdict: Verdict, learn: bool
     ) -> None:
         store, query = self._store, examined.query
-        store.traces.add(enrolment, _SEEN[verdict.decision], examined.trace.data)
+        trace = store.traces.add(enrolment, _SEEN[verdict.decision], examined.trace.data)
         if verdict.decision is Decision.REVIEW:
             store.captures.add(enrolment, Role.PENDING, query, verdict.id)
         if verdict.decision is not Decision.ACCEPT:
             return
         store.visits.note(enrolment.owner)
+        store.sharing.tell_visit(enrolment.owner, trace)
         if enrolment.allows_training:
             store.captures.add(enrolment, Role.GENUINE, query, verdict.id)
         if learn:

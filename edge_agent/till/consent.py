@@ -1,7 +1,7 @@
 """What a customer may ask: to take part in training or not, and to be forgotten."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
 from typing import NamedTuple
 
@@ -48,27 +48,46 @@ class Leaving(NamedTuple):
     """When their retention period ended, or 0 for their own request."""
 
 
-def erase(store: Store, customers: Sequence[str], why: str) -> None:
+def erase(store: Store, customers: Sequence[str], why: str) -> list[str]:
     """Nobody is erased if one is unknown. It opens no record, so it erases a damaged one too."""
+    codes = []
     found = {owner_to_erase(store, customer): customer for customer in customers}
     for turn in turns(starmap(Leaving, found.items())):
         with store.database.transaction():
-            forget(store, turn, why)
+            codes += forget_everywhere(store, turn, why)
     if any(map(store.customers.owners_named, customers)):
         log.warning("another customer has the same id in another spelling, and was not erased")
     store.database.flush_deletions()
+    return codes
 
 
 def owner_to_erase(store: Store, customer: str) -> bytes:
-    """One who left for another till may still have signatures here, with their receipts."""
+    """One who is not enrolled here may be at another till of the group, or have receipts here."""
     former = store.database.cipher.pseudonym(normalised(customer))
-    if not store.customers.owner(customer) and store.receipts.of_customer(former, most=1):
+    if not store.customers.owner(customer) and (
+        store.sharing.group or store.receipts.of_customer(former, most=1)
+    ):
         return former
     return store.customers.find_owner(customer)
 
 
-def forget(store: Store, leaving: Iterable[Leaving], why: str) -> int:
-    """Call it inside a transaction. Returns how many."""
+def forget_everywhere(store: Store, leaving: Iterable[Leaving], why: str) -> list[str]:
+    """Call it inside a transaction. Returns a code for each, which is empty outside a group."""
+    group, codes = store.sharing.group, []
+
+    def told() -> Iterator[Leaving]:
+        for one in leaving:
+            known = store.sharing.alias_of(one.owner)
+            alias = group and (group.alias(one.customer) if one.customer else known)
+            codes.append(store.sharing.tell_erasure(alias, why) if alias else "")
+            yield one
+
+    forget(store, told(), why)
+    return codes
+
+
+def forget(store: Store, leaving: Iterable[Leaving], why: str) -> None:
+    """At this till alone. Call it inside a transaction."""
     gone = []
     for one in leaving:
         store.audit.record("erase", store.customers.handle(one.owner), why)
@@ -76,4 +95,3 @@ def forget(store: Store, leaving: Iterable[Leaving], why: str) -> int:
         store.receipts.forget(one.owner)
         gone.append(one)
     store.erasures.note("everything", [(one.customer, one.due) for one in gone if one.customer])
-    return len(gone)

@@ -15,7 +15,7 @@ from edge_agent.guards.tries import Tries
 from edge_agent.signatures.kinds import Modality, shared_kind
 from edge_agent.signatures.signature import Signature
 from edge_agent.store.captures import Role
-from edge_agent.store.enrolment import Enrolment, Record
+from edge_agent.store.enrolment import Enrolment, Origin, Record
 from edge_agent.store.ids import normalised
 from edge_agent.store.store import Store
 from edge_agent.store.traces import Seen
@@ -85,8 +85,9 @@ class Enroller:
             if (store.customers.numbers(now) if now else {}) != held:
                 raise ConflictError(f"customer {asked.customer!r} was enrolled or erased meanwhile")
             if owner:
+                _refuse_if_disputed(asked, store.customers.readable(owner))
                 self._make_room(owner, going, nameless=not earlier)
-            enrolment = store.customers.add(record)
+            enrolment = store.customers.add(record, Origin.HERE)
             for reference, trace in zip(references, traces, strict=True):
                 store.captures.add(enrolment, Role.REFERENCE, reference)
                 store.traces.add(enrolment, Seen.REFERENCE, trace)
@@ -121,9 +122,8 @@ class Enroller:
         if nameless:  # damage took the id's spelling, under which the rest is encrypted
             self._store.customers.remove(owner)
             return
-        self._store.traces.keep_as_former(owner, list(going.values()))
-        for modality in going:
-            self._store.customers.remove_enrolment(owner, modality)
+        self._store.retire(owner, list(going))
+        self._store.rivals.put(owner, [])
 
 
 def _refuse_unless_meant(asked: Application, held: dict[Modality, int]) -> None:
@@ -137,6 +137,14 @@ def _refuse_unless_meant(asked: Application, held: dict[Modality, int]) -> None:
         raise ConflictError(
             f"customer {asked.customer!r} is already enrolled, with {next(iter(held))} references; "
             f"ask to add {asked.modality} ones, or to replace the enrolment"
+        )
+
+
+def _refuse_if_disputed(asked: Application, earlier: Sequence[Enrolment]) -> None:
+    """Adding would settle the conflict unseen, for whichever side this till happens to hold."""
+    if asked.add and any(enrolment.disputed for enrolment in earlier):
+        raise ConflictError(
+            f"two enrolments claim the id {asked.customer!r}; choose one, or replace both"
         )
 
 

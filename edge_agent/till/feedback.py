@@ -60,31 +60,34 @@ def _answer(
         )
     for receipt in filed:
         receipts.add_answer(store, receipt, genuine)
+    trace = None
     if verdict:
         store.verdicts.answer(verdict, genuine)
         for enrolment in enrolments:
-            _file_query(store, enrolment, verdict, genuine)
+            trace = _file_query(store, enrolment, verdict, genuine) or trace
     if enrolments and not genuine:
-        _hold(store, enrolments)
+        hold(store, enrolments)
+        store.sharing.tell_hold(enrolments[0].owner)
     elif enrolments and not store.verdicts.forged_after(owner := enrolments[0].owner, verdict or 0):
         store.customers.set_tries(owner, Tries())
         store.visits.note(owner)
+        store.sharing.tell_visit(owner, trace)
     about = verdict or f"receipt {filed[0].signed.receipt.serial}"
     answer = "genuine" if genuine else "forged, not genuine" if before else "forged"
     handle = enrolments[0].record.handle if enrolments else ""
     store.audit.record("feedback", handle, f"{about}: {answer}")
 
 
-def _file_query(store: Store, enrolment: Enrolment, verdict: int, genuine: bool) -> None:
+def _file_query(store: Store, enrolment: Enrolment, verdict: int, genuine: bool) -> int | None:
+    """A genuine one has paid, so it is remembered like an accepted one. Returns that trace."""
     if not (query := store.captures.take_query(enrolment, verdict)):
-        return
-    if genuine:  # it has paid, so it is remembered for as long as an accepted one
-        store.traces.add(enrolment, Seen.ACCEPTED, trace_of(query).data)
+        return None
     if enrolment.allows_training:
         store.captures.add(enrolment, Role.GENUINE if genuine else Role.FORGED, query, verdict)
+    return store.traces.add(enrolment, Seen.ACCEPTED, trace_of(query).data) if genuine else None
 
 
-def _hold(store: Store, enrolments: list[Enrolment]) -> None:
+def hold(store: Store, enrolments: list[Enrolment]) -> None:
     """After a forgery, a person checks the next signature, and nothing learned is trusted."""
     now = enrolments[0].no_earlier(time.time())
     store.customers.set_tries(enrolments[0].owner, enrolments[0].tries.held(now))

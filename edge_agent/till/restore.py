@@ -23,6 +23,7 @@ from edge_agent.store.database import turns
 from edge_agent.store.enrolment import Record
 from edge_agent.store.erasures import What
 from edge_agent.store.migrations import RECEIPT_DAYS, RECEIPT_KEY, RETENTION
+from edge_agent.store.rivals import Dispute
 from edge_agent.store.store import Store
 from edge_agent.store.traces import OF_REFERENCES
 
@@ -102,24 +103,29 @@ class _Intake:
                     receipt, personal = one.signed.receipt, one.personal
                     here = held.of_transaction(receipt.transaction)
                     if all(filed.signed.receipt.serial != receipt.serial for filed in here):
-                        gone = personal and self._erased_since(personal.customer, "everything")
+                        gone = personal and (
+                            self._erased_since(personal.customer, "everything")
+                            or self._gone(personal.customer)
+                        )
                         held.add(one.signed, None if gone else personal, one.made_at)
 
     def _take(self, dossier: Dossier) -> str:
         store, record = self._store, dossier.record
-        if self._erased_since(record.customer, "everything"):
+        if self._erased_since(record.customer, "everything") or self._gone(record.customer):
             return "erased"
         owner = store.database.cipher.pseudonym(record.customer)
         if set(store.customers.owners_named(record.customer)) <= self._added:
             self._added.add(owner)
         elif not self._repairs(owner, record):
             return "already here"
-        new, enrolment = owner in self._added, store.customers.add(record)
+        new, enrolment = owner in self._added, store.customers.add(record, subjects=dossier.subjects)
         trains = dossier.allows_training and not self._erased_since(record.customer, "training")
         if new:
             store.customers.set_consent(owner, trains or enrolment.allows_training)
             store.customers.set_tries(owner, max(enrolment.tries, dossier.tries))
             store.visits.set(owner, max(enrolment.used_at or 0, dossier.used_at or 0))
+        if new and dossier.disputed:
+            store.rivals.mark(owner, Dispute.CONFLICT)
         for role, data in dossier.captures:
             if role in REFERENCES or (trains and (new or enrolment.allows_training)):
                 store.captures.add(enrolment, role, codec.load_capture(data))
@@ -140,6 +146,11 @@ class _Intake:
                 same = held.record.enrolled_at == record.enrolled_at
                 return same and self._store.captures.count_sound(held) < record.references
         return True  # its record is damaged beyond repair
+
+    def _gone(self, customer: str) -> bool:
+        """Whether the group erased them, perhaps before this till ever met them."""
+        store = self._store
+        return bool(store.sharing.erasures_of(customer) and not store.customers.owners_named(customer))
 
     def _erased_since(self, customer: str, what: What) -> bool:
         return any(

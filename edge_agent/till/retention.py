@@ -4,11 +4,12 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 
+from edge_agent.errors import StoreError
 from edge_agent.guards.clock import DAY
 from edge_agent.store.database import turns
 from edge_agent.store.migrations import RECEIPT_DAYS, RETENTION
 from edge_agent.store.store import Store
-from edge_agent.till.consent import Leaving, forget
+from edge_agent.till.consent import Leaving, forget_everywhere
 from edge_agent.till.verifier import Verifier
 
 log = logging.getLogger(__name__)
@@ -18,6 +19,10 @@ DEFAULT_RECEIPT_DAYS = 540
 CLOCK_BEHIND = (
     "the clock is behind this till's last visit, so newer visits cannot expire; set the clock or, "
     "if it is right now, run: tillsign retention --days N"
+)
+OUT_OF_STEP = (
+    "retention waits until this till has caught up with its group, and its clock agrees with "
+    "the hub's; tillsign status shows how it stands"
 )
 
 
@@ -40,16 +45,23 @@ def expired(store: Store, days: int) -> list[bytes]:
 
 def erase_expired(store: Store, days: int) -> int:
     """Returns how many."""
+    if days and not _knows_the_visits(store):
+        raise StoreError(OUT_OF_STEP)
     store.visits.date_the_undated()
     if days and store.visits.now() is None:
         log.warning(CLOCK_BEHIND)
     erased = 0
     for turn in turns(expired(store, days)):
         with store.database.transaction():
-            erased += forget(store, _still_due(store, turn, days), "retention")
+            erased += len(forget_everywhere(store, _still_due(store, turn, days), "retention"))
     if erased:
         store.database.flush_deletions()
     return erased
+
+
+def _knows_the_visits(store: Store) -> bool:
+    """In a group, a customer may have been to another till, and an erasure here reaches all."""
+    return not store.sharing.group or store.sharing.progress.is_current
 
 
 def _still_due(store: Store, owners: Iterable[bytes], days: int) -> Iterator[Leaving]:
@@ -91,7 +103,10 @@ def remove_expired_receipts(store: Store, days: int) -> int:
 def sweep(till: Verifier) -> None:
     """What the service does every hour."""
     store, days = till.store, retention_days(till.store)
-    if _needs_nobody("customers", len(expired(store, days)), len(store.customers)):
+    if not _knows_the_visits(store):
+        if days:
+            log.warning(OUT_OF_STEP)
+    elif _needs_nobody("customers", len(expired(store, days)), len(store.customers)):
         erase_expired(store, days)
     days = receipt_days(store)
     if _needs_nobody("receipts", len(expired_receipts(store, days)), len(store.receipts)):

@@ -17,9 +17,11 @@ from edge_agent.signatures.signature import Signature
 from edge_agent.store.enrolment import Record
 from edge_agent.store.files import has_store
 from edge_agent.store.store import Store
+from edge_agent.till import conflicts as disputes
 from edge_agent.till import consent as wishes
 from edge_agent.till import feedback as answers
 from edge_agent.till.checkout import Checkout, Examined
+from edge_agent.till.conflicts import Side
 from edge_agent.till.enrolment import ATTESTED, Application, Enroller
 from edge_agent.till.models import ActiveModels
 from edge_agent.till.review import Comparison, Reviews
@@ -174,10 +176,26 @@ class Verifier:
         """Withdrawing deletes the customer's training samples, and any unsent update."""
         wishes.set_training_consent(self.store, customer, allowed)
 
-    def erase(self, *customers: str, why: str = "request") -> None:
-        """Forget them for good: references, samples, traces, verdicts, and any unsent update."""
-        wishes.erase(self.store, customers, why)
+    def erase(self, *customers: str, why: str = "request") -> list[str]:
+        """Forget them for good: references, samples, traces, verdicts, and any unsent update.
+
+        In a group, every till does. Returns the codes under which the hub lists these erasures.
+        """
+        codes = wishes.erase(self.store, customers, why)
         self._templates.forget()
+        return [code for code in codes if code]
+
+    def conflicts(self) -> list[str]:
+        """The ids under which tills of the group enrolled different people while apart."""
+        return disputes.customers_in_conflict(self.store)
+
+    def sides(self, customer: str) -> list[Side]:
+        """The enrolments that claim this id."""
+        return self.store.despite_damage(lambda: disputes.sides(self.store, customer))
+
+    def choose(self, customer: str, side: str) -> None:
+        """Keep the side with this code, and delete the others at every till."""
+        self.store.despite_damage(lambda: disputes.choose(self.store, customer, side))
 
     def check(self) -> None:
         """Raise unless the store and the pen model work."""
