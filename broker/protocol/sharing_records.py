@@ -92,6 +92,11 @@ def open_record(group: str, record: bytes, authority: x509.Certificate) -> Opene
     return Opened(record_id(content), decode(content, Content), author)
 
 
+def content_of(record: bytes) -> Content:
+    """Of a record that was checked before."""
+    return decode(decode(decode(record, Envelope).body, _Encoded).content, Content)
+
+
 @lru_cache(maxsize=2048)
 def _author(der: bytes, authority: x509.Certificate) -> x509.Certificate:
     try:

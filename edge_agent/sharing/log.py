@@ -74,7 +74,9 @@ class Log:
             return None
         self.remove(row for row in rows if header.beats(row.header))
         if header.change in (Change.VISIT, Change.HOLD):
-            self.remove([row for row in rows if row.header.change is header.change][: 1 - KEPT_NOTES])
+            self.remove(
+                [row for row in rows if row.header.change is header.change][: 1 - KEPT_NOTES]
+            )
         effect = Effect.WAITING if owed is None else Effect.APPLIED
         ((number,),) = self._db.query(
             "INSERT INTO shared VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
@@ -163,7 +165,9 @@ class Log:
         )
 
     def any_alias(self) -> bytes | None:
-        return next((alias for (alias,) in self._db.query("SELECT alias FROM shared LIMIT 1")), None)
+        return next(
+            (alias for (alias,) in self._db.query("SELECT alias FROM shared LIMIT 1")), None
+        )
 
     def _rows(self, where: str, *values: object) -> list[Row]:
         return [

@@ -82,7 +82,9 @@ def _decide(
     loaded = models.get(modality)
     manifest, matcher = loaded.release.manifest, loaded.matcher
     kind = manifest.calibration.usable(*(signature.kind for signature in references + queries))
-    thresholds = manifest.calibration.kinds[kind].curves(len(references)).thresholds(manifest.policy)
+    thresholds = (
+        manifest.calibration.kinds[kind].curves(len(references)).thresholds(manifest.policy)
+    )
     template = matcher.template(references, kind)
     turned = [like_references(template.sketch, query) for query in queries]
     matches = matcher.compare_many([template] * len(turned), turned, kind)

@@ -46,7 +46,9 @@ def leave(store: Store, keep: bool) -> None:
                 sharing.set_alias(owner, None)
     sharing.set_group(None)
     sharing.set_progress(Progress(sharing.progress.authority, sharing.progress.admission))
-    store.audit.record("leave group", detail=f"{group.name}; customers {'kept' if keep else 'removed'}")
+    store.audit.record(
+        "leave group", detail=f"{group.name}; customers {'kept' if keep else 'removed'}"
+    )
 
 
 def clear_out(store: Store) -> None:

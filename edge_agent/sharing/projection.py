@@ -23,7 +23,7 @@ from edge_agent.store.group import Group
 from edge_agent.store.rivals import Version
 from edge_agent.store.store import Store
 from edge_agent.store.traces import Seen
-from edge_agent.till.consent import RETENTION, Leaving, forget
+from edge_agent.till.consent import EXPIRED, Leaving, forget
 from edge_agent.till.feedback import hold
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ class Projection:
         why = body.why if isinstance(body, Erased) else ""
         for owner in store.sharing.owners_of(alias):
             names = (enrolment.record.customer for enrolment in store.customers.readable(owner))
-            leaving = Leaving(owner, next(names, None), time.time() * (why == RETENTION))
+            leaving = Leaving(owner, next(names, None), time.time() * (why == EXPIRED))
             with _from(erasure.author):
                 forget(store, [leaving], why)
 
@@ -119,7 +119,9 @@ class Projection:
         for version in versions:
             if version.modality not in kept:
                 record = replace(version.record, customer=known.customer, handle=known.handle)
-                kept[version.modality] = store.enrol(record, version.captures, None, [version.subject])
+                kept[version.modality] = store.enrol(
+                    record, version.captures, None, [version.subject]
+                )
         if apart:
             event = "rival enrolment"
         elif going or (held and held[0].disputed):

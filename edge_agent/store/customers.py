@@ -173,6 +173,9 @@ class Customers:
         sql = "UPDATE enrolments SET unshared = NULL, subjects = ? WHERE id = ?"
         self._db.query(sql, (" ".join(subjects), number))
 
+    def count_as_brought(self) -> None:
+        self._db.query("UPDATE enrolments SET unshared = ?", (Origin.BROUGHT,))
+
     def remove(self, owner: bytes) -> None:
         self._db.query("DELETE FROM customers WHERE owner = ?", (owner,))
 

@@ -4,6 +4,7 @@ It holds salted hashes in a file of its own, which outlives a lost store or key.
 the erasures that it knows of, and one that it does not know of beats it. No clock decides that.
 """
 
+import hashlib
 import hmac
 import os
 import time
@@ -37,6 +38,11 @@ class Erasure(NamedTuple):
     """Counts up for each name."""
     due: float = 0.0
     """When the retention period ended, if that was the reason."""
+
+    @property
+    def digest(self) -> bytes:
+        """The same at each till that has it."""
+        return hashlib.sha256(self.name + f"{self.what} {self.number:f}".encode()).digest()[:8]
 
     @property
     def stands(self) -> bool:

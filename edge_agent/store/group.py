@@ -133,6 +133,9 @@ class Sharing:
     def set_alias(self, owner: bytes, alias: bytes | None) -> None:
         self._db.query("UPDATE customers SET alias = ? WHERE owner = ?", (alias, owner))
 
+    def forget_aliases(self) -> None:
+        self._db.query("UPDATE customers SET alias = NULL")
+
     def alias_of(self, owner: bytes) -> bytes | None:
         rows = self._db.query("SELECT alias FROM customers WHERE owner = ?", (owner,))
         return rows[0][0] if rows else None

@@ -16,9 +16,10 @@ from edge_agent.store.enrolment import Enrolment
 from edge_agent.store.store import Store
 from edge_agent.store.traces import Seen, Traced
 from edge_agent.store.verdicts import Recorded
+from edge_agent.till.conflicts import in_dispute
 from edge_agent.till.models import ActiveModels
 from edge_agent.till.receipts import Payment, issue, transaction_text
-from edge_agent.till.scorer import Scorer, in_dispute
+from edge_agent.till.scorer import Scorer
 from edge_agent.till.templates import Templates
 
 _SEEN = {
@@ -54,6 +55,8 @@ class Checkout:
         paced = matched.decision is Decision.ACCEPT and Kind.TIME in found.record.kind.ladder
         if paced and too_even(tidy, lambda: self._templates.references(found)):
             matched = doubted(matched, "its pace is as even as a machine's")
+        if found.disputed:
+            matched = in_dispute(matched)
         asked, payment = f"{query.fingerprint} {stricter}", None
         if transaction is not None:
             policy = self._scorer._policy(

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from edge_agent.errors import ConflictError
 from edge_agent.guards.tries import Tries
+from edge_agent.matchers.verdict import Verdict, doubted
 from edge_agent.signatures.kinds import Modality
 from edge_agent.store.enrolment import Origin
 from edge_agent.store.rivals import Dispute, Version
@@ -24,6 +25,11 @@ class Side:
     consent: str
     references: list[str]
     """Each as an SVG document."""
+
+
+def in_dispute(verdict: Verdict) -> Verdict:
+    """Until a manager chooses, the till cannot say which of them is the customer."""
+    return doubted(verdict, "two tills enrolled different signatures under this id")
 
 
 def customers_in_conflict(store: Store) -> list[str]:

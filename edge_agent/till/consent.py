@@ -15,6 +15,9 @@ from edge_agent.store.store import Store
 
 log = logging.getLogger(__name__)
 
+EXPIRED = "retention"
+"""The reason for an erasure that nobody asked for."""
+
 
 def set_training_consent(store: Store, customer: str, allowed: bool) -> None:
     with store.database.transaction():

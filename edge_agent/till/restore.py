@@ -118,7 +118,10 @@ class _Intake:
             self._added.add(owner)
         elif not self._repairs(owner, record):
             return "already here"
-        new, enrolment = owner in self._added, store.customers.add(record, subjects=dossier.subjects)
+        new, enrolment = (
+            owner in self._added,
+            store.customers.add(record, subjects=dossier.subjects),
+        )
         trains = dossier.allows_training and not self._erased_since(record.customer, "training")
         if new:
             store.customers.set_consent(owner, trains or enrolment.allows_training)
@@ -150,7 +153,9 @@ class _Intake:
     def _gone(self, customer: str) -> bool:
         """Whether the group erased them, perhaps before this till ever met them."""
         store = self._store
-        return bool(store.sharing.erasures_of(customer) and not store.customers.owners_named(customer))
+        return bool(
+            store.sharing.erasures_of(customer) and not store.customers.owners_named(customer)
+        )
 
     def _erased_since(self, customer: str, what: What) -> bool:
         return any(

@@ -9,7 +9,7 @@ from edge_agent.guards.clock import DAY
 from edge_agent.store.database import turns
 from edge_agent.store.migrations import RECEIPT_DAYS, RETENTION
 from edge_agent.store.store import Store
-from edge_agent.till.consent import Leaving, forget_everywhere
+from edge_agent.till.consent import EXPIRED, Leaving, forget_everywhere
 from edge_agent.till.verifier import Verifier
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ def erase_expired(store: Store, days: int) -> int:
     erased = 0
     for turn in turns(expired(store, days)):
         with store.database.transaction():
-            erased += len(forget_everywhere(store, _still_due(store, turn, days), "retention"))
+            erased += len(forget_everywhere(store, _still_due(store, turn, days), EXPIRED))
     if erased:
         store.database.flush_deletions()
     return erased

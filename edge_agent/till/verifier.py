@@ -106,7 +106,8 @@ class Verifier:
         def scored() -> list[Verdict]:
             find = self.store.customers.find
             found = [(find(name, query.kind.modality), usable(query)) for name, query in claims]
-            return self._scorer.score(found, keep=False)
+            pairs = zip(found, self._scorer.score(found, keep=False), strict=True)
+            return [disputes.in_dispute(v) if e.disputed else v for (e, _), v in pairs]
 
         return self.store.despite_damage(scored)
 

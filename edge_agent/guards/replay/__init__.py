@@ -6,6 +6,6 @@ the query might lie on a few earlier traces, and `fit` judges those guesses.
 """
 
 from edge_agent.guards.replay.outdated import is_outdated
-from edge_agent.guards.replay.trace import Trace, trace_of
+from edge_agent.guards.replay.trace import Trace, is_trace, trace_of
 
-__all__ = ["Trace", "is_outdated", "trace_of"]
+__all__ = ["Trace", "is_outdated", "is_trace", "trace_of"]

@@ -90,5 +90,13 @@ def _unit_rows(codes: NDArray[np.generic]) -> Floats:
     return rows
 
 
+def is_trace(data: bytes) -> bool:
+    """Whether `repeats` can read what another till has sent."""
+    return outdated.is_outdated(data) or (len(data), data[:1]) == (
+        _RECORD.itemsize,
+        bytes([VERSION]),
+    )
+
+
 def trace_of(signature: Signature) -> Trace:
     return Trace(signature)
