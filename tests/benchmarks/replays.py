@@ -5,7 +5,9 @@ writer enrols five references, and the till holds traces of all their other sign
 """
 
 import argparse
+import re
 import tempfile
+import zipfile
 from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import product
@@ -19,21 +21,27 @@ from edge_agent.guards.replay import trace_of
 from edge_agent.signatures.kinds import Modality
 from edge_agent.store.traces import Seen
 from tests.benchmarks.federation import corpus
-from tests.benchmarks.pictures import cedar
 from tests.helpers.replays import DRAWN, PEN, PICTURE, drawn, on_a_terminal, resampled
+from tests.helpers.support import CORPORA
 
-CORPORA = ("svc2004-task1", "svc2004-task2", "sigcomp2011-dutch", "cedar")
+PENS = ("svc2004-task1", "svc2004-task2", "sigcomp2011-dutch")
+SCANS = ("cedar", "utsig-part", "sigcomp2011-dutch-scans", "bhsig260-bengali", "bhsig260-hindi")
+GENUINE = re.compile(r"(?:original_|(?=\d+/genuine/.)|-S-(?=\d+-G-))(\d+)")
 COPIES = 2
 
 
 def writers(name, every):
-    """A scan is disguised as a whole page, so CEDAR's are read afresh."""
-    if name == "cedar":
-        numbers = [number for number in range(1, 56) if number % 4 >= 2][::every]
-        return (
-            (n, list(map(decode_signature, cedar(n, "original", range(1, 25))))) for n in numbers
-        )
-    return [(writer.number, writer.genuine) for writer in corpus(name) if writer.fold >= 2][::every]
+    """Each one's number and genuine signatures. A scan is read as a whole page, to be disguised."""
+    if name in PENS:
+        yield from [(w.number, w.genuine) for w in corpus(name) if w.fold >= 2][::every]
+        return
+    with zipfile.ZipFile(CORPORA / f"{name}.zip") as archive:
+        files = defaultdict(list)
+        for file in sorted(archive.namelist(), key=lambda file: (len(file), file)):
+            if found := GENUINE.search(file):
+                files[int(found[1])].append(file)
+        for number in [number for number in sorted(files) if number % 4 >= 2][::every]:
+            yield number, [decode_signature(archive.read(file)) for file in files[number]]
 
 
 def traces_of(signatures):
@@ -87,7 +95,7 @@ def measure(till, genuine, rng, copies, honest):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("corpora", nargs="*", default=CORPORA)
+    parser.add_argument("corpora", nargs="*", default=PENS + SCANS)
     parser.add_argument("--every", type=int, default=1, help="measure one writer in this many")
     arguments = parser.parse_args()
     for name in arguments.corpora:

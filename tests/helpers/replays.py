@@ -55,7 +55,7 @@ def _turn(degrees):
 
 
 def _either_way(rng, least, most):
-    return rng.choice([-1, 1]) * rng.uniform(least, most)
+    return float(rng.choice([-1, 1]) * rng.uniform(least, most))
 
 
 def sheared(signature, rng):

@@ -1,12 +1,13 @@
 """How closely a query lies on an earlier line, after the best affine map."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from edge_agent.arrays import Complexes, Floats, Ints
 from edge_agent.guards.replay.affine import least_stretch, moved, turned
 from edge_agent.guards.replay.line import POINTS, PROBES, TINY, Line, unit
 
-SHARE = 0.7
 _HEADING = 0.05  # the pull towards ink that runs the same way, where the line crosses itself
 _FINALISTS = 2
 _ROUNDS = 14
@@ -15,43 +16,56 @@ _FLAT = 0.17  # of the RMS radius. In writing that is less high, any probe lies 
 _DAMPING = 1e-3 * np.eye(6, dtype=np.float32)
 
 
+class Rule(NamedTuple):
+    """A copy has this share of its probes within a limit of the original."""
+
+    share: float
+    roughnesses: tuple[float, float]
+    limits: tuple[float, float]
+    """In radii, at those roughnesses: the rougher a line, the less exactly its copy lies on it."""
+    patience: int = 2
+    """The rounds that every guess gets, after the first, before the worse ones are dropped."""
+
+
 def distance(
     line: Line,
     points: Complexes,
     directions: Complexes,
     lengths: Floats,
     maps: Complexes,
-    limit: float,
-    share: float = SHARE,
+    rule: Rule,
 ) -> float:
-    """How far, at most, this share of the query lies from the best of these lines, in `limit`s.
+    """How far the query lies from the best of these lines: under 1 for a copy.
 
     Each row's map is a first guess at how it lies on the query. Where the query has more ink than
-    the row, the share is of the row's ink.
+    the row, only as much as the row has need fit.
     """
+    flatness = np.clip(line.on_page.imag.std() / line.on_page.std() / _FLAT, 0.5, 1)
+    limit = float(flatness * np.interp(line.roughness, rule.roughnesses, rule.limits))
     points, directions = moved(maps, points), turned(maps, directions)
     lengths = lengths * np.abs(directions).mean(axis=1)
     directions = unit(directions)
     cover = (lengths / line.length).clip(0.5, 1)
-    ranks = (share * PROBES * cover).astype(int)
+    ranks = (rule.share * PROBES * cover).astype(int)
     inks = _Inks(points, directions, lengths)
     # From here on the probes move, each row's by a map of its own.
     terms = np.stack([line.probes, line.probes.conj(), np.ones_like(line.probes)])
     poses = np.tile(np.array([1, 0, 0], np.complex64), (len(maps), 1))
     rows, best = np.arange(len(maps)), np.inf
-    limit *= float(np.clip(line.on_page.imag.std() / line.on_page.std() / _FLAT, 0.2, 1))
     for done in range(_ROUNDS):
         gaps, normals, sideways = inks.gaps(rows, poses @ terms, line)
         errors = np.sort(gaps)[np.arange(len(rows)), ranks[rows]]
         # Neither a smaller share nor squeezing the probes together may pass for a better fit.
-        found = errors / (cover[rows] * least_stretch(poses) + TINY)
+        found = errors / (np.sqrt(cover[rows]) * least_stretch(poses) + TINY)
         before, best = best, min(best, float(found.min()))
-        settled = done > 2 and len(rows) <= _FINALISTS
-        if best < limit or (settled and best * (best / before) ** (_ROUNDS - done) > limit):
-            break  # it is a copy, or would not become one even at this rate
+        late = done - rule.patience
+        if best < limit or (late >= 0 and best > limit * max(12 / 2**late, 3)):
+            break  # it is a copy, or farther than copies are by now
+        if late > 2 and best * (best / before) ** (_ROUNDS - done) > limit:
+            break  # it would not get there even at this rate
         weights = 1 / (1 + (gaps / (2 * errors[:, None] + 1e-4)) ** 2) ** 2
         poses -= _OVERSHOOT * _step(terms, normals, sideways, weights)
-        if done:
+        if late >= 0:
             keep = found.argsort()[: max(len(rows) // 2, _FINALISTS)]
             rows, poses = rows[keep], poses[keep]
     return best / limit

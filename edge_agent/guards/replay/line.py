@@ -16,6 +16,7 @@ POINTS = 384
 PROBES = 64
 TINY = 1e-12
 _LEAP = 2
+_SIXTH = np.array([1, -6, 15, -20, 15, -6, 1]) / 25.5  # scaled so that noise keeps its size
 _LEAST_STEP = 0.04  # of the RMS radius. Shorter steps are mostly jitter, which lengthens the line
 
 
@@ -31,8 +32,8 @@ class Line:
     """Points that the device itself reported: after resampling, they alone lie on the original."""
     probe_directions: Complexes
     length: float
-    bend: float
-    """The mean change of direction from one step to the next, on the page."""
+    roughness: float
+    """A pen's jitter, in radii, or the mean turn between the pieces of a picture's outline."""
     frame: tuple[complex, complex]
     """(a, b): az + b z* took the page to this frame, both at a radius of 1."""
 
@@ -45,14 +46,17 @@ class Line:
 def line_of(signature: Signature, joined: bool = False) -> Line:
     """If `joined`, a pen's path through the air counts as ink."""
     if not isinstance(signature, PenSignature):
-        return _line(*signature.ink.outline.astype(complex))
+        places, spans = signature.ink.outline.astype(complex)
+        return _line(places, spans, float(np.abs(np.diff(unit(spans))).mean()))
     xy = signature.upright
     points = (xy - xy[0]).view(complex)[:, 0]
     lengths = np.abs(np.diff(points, prepend=0))
     # A step far longer than the two beside it is a lift too, whether or not it is marked as one.
     leaps = lengths > _LEAP * (np.roll(lengths, 1) + np.roll(lengths, -1) + lengths.mean())
     lifts = np.arange(len(points)) == 0 if joined else signature.starts | leaps
-    return _line(*_steps(points, lengths, lifts))
+    # A hand's own movement hardly reaches the sixth difference.
+    jitter = np.sort(np.abs(np.convolve(points, _SIXTH)))[len(points) * 3 // 10]
+    return _line(*_steps(points, lengths, lifts), float(jitter / (points.std() + TINY)))
 
 
 def _steps(points: Complexes, lengths: Floats, lifts: Bools) -> tuple[Complexes, Complexes]:
@@ -70,7 +74,7 @@ def _steps(points: Complexes, lengths: Floats, lifts: Bools) -> tuple[Complexes,
     return means[:-1][down], np.diff(means)[down]
 
 
-def _line(starts: Complexes, steps: Complexes) -> Line:
+def _line(starts: Complexes, steps: Complexes, roughness: float) -> Line:
     if not steps.any():  # dots alone, which no matcher takes
         starts, steps = np.zeros(1, complex), np.ones(1, complex)
     straight, mirrored = _least_length_map(steps)
@@ -99,7 +103,7 @@ def _line(starts: Complexes, steps: Complexes) -> Line:
         framed(starts[picks] - centre),
         directions[picks],
         float(ends[-1] / radius),
-        float(np.abs(np.diff(unit(steps))).sum() / len(steps)),
+        roughness,
         (straight * scale, mirrored * scale),
     )
 

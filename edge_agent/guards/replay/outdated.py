@@ -15,7 +15,8 @@ from edge_agent.signatures.signature import Signature
 _CURVE_POINTS = 512
 _THUMBNAIL = (48, 32)
 _CURVE_BYTES, _THUMBNAIL_BYTES = 2048, 1536
-_CURVE_LIMIT, _THUMBNAIL_LIMIT = 0.016, 0.045
+_CURVE_RULE = fit.Rule(0.7, (0, 1), (0.016, 0.016), patience=1)
+_THUMBNAIL_LIMIT = 0.045
 
 
 def is_outdated(data: bytes) -> bool:
@@ -44,7 +45,7 @@ def _curve_distance(signature: PenSignature, data: bytes) -> float:
     steps = np.gradient(curves, axis=1)
     lengths = np.abs(steps).sum(axis=1)
     return fit.distance(
-        line, curves[:, picks], unit(steps[:, picks]), lengths, maps[best], _CURVE_LIMIT
+        line, curves[:, picks], unit(steps[:, picks]), lengths, maps[best], _CURVE_RULE
     )
 
 

@@ -1,6 +1,7 @@
 """What is kept of a signature, and the search for a query's original among what was kept."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,24 @@ from edge_agent.guards.replay.line import POINTS, line_of
 from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
 
-# In RMS radii, each about a quarter of a signature's width. Two scans agree less exactly.
-LIMIT = 0.012
-SCAN_LIMIT = 0.014
+
+class _Search(NamedTuple):
+    parts: int
+    """How many of each line's parts are compared."""
+    part_guesses: int
+    run_guesses: int
+    rule: fit.Rule
+
+
+# By whether the query, and then the earlier line, is a pen's. Between pens, runs find a cut copy,
+# so the look of the whole need only find a reordered one. A pen and a picture share no runs.
+_PEN_RULE = fit.Rule(0.7, (0.005, 0.009), (0.01, 0.015), patience=0)
+_SEARCHES = {
+    (True, True): _Search(1, 2, 12, _PEN_RULE),
+    (True, False): _Search(parts.COUNT, 24, 0, _PEN_RULE._replace(patience=2)),
+    (False, True): _Search(parts.COUNT, 24, 0, fit.Rule(0.7, (0.12, 0.3), (0.01, 0.014))),
+    (False, False): _Search(parts.COUNT, 24, 16, fit.Rule(0.85, (0.12, 0.3), (0.01, 0.023))),
+}
 
 VERSION = 2
 _UNIT = 4096
@@ -62,26 +78,16 @@ class Trace:
 
     def _nearest(self, records: NDArray[np.void]) -> float:
         """Among records of one modality."""
-        pens = self._pen and records["pen"][0]
+        some, part_guesses, run_guesses, rule = _SEARCHES[self._pen, bool(records["pen"][0])]
         points = np.asarray(records["points"] * np.float32(1 / _UNIT)).view(np.complex64)
-        # Between pens, runs find a cut copy, so the whole look need only find a reordered one.
-        some, count = (1, 2) if pens else (parts.COUNT, 24)
-        limit, share = LIMIT, fit.SHARE
-        if not (self._pen or records["pen"][0]):
-            # Smooth sweeps fit most of any like them, so more of a smooth line must fit.
-            limit, share = SCAN_LIMIT, float(np.interp(self._line.bend, (0.15, 0.2), (0.87, share)))
-        looks = _unit_rows(records["looks"][:, :some])
-        guesses = [parts.guesses(self._looks[:some], self._maps, looks, records["maps"], count)]
-        if self._pen == records["pen"][0]:
+        ours, theirs = self._looks[:some], _unit_rows(records["looks"][:, :some])
+        guesses = [parts.guesses(ours, self._maps, theirs, records["maps"], part_guesses)]
+        if run_guesses:
             shapes = _unit_rows(records["shapes"])
-            guesses.append(
-                self._runs.guesses(points, records["anchors"], shapes, 8 if pens else 16)
-            )
+            guesses.append(self._runs.guesses(points, records["anchors"], shapes, run_guesses))
         which, maps = map(np.concatenate, zip(*guesses, strict=True))
-        directions = _DIRECTIONS[records["directions"][which]]
-        return fit.distance(
-            self._line, points[which], directions, records["length"][which], maps, limit, share
-        )
+        directions, lengths = _DIRECTIONS[records["directions"][which]], records["length"][which]
+        return fit.distance(self._line, points[which], directions, lengths, maps, rule)
 
 
 def _unit_rows(codes: NDArray[np.generic]) -> Floats:
