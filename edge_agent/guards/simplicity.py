@@ -22,8 +22,8 @@ def _ink(signature: Signature) -> float:
     if isinstance(signature, ImageSignature):
         places, spans = signature.ink.outline
     else:
-        trace = resample(signature, Kind.SHAPE)
-        places, spans = trace.position[1:], np.diff(trace.position) * trace.down[1:]
+        sampled = resample(signature, Kind.SHAPE)
+        places, spans = sampled.position[1:], np.diff(sampled.position) * sampled.down[1:]
     spread = np.cov(places.real, places.imag, aweights=np.abs(spans))
     stretched = np.linalg.solve(np.linalg.cholesky(spread), [spans.real, spans.imag])
     return float(np.hypot(*stretched).sum())

@@ -15,5 +15,5 @@ features, profile, differences = kinematics.features, explaining.profile, explai
 
 
 def places(signature: PenSignature, kind: Kind) -> Complexes:
-    trace, step = resample(signature, kind), STRIDE * OVERSAMPLING
-    return trace.centre + trace.radius * trace.position[step // 2 :: step]
+    sampled, step = resample(signature, kind), STRIDE * OVERSAMPLING
+    return sampled.centre + sampled.radius * sampled.position[step // 2 :: step]

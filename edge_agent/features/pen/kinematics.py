@@ -21,8 +21,8 @@ _TINY = 1e-9
 
 def features(signature: PenSignature, kind: Kind) -> Floats:
     """(CHANNELS, frames) float32. Channels that `kind` lacks are zero, never estimated."""
-    trace = resample(signature, kind)
-    path = _smooth(trace.position, margin=2)
+    sampled = resample(signature, kind)
+    path = _smooth(sampled.position, margin=2)
     velocity = path[2:] - path[:-2]
     pace = _rms(velocity)
     velocity /= pace
@@ -41,16 +41,16 @@ def features(signature: PenSignature, kind: Kind) -> Floats:
     out[6] = 2 * (speed - 0.85)
     out[7], out[8] = along_and_across.real * (1.5 / vigour), along_and_across.imag * (1.5 / vigour)
     out[9] = 2 * np.tanh(along_and_across.imag / (speed + 0.1))
-    down = _smooth(trace.down)
+    down = _smooth(sampled.down)
     out[10] = 2 * (1 - down)
-    out[11] = math.log(trace.stretch)
+    out[11] = math.log(sampled.stretch)
     out[12] = math.log(vigour / 0.6)
     if kind is not Kind.SHAPE:
         out[13] = 1
-        out[14] = np.log((speed + 0.05) * (pace / trace.stretch / 0.15))
-    if trace.pressure is not None:
-        centred = trace.pressure - trace.pressure @ trace.down / (trace.down.sum() + _TINY)
-        centred *= trace.down
+        out[14] = np.log((speed + 0.05) * (pace / sampled.stretch / 0.15))
+    if sampled.pressure is not None:
+        centred = sampled.pressure - sampled.pressure @ sampled.down / (sampled.down.sum() + _TINY)
+        centred *= sampled.down
         pressure = _smooth(centred / _rms(centred), margin=1)
         out[15] = 1
         out[16] = pressure[1:-1]
@@ -59,10 +59,10 @@ def features(signature: PenSignature, kind: Kind) -> Floats:
 
 
 def pen_down_speeds(signature: PenSignature) -> Floats:
-    """For the frames that lie well inside a stroke."""
-    trace = resample(signature, Kind.TIME)
-    path = _smooth(trace.position, margin=1)
-    speeds: Floats = np.abs(path[2:] - path[:-2])[_smooth(trace.down) > 0.975]
+    """For the frames that lie well inside a stroke, of a capture that has time."""
+    sampled = resample(signature, signature.kind)
+    path = _smooth(sampled.position, margin=1)
+    speeds: Floats = np.abs(path[2:] - path[:-2])[_smooth(sampled.down) > 0.975]
     return speeds
 
 

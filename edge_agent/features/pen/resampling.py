@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -40,6 +41,7 @@ class Resampled:
 
 
 @lru_cache(maxsize=1)  # a query is resampled to check it, and straight away to match it
+@lru_cache(maxsize=1)  # a query is checked, embedded and judged for its pace, one after the other
 def resample(signature: PenSignature, kind: Kind) -> Resampled:
     """Resample a capture by time, or by length of ink for `Kind.SHAPE`."""
     if len(signature.xy) < MIN_POINTS:
@@ -123,7 +125,7 @@ def _intervals(signature: PenSignature, moved: np.ndarray) -> Floats:
 
 def _refuse_odd_clock(signature: PenSignature, steps: Floats) -> None:
     """A sample counter, hundredths of a second or tenths of a millisecond, in a bare column."""
-    usual, total = float(np.median(steps)), steps.sum()
+    usual, total = float(np.sort(steps)[len(steps) // 2]), steps.sum()  # np.median is slow
     if (usual <= 2 and total < 1000) or (steps == 1).all() or (usual >= 45 and total >= 8000):
         raise signature.refusal(
             f"its points are {usual:g} apart in time, {total:g} in all, which is unlike "
