@@ -9,6 +9,7 @@ import typer
 
 from broker.fleet import authority, mosquitto
 from broker.fleet.folder import Folder
+from broker.fleet.groups import load_groups
 from broker.support import console
 from broker.support.errors import FleetError
 
@@ -58,18 +59,82 @@ def add_till(
     host: Annotated[
         list[str] | None, typer.Option(help="A name by which checkouts call the till. Repeatable.")
     ] = None,
+    group: Annotated[
+        str | None,
+        typer.Option(
+            "--group",
+            metavar="GROUP",
+            help="Tills of one group share their customers.",
+            show_default="none, or a replaced till's",
+        ),
+    ] = None,
 ) -> None:
     """Admit a till, and write the one file that it needs."""
     out = out or Path(f"{name}.credentials")
-    authority.add_till(Folder(fleet), name, out, replace=replace, hosts=host or [])
+    authority.add_till(Folder(fleet), name, out, replace=replace, hosts=host or [], group=group)
     print(f"Wrote {out}. On the till: tillsign join {out.name}")
+    _say_group(fleet, name)
+
+
+def _say_group(fleet: Path, name: str) -> None:
+    """The count shows up a misspelt group, which would be a new one."""
+    known = load_groups(Folder(fleet))
+    if group := known.group_of(name):
+        others = len(known.members()[group]) - 1
+        company = f"with {others} other till{'s' * (others > 1)}" if others else "alone so far"
+        print(f"{name} is in the group {group}, {company}.")
+
+
+@app.command()
+def move(
+    name: TillName,
+    group: Annotated[str | None, typer.Argument(metavar="GROUP", help="New, or not.")] = None,
+    leave: Annotated[bool, typer.Option("--no-group", help="It shares with nobody.")] = False,
+    keep: Annotated[
+        bool,
+        typer.Option(
+            "--keep-customers", help="It keeps its old group's, and brings them to the new one."
+        ),
+    ] = False,
+    fleet: Fleet = FLEET,
+) -> None:
+    """Put a till in a group, in another, or in none. It needs no new credentials."""
+    if (group is not None) == leave:
+        raise FleetError("name the till's new group, or give --no-group")
+    before = authority.move_till(Folder(fleet), name, group, keep)
+    _say_group(fleet, name)
+    if before == group:
+        print("Nothing has changed.")
+    elif before is None:
+        print("It will share the customers that it holds, and get the group's.")
+    elif keep:
+        print(f"{name} has left {before}, and keeps its customers. Erasures there will miss it.")
+    else:
+        print(f"{name} has left {before}, and will drop its customers. They stay on the hub.")
+
+
+@app.command()
+def groups(fleet: Fleet = FLEET, json: console.Json = False) -> None:
+    """List the groups and their tills."""
+    folder = Folder(fleet)
+    folder.require(folder.authority)
+    known = load_groups(folder)
+    alone = [till for till in folder.till_names() if not known.group_of(till)]
+    if json:
+        console.print_json({"groups": known.members(), "no_group": alone})
+        return
+    listed = known.members() | ({"(none)": alone} if alone else {})
+    console.print_table(["group", "tills"], [[g, " ".join(tills)] for g, tills in listed.items()])
 
 
 @app.command()
 def revoke(name: TillName, fleet: Fleet = FLEET) -> None:
     """Shut a till out, even while it is connected."""
+    group = load_groups(Folder(fleet)).group_of(name)
     authority.revoke_till(Folder(fleet), name)
     print(f"Revoked {name}. {_reloaded(fleet)}")
+    if group:
+        print(f"The group {group} has a new key.")
 
 
 @app.command()

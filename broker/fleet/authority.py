@@ -14,6 +14,7 @@ from cryptography import x509
 from broker.fleet import certificates as x
 from broker.fleet import mosquitto
 from broker.fleet.folder import COORDINATOR, Folder, load_certificate
+from broker.fleet.groups import Groups, load_groups, settle
 from broker.protocol.credentials import (
     MAX_BYTES,
     Endpoint,
@@ -60,7 +61,7 @@ def create_fleet(
     with tempfile.TemporaryDirectory(prefix=DRAFT, dir=root) as place:
         draft = Folder(Path(place))
         write_atomically(draft.authority, authority.to_pem(), private=True)
-        with _changing(draft) as authority:
+        with _changing(draft) as (authority, _):
             _issue_servers(draft, authority, endpoint, hosts, generation=0)
             mosquitto.write_configuration(draft, folder, endpoint, hosts)
         for part in sorted(draft.root.iterdir()):
@@ -83,22 +84,34 @@ def _read_bundle(path: Path) -> str:
 
 
 def add_till(
-    folder: Folder, name: str, out: Path, *, replace: bool = False, hosts: Sequence[str] = ()
+    folder: Folder,
+    name: str,
+    out: Path,
+    *,
+    replace: bool = False,
+    hosts: Sequence[str] = (),
+    group: str | None = None,
 ) -> None:
     """Write the till's credentials to `out`. Its key is kept nowhere else.
 
     With `hosts`, the certificate also lets it serve its checkouts under those names.
+    A replacement with no `group` stays in the till's.
     """
     _check_hosts(hosts)
     if check_name(name) == COORDINATOR:
         raise FleetError(f"{name!r} is taken by the coordinator")
     if out.exists():
         raise FleetError(f"{out} exists already")
-    with _changing(folder) as authority:
-        if folder.till(name).exists() and not replace:
+    with _changing(folder) as (authority, groups):
+        if not folder.till(name).exists():
+            groups.tills.pop(name, None)  # a revocation that a kill cut short
+        elif not replace:
             raise FleetError(
                 f"{name} exists; --replace revokes its credentials and issues new ones"
+                + (", and tillsign-broker move changes only its group" if group else "")
             )
+        if group is not None:
+            groups.place(name, group)
         brokers = hosts_of(load_certificate(folder.broker_identity))
         if taken := {x.canonical(host) for host in hosts} & set(map(x.canonical, brokers)):
             raise FleetError(f"{taken.pop()} is the broker's name, and the till could pose as it")
@@ -114,10 +127,24 @@ def add_till(
 
 
 def revoke_till(folder: Folder, name: str) -> None:
-    with _changing(folder):
+    with _changing(folder):  # which also finishes a revocation that a kill cut short
+        known = folder.till(check_name(name)).exists()
+        _revoke(folder, name)
+    if not known:
+        raise FleetError(f"the fleet has no till {name}")
+
+
+def move_till(folder: Folder, name: str, group: str | None, keep: bool = False) -> str | None:
+    """Put a till in a group, or in none. Returns the group that it was in.
+
+    It drops that group's customers, or with `keep` makes them its own, and so its new group's.
+    """
+    with _changing(folder) as (_, groups):
         if not folder.till(check_name(name)).exists():
             raise FleetError(f"the fleet has no till {name}")
-        _revoke(folder, name)
+        before = groups.group_of(name)
+        groups.place(name, group, keep)
+    return before
 
 
 def renew(folder: Folder) -> None:
@@ -125,7 +152,7 @@ def renew(folder: Folder) -> None:
 
     A till keeps its key, so the coordinator can hand it the certificate over MQTT.
     """
-    with _changing(folder) as authority:
+    with _changing(folder) as (authority, _):
         hosts = hosts_of(load_certificate(folder.broker_identity))
         generation = generation_of(load_certificate(folder.signer))
         _issue_servers(folder, authority, load_endpoint(folder.credentials), hosts, generation)
@@ -154,11 +181,12 @@ def _check_hosts(hosts: Sequence[str]) -> None:
 
 
 @contextmanager
-def _changing(folder: Folder) -> Iterator[Identity]:
-    """One change at a time. Afterwards the broker gets the lists that follow from it."""
+def _changing(folder: Folder) -> Iterator[tuple[Identity, Groups]]:
+    """One change at a time. Afterwards the hub and the broker get the files that follow from it."""
     authority = load_identity(folder.require(folder.authority))
     with exclusive(folder.authority.with_name("lock"), "command"):
-        yield authority
+        yield authority, (groups := load_groups(folder))
+        settle(folder, authority, groups)
         revoked = map(load_certificate, folder.revoked.glob("*.pem"))
         endpoint = load_endpoint(folder.credentials)
         mosquitto.update_lists(folder, endpoint, x.revocation_list(authority, revoked))

@@ -28,6 +28,11 @@ class Folder:
         return self.root / "authority" / "revoked"
 
     @property
+    def group_keys(self) -> Path:
+        """Each group's tills and keys."""
+        return self.root / "authority" / "groups.json"
+
+    @property
     def broker(self) -> Path:
         return self.root / "broker"
 
@@ -53,6 +58,20 @@ class Folder:
 
     def till_names(self) -> list[str]:
         return sorted(path.stem for path in self.roster.glob("*.pem"))
+
+    @property
+    def hub_groups(self) -> Path:
+        """What the hub knows of each group, as ID.json, and each till's NAME.admission."""
+        return self.root / COORDINATOR / "groups"
+
+    def hub_group(self, id: str) -> Path:
+        return self.hub_groups / f"{id}.json"
+
+    def admission(self, name: str) -> Path:
+        return self.hub_groups / f"{name}.admission"
+
+    def grouped_tills(self) -> list[str]:
+        return sorted(path.stem for path in self.hub_groups.glob("*.admission"))
 
     def require(self, path: Path) -> Path:
         if not path.exists():

@@ -3,6 +3,7 @@
 OpenSSL skips the first line, so TLS reads the same file, and the key is never copied.
 """
 
+import hashlib
 import ipaddress
 import re
 import ssl
@@ -100,6 +101,12 @@ def to_pem(certificate: x509.Certificate) -> bytes:
 
 def serial_of(certificate: x509.Certificate) -> str:
     return f"{certificate.serial_number:x}"
+
+
+def key_id(certificate: x509.Certificate) -> str:
+    """It outlasts a renewal, and changes when a till is replaced."""
+    der, info = serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
+    return hashlib.sha256(certificate.public_key().public_bytes(der, info)).hexdigest()[:32]
 
 
 def load_identity(path: Path) -> Identity:

@@ -55,6 +55,8 @@ class Link:
         self._attempts = self._published = self._acknowledged = 0
         self._sent: deque[mqtt.MQTTMessageInfo] = deque()
         self._hung_up = False
+        self._publishing = threading.Lock()
+        self._diverted: dict[str, Callable[[str, bytes], None]] = {}
         self.connection = 0
         """The number of the connection that is up and subscribed, or 0. Numbers only rise."""
         self.trouble: str | None = None
@@ -73,10 +75,15 @@ class Link:
         if len(payload) > MAX_MESSAGE_BYTES:  # it would block every message behind it
             raise ValueError(f"a message of {len(payload)} bytes is over the limit")
         if self.connection and (client := self._client):
-            queued = client.publish(topic, payload, qos=1, retain=retain)
-            self._published += queued.rc != mqtt.MQTT_ERR_QUEUE_SIZE
-            if queued.rc == mqtt.MQTT_ERR_SUCCESS:
-                self._sent.append(queued)
+            with self._publishing:
+                queued = client.publish(topic, payload, qos=1, retain=retain)
+                self._published += queued.rc != mqtt.MQTT_ERR_QUEUE_SIZE
+                if queued.rc == mqtt.MQTT_ERR_SUCCESS:
+                    self._sent.append(queued)
+
+    def divert(self, channel: str, collect: Callable[[str, bytes], None]) -> None:
+        """Pass this channel by `receive`. `collect` runs in paho's thread, and must only queue."""
+        self._diverted[channel] = collect
 
     def reconnect(self) -> None:
         """Hang up and connect anew, which shows whether the broker still admits this identity."""
@@ -191,7 +198,11 @@ class Link:
     def _on_message(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
         if len(message.payload) <= MAX_MESSAGE_BYTES:
             with suppress(UnicodeDecodeError):
-                self._deliver((message.topic, bytes(message.payload)))
+                topic, payload = message.topic, bytes(message.payload)
+                if collect := self._diverted.get(topic.rpartition("/")[2]):
+                    collect(topic, payload)
+                else:
+                    self._deliver((topic, payload))
 
     def _explain(self, error: Exception) -> str:
         if isinstance(error, ssl.SSLCertVerificationError):

@@ -121,6 +121,8 @@ class Status(Struct, frozen=True):
     heartbeat: Annotated[float, Meta(gt=0, le=3600)] = 30.0
     offer: Offer | None = None
     problem: Problem | None = None
+    shares: bool = False
+    """It can be in a group. Tills from before there were groups do not say so."""
 
     @property
     def online(self) -> bool:
@@ -133,7 +135,8 @@ class Orders(Struct, frozen=True):
     instance: Token
     rank: tuple[Count, Count, Count]
     """The connection and sequence of the status it answers, and a counter. Higher is newer."""
-    grant: Grant
+    grant: Grant | None = None
+    """None from a hub that has no model."""
     round: Round | None = None
     receipt: Receipt | None = None
     certificate: str | None = None

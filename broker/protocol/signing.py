@@ -18,7 +18,7 @@ class Envelope(Struct, frozen=True):
     body: bytes
     signature: bytes
     signer: bytes = b""
-    """The coordinator's signing certificate, in DER. Roster send none."""
+    """The coordinator's signing certificate, in DER. Tills send none."""
 
 
 def sign(

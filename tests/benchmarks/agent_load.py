@@ -18,6 +18,7 @@ from tests.benchmarks.speed import seconds
 from tests.helpers.rig import few_volunteers, running
 from tests.helpers.support import CORPORA, eventually
 from trainer.coordinator.coordinator import Coordinator
+from trainer.coordinator.hub import open_hub
 from trainer.coordinator.ledger import Ledger
 from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.settings import Settings
@@ -51,7 +52,8 @@ def main():
             rows = [["With no agent", *latencies(till, writers), "-"]]
             with (
                 agent_process(home) as agent,
-                running(Coordinator(broker.folder, ledger, rounds).run),
+                open_hub(broker.folder, Path(folder)) as hub,
+                running(Coordinator(hub, ledger, rounds).run),
             ):
                 eventually(lambda: "training for round" in (home / "agent.log").read_text())
                 busy = latencies(till, writers)

@@ -17,6 +17,7 @@ from tests.helpers.fleet_host import TAG
 from tests.helpers.support import ROOT, eventually
 from trainer.coordinator.coordinator import Coordinator
 from trainer.coordinator.gate import Candidate
+from trainer.coordinator.hub import open_hub
 from trainer.coordinator.ledger import Ledger
 from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.settings import Settings
@@ -88,7 +89,9 @@ class Fleet(ExitStack):
             self.volunteers, Settings(Training(quantised=quantised), **settings | fixed)
         )
         self.volunteers.releasing, stop, began = releasing, threading.Event(), []
-        self.coordinator = coordinator = Coordinator(self.broker.folder, self.ledger, round_logic)
+        stack = ExitStack()
+        hub = stack.enter_context(open_hub(self.broker.folder, self.root / "state"))
+        self.coordinator = coordinator = Coordinator(hub, self.ledger, round_logic)
         coordinator._all_current = lambda: len(began) > rounds
 
         def finished(history):
@@ -107,6 +110,7 @@ class Fleet(ExitStack):
                 coordinator.run(stop, finished)
         finally:
             limit.cancel()
+            stack.close()
         assert not stop.is_set(), coordinator.snapshot.doing
         return np.diff(began)
 

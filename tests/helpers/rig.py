@@ -13,6 +13,7 @@ from edge_agent.federation.membership import Membership
 from edge_agent.federation.task import Contribution
 from tests.helpers.support import eventually, writer
 from trainer.coordinator.coordinator import Coordinator
+from trainer.coordinator.hub import open_hub
 from trainer.coordinator.ledger import Ledger
 from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.settings import Settings
@@ -91,7 +92,8 @@ class Rig(ExitStack):
         stack, round_logic = ExitStack(), Rounds(self.volunteers, settings, gate)
         ledger = stack.enter_context(closing(Ledger(self.root / "state")))
         round_logic.prepare(ledger, self.start)
-        self.coordinator = Coordinator(self.broker.folder, ledger, round_logic)
+        hub = stack.enter_context(open_hub(self.broker.folder, self.root / "state"))
+        self.coordinator = Coordinator(hub, ledger, round_logic)
         self.coordinator._all_current = lambda: False
         stack.enter_context(running(lambda s: self.coordinator.run(s, lambda h: len(h) >= rounds)))
         return self.enter_context(stack)

@@ -19,15 +19,17 @@ from broker.support.console import Json, print_json, stop_on_signals
 from broker.support.errors import TillsignError
 from broker.support.files import exclusive, write_atomically
 from edge_agent.commands.options import ComputeDevice
-from edge_agent.release.file import load_release
+from edge_agent.release.file import Release, load_release
 from edge_agent.release.runtime import Device
 from trainer.commands import options as o
 from trainer.coordinator import monitor, privacy
 from trainer.coordinator.coordinator import Coordinator
+from trainer.coordinator.hub import open_hub
 from trainer.coordinator.ledger import Ledger, Summary
 from trainer.coordinator.rollout import targets
 from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.settings import Settings
+from trainer.coordinator.sharing.intake import Limits
 from trainer.coordinator.strategies import STRATEGIES, AnyStrategy, choose
 from trainer.coordinator.volunteers import Volunteers
 from trainer.corpus.read import read_corpora
@@ -35,6 +37,8 @@ from trainer.corpus.writers import in_modality, modality_of
 from trainer.reports import pages
 from trainer.simulation.roles import assign_roles
 from trainer.simulation.scenario import RoundResult, first_release, run_scenario, synthetic_fleet
+
+log = logging.getLogger(__name__)
 
 DEFAULT, TRAINING = Settings(), Training()
 
@@ -69,8 +73,25 @@ def _strategy(name: str, options: list[str] | None, **named: float | None) -> An
     return choose(name, _given(**named) | {key.replace("-", "_"): text for key, _, text in pairs})
 
 
+def _starting_release(folder: Folder, ledger: Ledger, model: Path | None) -> Release:
+    start = load_release(model) if model else None
+    if issued := ledger.releases():
+        if start and start.name != issued[0].name:
+            state = ledger.path.parent
+            raise TillsignError(f"{state} started from another model; drop --model to resume")
+        start = ledger.release(targets(ledger)[1].number)
+    elif start is None:
+        raise TillsignError("the first run needs --model: a release from tillsign-trainer export")
+    if (modality := load_endpoint(folder.credentials).modality) != start.model.spec.modality:
+        raise TillsignError(f"the fleet federates {modality} models, and {start.name} is not one")
+    return start
+
+
 def coordinate(
-    corpus: o.Corpora,
+    corpus: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="The volunteers. Repeatable.", show_default="no rounds"),
+    ] = None,
     model: Annotated[
         Path | None, typer.Option(help="The release to start from. Not needed on resuming.")
     ] = None,
@@ -100,11 +121,17 @@ def coordinate(
     ] = TRAINING.max_count,
     noise: Noise = 0.0,
     quantise: Quantise = TRAINING.quantised,
+    max_changes: Annotated[
+        int, typer.Option(min=0, help="A till's erasures, replacements and fraud holds in a day.")
+    ] = Limits.changes,
+    max_megabytes: Annotated[
+        int, typer.Option(min=1, help="The disk that one till's shared records may take.")
+    ] = Limits.megabytes,
     metrics_host: str = "127.0.0.1",
     metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="0 for none.")] = 9464,
     device: ComputeDevice = Device.AUTO,
 ) -> None:
-    """Run rounds with the fleet's tills, and release the models that pass the gate."""
+    """Relay for the groups. With --corpus, also run rounds, and release what passes the gate."""
     chosen = _strategy(
         strategy, option, proximal=proximal, trim=trim, server_rate=server_rate, noise=noise or None
     )
@@ -112,36 +139,33 @@ def coordinate(
     given |= _given(learning_rate=learning_rate, quantised=quantise)
     folder = Folder(fleet)
     folder.require(folder.credentials)
+    if not corpus and (model or rounds is not None):
+        raise TillsignError(
+            "rounds need --corpus; a hub that runs none takes no --model or --rounds"
+        )
     with ExitStack() as stack:
         stack.enter_context(exclusive(state / "lock", "coordinator"))
         ledger = stack.enter_context(closing(Ledger(state, create=True)))
-        named = load_release(model) if model else None
-        if issued := ledger.releases():
-            if named and named.name != issued[0].name:
-                raise TillsignError(f"{state} started from another model; drop --model to resume")
-            start = ledger.release(targets(ledger)[1].number)
-        elif named:
-            start = named
-        else:
-            raise TillsignError(
-                "the first run needs --model: a release from tillsign-trainer export"
+        hub = stack.enter_context(open_hub(folder, state, Limits(max_changes, max_megabytes)))
+        round_logic = None
+        if corpus:
+            start = _starting_release(folder, ledger, model)
+            settings = Settings(
+                replace(start.model.spec.network.traits.training, **given),
+                chosen,
+                tills=devices,
+                quorum=quorum,
+                deadline=deadline,
+                interval=interval,
+                central_epochs=central_epochs,
             )
-        if (modality := load_endpoint(folder.credentials).modality) != start.model.spec.modality:
-            raise TillsignError(f"{fleet} federates {modality} models, and {start.name} is not one")
-        settings = Settings(
-            replace(start.model.spec.network.traits.training, **given),
-            chosen,
-            tills=devices,
-            quorum=quorum,
-            deadline=deadline,
-            interval=interval,
-            central_epochs=central_epochs,
-        )
-        if settings.noise:
-            logging.warning("each round costs epsilon %.3g", privacy.epsilon([settings.noise]))
-        round_logic = Rounds(Volunteers(start, read_corpora(corpus).writers, device), settings)
-        round_logic.prepare(ledger, start)
-        coordinator = Coordinator(folder, ledger, round_logic)
+            if settings.noise:
+                logging.warning("each round costs epsilon %.3g", privacy.epsilon([settings.noise]))
+            round_logic = Rounds(Volunteers(start, read_corpora(corpus).writers, device), settings)
+            round_logic.prepare(ledger, start)
+        else:
+            log.info("with no --corpus, this hub runs no rounds")
+        coordinator = Coordinator(hub, ledger, round_logic)
         if metrics_port:
             monitor.serve_metrics(lambda: coordinator.snapshot, metrics_host, metrics_port)
         if sys.stdout.isatty():

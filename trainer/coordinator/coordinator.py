@@ -8,7 +8,6 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 
-from broker.fleet.folder import Folder
 from broker.protocol.credentials import serial_of, to_pem
 from broker.protocol.link import FULL_BACKLOG
 from broker.protocol.messages import Grant, Orders, Outcome, Receipt, Status, Want
@@ -16,12 +15,11 @@ from broker.protocol.topics import Channel
 from broker.protocol.transfer import Upload
 from trainer.coordinator.collector import Collector
 from trainer.coordinator.gate import OVERALL
-from trainer.coordinator.ledger import Ledger, OpenRound, Summary
+from trainer.coordinator.hub import Hub
+from trainer.coordinator.ledger import Ledger, OpenRound, ReleaseEntry, Summary
 from trainer.coordinator.monitor import Snapshot
 from trainer.coordinator.rollout import targets
-from trainer.coordinator.roster import Roster
 from trainer.coordinator.rounds import Rounds
-from trainer.coordinator.signed_link import SignedLink
 
 log = logging.getLogger(__name__)
 
@@ -38,12 +36,17 @@ MAX_NUMBER_JUMP = 100_000  # so that a lying till cannot use up the release numb
 
 
 class Coordinator:
-    """`ledger` must have been through `Rounds.prepare`."""
+    """`ledger` must have been through `Rounds.prepare`.
 
-    def __init__(self, fleet: Folder, ledger: Ledger, rounds: Rounds):
+    With no `rounds` it only answers the tills, and serves the releases that it has, if any.
+    """
+
+    def __init__(self, hub: Hub, ledger: Ledger, rounds: Rounds | None):
         self._ledger, self._rounds = ledger, rounds
-        self._roster = Roster(fleet)
-        self._wire = SignedLink(fleet, self._roster)
+        self._roster, self._wire, self._relaying = hub.roster, hub.wire, hub.relaying
+        self._interval = rounds.settings.interval if rounds else 0.0
+        self._stable: ReleaseEntry | None = None
+        self._newest: ReleaseEntry | None = None
         self._collector: Collector | None = None
         self._concluding: Future[None] | None = None
         self._uploads: dict[int, Upload] = {}
@@ -60,7 +63,7 @@ class Coordinator:
         self._refresh()
         # A restart does not cut the interval short, and a wrong clock cannot lengthen it.
         rested = max(time.time() - self.history[-1].ended_at, 0) if self.history else float("inf")
-        self._next_round_at = time.monotonic() + max(rounds.settings.interval - rested, 0)
+        self._next_round_at = time.monotonic() + max(self._interval - rested, 0)
         self.snapshot = self._snapshot()
         """For other threads to read."""
 
@@ -71,12 +74,14 @@ class Coordinator:
     ) -> None:
         """Go on until `stop`, or until the history satisfies `until` and the tills are current."""
         leave_at = None
-        with self._wire.link, ThreadPoolExecutor(1) as worker:
+        with ThreadPoolExecutor(1) as worker:
             while not stop.is_set():
                 self._exchange()
                 if time.monotonic() < self._next_tick and not self._next_stage_due:
                     continue
                 self._next_tick = time.monotonic() + TICK
+                if self._relaying.done():
+                    self._relaying.result()
                 self._refresh()
                 if self._collector or not until(self.history):
                     self._advance(worker)
@@ -113,7 +118,8 @@ class Coordinator:
             want = self._wants.pop(till := next(iter(self._wants)))
             invited = self._collector and self._collector.awaits(till)
             model = [self._collector.model] if self._collector and invited else []
-            for upload in (self._uploads[self._target(till)], *model):
+            release = [self._uploads[number]] if (number := self._target(till)) else []
+            for upload in (*release, *model):
                 self._wire.send_chunks(till, upload.answer(want))
 
     def _hear(self, till: str, status: Status) -> None:
@@ -142,7 +148,7 @@ class Coordinator:
         orders = Orders(
             status.instance,
             (status.connection, status.sequence, time.time_ns()),
-            Grant(number, self._uploads[number].blob),
+            Grant(number, self._uploads[number].blob) if number else None,
             collector.invitation if collector and collector.awaits(till) else None,
             self._receipt(till, status),
             to_pem(certificate).decode() if outdated else None,
@@ -162,7 +168,9 @@ class Coordinator:
         return Receipt(answered, outcomes.get(till, Outcome.LATE))
 
     def _target(self, till: str) -> int:
-        return (self._newest if till in self._canaries else self._stable).number
+        """The number of the release that it should run, or 0 if there is none."""
+        entry = self._newest if till in self._canaries else self._stable
+        return entry.number if entry else 0
 
     def _refresh(self) -> None:
         """Take in what another connection wrote: a round's conclusion, or an operator's command."""
@@ -174,17 +182,18 @@ class Coordinator:
             return
         self._revision = revision
         with ledger.transaction():
-            self._stable, self._newest = targets(ledger)
+            if ledger.releases():
+                self._stable, self._newest = targets(ledger)
             self._canaries, self._highest = set(ledger.canaries()), ledger.highest_number()
             if unknown := [name for name in self._canaries if not self._roster.admitted(name)]:
                 log.warning("these canaries are not in the fleet: %s", ", ".join(sorted(unknown)))
             self._uploads = {
                 number: self._uploads.get(number) or Upload(ledger.release_data(number))
-                for number in (self._stable.number, self._newest.number)
+                for number in {entry.number for entry in (self._stable, self._newest) if entry}
             }
             for summary in ledger.history(after=self.history[-1].number if self.history else 0):
                 self._remember(summary)
-                self._next_round_at = time.monotonic() + self._rounds.settings.interval
+                self._next_round_at = time.monotonic() + self._interval
                 say = log.info if summary.completed else log.warning
                 say("round %d, %d updates: %s", summary.number, summary.accepted, summary.note)
             self._follow(ledger.open_round())
@@ -196,7 +205,7 @@ class Coordinator:
             self.history[-RECENT_ROUNDS - 1] = self.history[-RECENT_ROUNDS - 1].without_names()
 
     def _follow(self, round: OpenRound | None) -> None:
-        if round is None:
+        if round is None or self._rounds is None:
             self._collector = None
         elif not self._collector or self._collector.round != round:
             self._collector = Collector(self._ledger, round, self._rounds.model(self._ledger))
@@ -205,12 +214,14 @@ class Coordinator:
             self._send_orders(till)
 
     def _advance(self, worker: ThreadPoolExecutor) -> None:
-        if self._concluding:
+        if self._concluding or self._rounds is None:
             return
         if self._collector:
             if self._collector.due:
                 self._collector.closed = True
-                self._concluding = worker.submit(self._conclude, self._collector.round)
+                self._concluding = worker.submit(
+                    self._conclude, self._rounds, self._collector.round
+                )
                 self._concluding.add_done_callback(lambda _: self._wire.link.wake())
             return
         now, settings, ready = time.monotonic(), self._rounds.settings, self._roster.ready()
@@ -239,10 +250,10 @@ class Coordinator:
             log.warning("no round can begin: %s", self.snapshot.doing)
             self._warn_at, self._quiet = None, min(2 * self._quiet, LONGEST_QUIET)
 
-    def _conclude(self, round: OpenRound) -> None:
+    def _conclude(self, rounds: Rounds, round: OpenRound) -> None:
         """In the worker, with its own connection, so that the loop goes on serving releases."""
         with closing(Ledger(self._ledger.path.parent)) as ledger:
-            self._rounds.conclude(ledger, round)
+            rounds.conclude(ledger, round)
 
     def _all_current(self) -> bool:
         return all(
@@ -255,6 +266,8 @@ class Coordinator:
         online, ready = [till for till in tills if till.online], len(self._roster.ready())
         if not self._wire.link.connection:
             doing = self._wire.link.trouble or "connecting to the broker"
+        elif self._rounds is None:
+            doing = "relaying for the groups; with no --corpus it runs no rounds"
         elif collector and collector.closed:
             doing = f"round {collector.round.number}: training on the volunteers, and judging"
         elif collector:
@@ -278,10 +291,10 @@ class Coordinator:
                 "cloned": sum(till.cloned for till in tills),
                 "troubled": sum(till.status.problem is not None for till in online),
             },
-            quorum=self._rounds.settings.quorum,
+            quorum=self._rounds.settings.quorum if self._rounds else None,
             tills_by_release=Counter(till.status.release for till in online),
-            release=self._stable.number,
-            error=self._stable.errors[OVERALL],
+            release=self._stable.number if self._stable else None,
+            error=self._stable.errors[OVERALL] if self._stable else None,
             ignored=self._wire.ignored,
             history=tuple(self.history),
         )

@@ -24,10 +24,10 @@ class Snapshot:
     doing: str
     connected: bool
     tills: Mapping[str, int]
-    quorum: int
+    quorum: int | None
     tills_by_release: Mapping[int, int]
-    release: int
-    error: float
+    release: int | None
+    error: float | None
     ignored: int
     history: tuple[Summary, ...]
 
@@ -47,12 +47,15 @@ def render(snapshot: Snapshot) -> Group:
     lines = [
         snapshot.doing,
         "tills: " + ", ".join(f"{count} {state}" for state, count in snapshot.tills.items()),
-        f"release {snapshot.release}: validation error {snapshot.error:.2%}, "
-        f"on {snapshot.tills_by_release.get(snapshot.release, 0)} tills",
     ]
+    if snapshot.release:
+        lines.append(
+            f"release {snapshot.release}: validation error {snapshot.error:.2%}, "
+            f"on {snapshot.tills_by_release.get(snapshot.release, 0)} tills"
+        )
     if (spent := snapshot.epsilon) is not None:
         lines.append(f"privacy spent: epsilon {spent:.3g} at delta {DELTA:g}")
-    return Group(*map(Text, lines), table)
+    return Group(*map(Text, lines), *([table] if snapshot.quorum else []))
 
 
 @dataclass(frozen=True)
@@ -77,12 +80,15 @@ class _Metrics:
         yield CounterMetricFamily(
             "tillsign_messages_ignored", "Unsigned or malformed.", now.ignored
         )
-        yield GaugeMetricFamily("tillsign_broker_connected", "1 or 0.", now.connected)
-        yield GaugeMetricFamily("tillsign_quorum", "Ready tills that a round needs.", now.quorum)
-        yield GaugeMetricFamily("tillsign_release", "The fleet's release number.", now.release)
-        yield GaugeMetricFamily("tillsign_validation_error", "Of that release.", now.error)
-        if (spent := now.epsilon) is not None:
-            yield GaugeMetricFamily("tillsign_epsilon", f"At delta {DELTA:g}.", spent)
+        for name, meaning, figure in (
+            ("broker_connected", "1 or 0.", now.connected),
+            ("quorum", "Ready tills that a round needs.", now.quorum),
+            ("release", "The fleet's release number.", now.release),
+            ("validation_error", "Of that release.", now.error),
+            ("epsilon", f"At delta {DELTA:g}.", now.epsilon),
+        ):
+            if figure is not None:
+                yield GaugeMetricFamily(f"tillsign_{name}", meaning, figure)
 
 
 def serve_metrics(latest: Callable[[], Snapshot], host: str, port: int) -> None:

@@ -49,11 +49,18 @@ class Roster:
     def certificate(self, name: str) -> x509.Certificate:
         """Looked up for every message, so that a revocation counts at once."""
         try:
+            return self.on_file(name)
+        except ProtocolError:
+            self.tills.pop(name, None)
+            raise
+
+    def on_file(self, name: str) -> x509.Certificate:
+        """The same, for any thread: it changes nothing."""
+        try:
             path = self._folder.till(check_name(name))
             stat = path.stat()
             certificate = _cached_certificate(path, stat.st_ino, stat.st_mtime_ns)
         except (FleetError, OSError):
-            self.tills.pop(name, None)
             raise ProtocolError("the till is not in the fleet, or is revoked") from None
         if certificate.not_valid_after_utc < datetime.now(UTC):
             raise ProtocolError("the till's certificate has expired")

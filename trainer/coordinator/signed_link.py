@@ -4,19 +4,23 @@ import logging
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec import Struct
 
 from broker.fleet.folder import Folder
 from broker.protocol.credentials import Identity, load_endpoint, load_identity
-from broker.protocol.link import Link
+from broker.protocol.link import Link, Message
 from broker.protocol.messages import Status, Want, decode
+from broker.protocol.sharing import pieces
 from broker.protocol.signing import open_from_till, sign
 from broker.protocol.topics import Channel, Topics, parse_topic
 from broker.support.errors import ProtocolError
 from trainer.coordinator.roster import Roster
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 class SignedLink:
@@ -41,13 +45,33 @@ class SignedLink:
             body = open_from_till(topic, payload, certificate)
             return till, decode(body, Want) if channel == Channel.WANT else decode(body, Status)
         except ProtocolError as error:
-            self.ignored += 1
-            _complain_once(till, str(error))
+            self._ignore(till, error)
             return None
 
+    def open(self, till: str, channel: str, message: bytes, kind: type[T]) -> T | None:
+        """A message from a diverted channel. Any thread may call this, and may send."""
+        topic = self._topics.from_till(till, channel)
+        try:
+            return decode(open_from_till(topic, message, self._roster.on_file(till)), kind)
+        except ProtocolError as error:
+            self._ignore(till, error)
+            return None
+
+    def _ignore(self, till: str, error: ProtocolError) -> None:
+        self.ignored += 1
+        complain_once(till, str(error))
+
     def send(self, till: str, channel: Channel, message: Struct) -> None:
+        self.link.publish(*self._signed(till, channel, message))
+
+    def send_in_pieces(self, till: str, channel: str, message: Struct) -> None:
+        topic, signed = self._signed(till, channel, message)
+        for piece in pieces(signed):
+            self.link.publish(topic, piece)
+
+    def _signed(self, till: str, channel: str, message: Struct) -> Message:
         topic, signer = self._topics.to_till(till, channel), self._signer()
-        self.link.publish(topic, sign(topic, message, signer.key, signer.certificate))
+        return topic, sign(topic, message, signer.key, signer.certificate)
 
     def send_chunks(self, till: str, chunks: Iterable[bytes]) -> None:
         for chunk in chunks:
@@ -65,5 +89,5 @@ def _cached_identity(path: Path, _inode: int, _modified: int) -> Identity:
 
 
 @lru_cache(maxsize=1024)
-def _complain_once(till: str, cause: str) -> None:
+def complain_once(till: str, cause: str) -> None:
     log.warning("ignored a message from %r: %s", till, cause)

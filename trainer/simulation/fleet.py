@@ -21,6 +21,7 @@ from edge_agent.release.file import Release
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Model
 from trainer.coordinator.coordinator import Coordinator
+from trainer.coordinator.hub import open_hub
 from trainer.coordinator.ledger import Ledger, Summary
 from trainer.coordinator.rollout import targets
 from trainer.coordinator.rounds import Rounds
@@ -104,7 +105,8 @@ def simulate(
             agents[home] = stack.enter_context(agent_process(home, *options.split()))
         ledger = stack.enter_context(closing(Ledger(root / "state", create=True)))
         rounds.prepare(ledger, start)
-        coordinator = Coordinator(broker.folder, ledger, rounds)
+        hub = stack.enter_context(open_hub(broker.folder, root / "state"))
+        coordinator = Coordinator(hub, ledger, rounds)
         steps: list[AfterRound] = []
         idle_since = time.monotonic()
 

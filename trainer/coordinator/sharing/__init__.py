@@ -1,0 +1,1 @@
+"""The hub relays sealed records between the tills of a group. It can open none of them."""
