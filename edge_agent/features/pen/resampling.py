@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from functools import lru_cache
 
 import numpy as np
 
@@ -40,7 +39,6 @@ class Resampled:
     radius: float
 
 
-@lru_cache(maxsize=1)  # a query is resampled to check it, and straight away to match it
 @lru_cache(maxsize=1)  # a query is checked, embedded and judged for its pace, one after the other
 def resample(signature: PenSignature, kind: Kind) -> Resampled:
     """Resample a capture by time, or by length of ink for `Kind.SHAPE`."""
