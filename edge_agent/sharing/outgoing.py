@@ -75,8 +75,8 @@ class Outgoing:
             header = Header(Change.HOLD, alias, secrets.token_hex(8), "", self._erasures(alias))
             self._add(header, Note(), Owed.NEW)
             return
-        traces = [data for number, data in self._accepted(news.owner) if number == news.trace]
-        self._share_visit(alias, self._note(news.owner, alias, False, *traces))
+        trace = dict(self._accepted(news.owner)).get(news.trace or 0, b"")
+        self._share_visit(alias, self._note(news.owner, alias, False, trace))
 
     def _share_visit(self, alias: bytes, note: Note) -> None:
         """It is named after its trace, so that one capture is known wherever it turns up."""

@@ -208,6 +208,14 @@ class Customers:
     def _enrolment(self, number: int, owner: bytes, sealed: bytes, *rest: Any) -> Enrolment:
         subjects, unshared, trains, used_at, dispute, *tries = rest
         record = _RECORDS.decode(self._db.cipher.recover(sealed, owner, "record"))
-        shared = tuple(subjects.split()), Origin(unshared) if unshared else None
-        customers = bool(trains), used_at, Tries(*tries), bool(dispute)
-        return Enrolment(number, owner, record, *shared, *customers)
+        return Enrolment(
+            number,
+            owner,
+            record,
+            tuple(subjects.split()),
+            Origin(unshared) if unshared else None,
+            bool(trains),
+            used_at,
+            Tries(*tries),
+            bool(dispute),
+        )

@@ -67,7 +67,7 @@ class Store:
         return enrolment
 
     def retire(self, owner: bytes, modalities: Sequence[Modality]) -> None:
-        """Remove these enrolments, inside a transaction. A copy of an old reference stays a copy."""
+        """Remove enrolments, inside a transaction. A copy of an old reference stays a copy."""
         numbers = self.customers.numbers(owner)
         for enrolment in self._untraced(owner, self.traces.of(owner)):
             if enrolment.modality in modalities:

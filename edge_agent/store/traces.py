@@ -56,6 +56,17 @@ class Traces:
         opened = self._db.cipher.open
         return [Traced(n, e, role, opened(sealed, owner, role)) for n, e, role, sealed in rows]
 
+    def next_untraced(self, after: int) -> tuple[int, bytes | None]:
+        """The next enrolment's number and owner; or the last number, and None."""
+        rows = self._db.query(
+            """SELECT id, iif(traced, NULL, owner) FROM (SELECT id, owner, EXISTS
+                (SELECT 1 FROM traces WHERE enrolment = enrolments.id) AS traced FROM enrolments)
+            WHERE id > ? AND (NOT traced OR id = (SELECT max(id) FROM enrolments))
+            ORDER BY id LIMIT 1""",
+            (after,),
+        )
+        return rows[0] if rows else (after, None)
+
     def add(self, enrolment: Enrolment, role: Seen, data: bytes) -> int:
         """Returns its number."""
         of = enrolment.number if role in OF_REFERENCES else None

@@ -46,6 +46,11 @@ class Templates:
                 f"the stored references cannot be used ({error}); replace the enrolment"
             ) from None
 
+    def prepare(self, enrolment: Enrolment) -> None:
+        loaded = self._models.get(enrolment.modality)
+        kind = loaded.release.manifest.calibration.usable(enrolment.record.kind)
+        self.get(enrolment, kind, loaded, keep=True)
+
     def refresh(self, modality: Modality) -> Iterator[str]:
         """Embed every customer under the current release, yielding each id in turn.
 
@@ -54,10 +59,8 @@ class Templates:
         for enrolment in self._store.customers:
             if enrolment.modality is not modality:
                 continue
-            loaded = self._models.get(modality)
-            kind = loaded.release.manifest.calibration.usable(enrolment.record.kind)
             try:
-                self.get(enrolment, kind, loaded, keep=True)
+                self.prepare(enrolment)
             except (DamagedError, EnrolmentError):
                 continue
             yield enrolment.record.customer
