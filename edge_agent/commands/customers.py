@@ -57,10 +57,12 @@ def erase(
     yes: Annotated[bool, typer.Option("--yes", help="Confirm: this cannot be undone.")] = False,
     home: o.Home = None,
 ) -> None:
-    """Forget a customer."""
+    """Forget a customer, here and at the other tills of the group."""
     with Verifier(home, create=False) as verifier:
         handle = verifier.store.customers.handle(owner_to_erase(verifier.store, customer))
         if not yes:
             raise TillsignError(f"erasing {customer!r} cannot be undone; confirm with --yes")
-        verifier.erase(customer)
+        codes = verifier.erase(customer)
     print(f"Erased {plain(customer)}{f', who was {handle} in the audit log' if handle else ''}.")
+    for code in codes:
+        print(f"The agent passes it on to the group, whose hub lists it as erasure {code}.")

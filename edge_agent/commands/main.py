@@ -12,6 +12,7 @@ _COMMANDS = {
     "signatures": ("enrol", "verify", "inspect"),
     "customers": ("customers", "consent", "erase"),
     "evidence": ("evidence", "fraud"),
+    "conflicts": ("conflicts",),
     "status": ("status",),
     "service": ("serve", "token"),
     "custody": ("backup", "restore", "transfer", "retention", "rotate_key", "audit"),

@@ -12,6 +12,7 @@ from edge_agent.errors import MissingKeyError
 from edge_agent.federation.report import fleet_report
 from edge_agent.release.file import starter_path
 from edge_agent.release.runtime import Device
+from edge_agent.sharing.report import group_report
 from edge_agent.signatures.kinds import Modality
 from edge_agent.store.files import count_customers, has_store
 from edge_agent.store.store import Store
@@ -39,12 +40,15 @@ def status(
         | fleet_report(home, modality)
         for modality in (Modality if has_extra("image") else [Modality.PEN])
     }
+    group = facts.pop("group", None)
     if json:
-        print_json(facts | described)
+        print_json(facts | described | {"group": group})
         return
     _print_facts(facts, "")
-    for modality, lines in described.items():
-        print(f"\n{modality}")
+    for heading, lines in (*described.items(), ("group", group)):
+        if not isinstance(lines, dict):
+            continue
+        print(f"\n{heading}")
         _print_facts(lines, "  ")
 
 
@@ -71,7 +75,7 @@ def _store_facts(home: Path) -> tuple[Facts, dict[Modality, int]]:
         facts = {"customers": len(store.customers), "retention_days": retention_days(store)}
         facts |= {"receipts": len(store.receipts), "receipt_days": receipt_days(store)}
         consenting = {modality: store.customers.count_consenting(modality) for modality in Modality}
-        return {**facts, "warnings": warnings}, consenting
+        return {**facts, "warnings": warnings, "group": group_report(store)}, consenting
 
 
 def _model_facts(loaded: Loaded, modality: Modality) -> Facts:

@@ -14,12 +14,9 @@ import msgspec
 from edge_agent.errors import ConflictError, DamagedError, EnrolmentError, NotEnrolledError
 from edge_agent.guards.tries import Tries
 from edge_agent.signatures.kinds import Modality
-from edge_agent.signatures.signature import Signature
-from edge_agent.store.captures import Captures, Role
+from edge_agent.store.captures import Role
 from edge_agent.store.database import Database
 from edge_agent.store.enrolment import Enrolment, Origin, Record
-
-__all__ = ["Customers", "Enrolment", "Role"]
 from edge_agent.store.ids import normalised
 
 _PAGE = 500
@@ -33,9 +30,6 @@ _CONSENTING = f"{_JOINED} WHERE trains AND modality = ?"
 class Customers:
     def __init__(self, database: Database):
         self._db = database
-
-    def captures(self, enrolment: Enrolment, role: Role) -> list[Signature]:
-        return Captures(self._db).of(enrolment, role)
 
     # Finding
 

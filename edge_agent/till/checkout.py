@@ -59,7 +59,7 @@ class Checkout:
             matched = in_dispute(matched)
         asked, payment = f"{query.fingerprint} {stricter}", None
         if transaction is not None:
-            policy = self._scorer._policy(
+            policy = self._scorer.policy(
                 self._models.get(found.modality).release.manifest.policy, stricter
             )
             payment = Payment(transaction_text(transaction), codec.dump_capture(query), policy)

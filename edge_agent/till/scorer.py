@@ -10,7 +10,7 @@ from edge_agent.matchers.verdict import Verdict, decide
 from edge_agent.release.calibration import Policy
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.signature import Signature
-from edge_agent.store.customers import Enrolment
+from edge_agent.store.enrolment import Enrolment
 from edge_agent.till.models import ActiveModels
 from edge_agent.till.templates import Templates
 
