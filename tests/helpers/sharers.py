@@ -5,6 +5,8 @@ import secrets
 import time
 from contextlib import ExitStack
 
+from msgspec import structs
+
 from broker.fleet.authority import add_till
 from broker.protocol.credentials import load_endpoint, load_identity
 from broker.protocol.link import Link
@@ -90,9 +92,13 @@ class Wire(ExitStack):
         self.link = self.enter_context(Link(till.path, self.topics.to_till(till.name, "+")))
         eventually(lambda: self.link.connection)
         till.ask, self.orders = self.ask, []
-        status = Status(secrets.token_hex(8), 1, 1, shares=shares)
-        topic = self.topics.from_till(till.name, "status")
-        self.link.publish(topic, sign(topic, status, till.identity.key), retain=True)
+        self.status = Status(secrets.token_hex(8), 1, 0, shares=shares)
+        self.report()
+
+    def report(self):
+        self.status = structs.replace(self.status, sequence=self.status.sequence + 1)
+        topic = self.topics.from_till(self.till.name, "status")
+        self.link.publish(topic, sign(topic, self.status, self.till.identity.key), retain=True)
 
     def post(self, sync):
         topic = self.topics.from_till(self.till.name, CHANNEL)

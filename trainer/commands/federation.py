@@ -167,7 +167,9 @@ def coordinate(
             log.info("with no --corpus, this hub runs no rounds")
         coordinator = Coordinator(hub, ledger, round_logic)
         if metrics_port:
-            monitor.serve_metrics(lambda: coordinator.snapshot, metrics_host, metrics_port)
+            monitor.serve_metrics(
+                lambda: coordinator.snapshot, hub.groups, metrics_host, metrics_port
+            )
         if sys.stdout.isatty():
             logging.disable(logging.INFO)
             stack.enter_context(Live(get_renderable=lambda: monitor.render(coordinator.snapshot)))

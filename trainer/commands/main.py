@@ -1,7 +1,7 @@
 """The entry point of `tillsign-trainer`."""
 
 from broker.support import console
-from trainer.commands import corpus, demo, federation, models, releases, reproduce, tune
+from trainer.commands import corpus, demo, federation, hub, models, releases, reproduce, tune
 
 app = console.new_app("Train, evaluate and federate tillsign's models.")
 for command in (
@@ -12,9 +12,11 @@ for command in (
     models.evaluate,
     federation.coordinate,
     federation.simulate,
+    hub.backup,
 ):
     app.command()(command)
 app.add_typer(corpus.app, name="corpus")
+app.add_typer(hub.app, name="groups")
 app.add_typer(releases.app, name="releases")
 app.add_typer(reproduce.app, name="reproduce")
 

@@ -11,6 +11,7 @@ from broker.fleet.folder import Folder
 from trainer.coordinator.roster import Roster
 from trainer.coordinator.sharing.admissions import Admissions
 from trainer.coordinator.sharing.intake import Limits
+from trainer.coordinator.sharing.overview import GroupState, Overview
 from trainer.coordinator.sharing.relay import Relay
 from trainer.coordinator.sharing.store import RecordStore
 from trainer.coordinator.signed_link import SignedLink
@@ -24,6 +25,13 @@ class Hub:
     wire: SignedLink
     relaying: Future[None]
     """Done only if the relay has failed."""
+    fleet: Folder
+    state: Path
+
+    def groups(self) -> list[GroupState]:
+        """For any thread."""
+        with closing(RecordStore(self.state)) as store:
+            return Overview(Admissions(self.fleet), store).groups()
 
 
 @contextmanager
@@ -35,6 +43,6 @@ def open_hub(fleet: Folder, state: Path, limits: Limits = DEFAULT_LIMITS) -> Ite
         relay = Relay(wire, roster, Admissions(fleet), store, limits)
         with wire.link, ThreadPoolExecutor(1, "relay") as thread:
             try:
-                yield Hub(roster, wire, thread.submit(relay.run, stop))
+                yield Hub(roster, wire, thread.submit(relay.run, stop), fleet, state)
             finally:
                 stop.set()

@@ -210,6 +210,10 @@ class Ledger:
         self._query("DELETE FROM answers")
         self._set("round", None)
 
+    def abandon_round(self, note: str) -> None:
+        if round := self.open_round():
+            self.end_round(round.summary(self.outcomes(), note))
+
     def flush_deletions(self) -> None:
         """A till's own update must not outlive its round, even in the write-ahead log."""
         self._query("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -15,6 +15,7 @@ from broker.support.errors import TillsignError
 from trainer.coordinator.gate import OVERALL
 from trainer.coordinator.ledger import Summary
 from trainer.coordinator.privacy import DELTA, epsilon
+from trainer.coordinator.sharing.overview import GroupState
 
 SHOWN_ROUNDS = 10
 
@@ -61,8 +62,10 @@ def render(snapshot: Snapshot) -> Group:
 @dataclass(frozen=True)
 class _Metrics:
     latest: Callable[[], Snapshot]
+    groups: Callable[[], list[GroupState]]
 
     def collect(self) -> Iterator[Metric]:
+        yield from _of_groups(self.groups())
         now = self.latest()
         completed = sum(summary.completed for summary in now.history)
         rounds = {"completed": completed, "abandoned": len(now.history) - completed}
@@ -91,9 +94,27 @@ class _Metrics:
                 yield GaugeMetricFamily(f"tillsign_{name}", meaning, figure)
 
 
-def serve_metrics(latest: Callable[[], Snapshot], host: str, port: int) -> None:
+def _of_groups(groups: list[GroupState]) -> Iterator[Metric]:
+    figures: dict[str, Callable[[GroupState], int]] = {
+        "records": lambda group: group.records,
+        "erasures_unconfirmed": lambda group: group.unconfirmed_erasures,
+        "most_behind": lambda group: max((till.behind for till in group.tills), default=0),
+        "tills": lambda group: len(group.tills),
+        "tills_held": lambda group: sum(till.held or till.out_of_room for till in group.tills),
+        "tills_to_upgrade": lambda group: sum(till.needs_upgrade for till in group.tills),
+    }
+    for name, figure in figures.items():
+        family = GaugeMetricFamily(f"tillsign_group_{name}", "By group.", labels=["group"])
+        for group in groups:
+            family.add_metric([group.name], figure(group))
+        yield family
+
+
+def serve_metrics(
+    latest: Callable[[], Snapshot], groups: Callable[[], list[GroupState]], host: str, port: int
+) -> None:
     registry = CollectorRegistry()
-    registry.register(_Metrics(latest))
+    registry.register(_Metrics(latest, groups))
     try:
         start_http_server(port, host, registry)
     except OSError as error:

@@ -52,8 +52,7 @@ def roll_back(ledger: Ledger, number: int) -> int:
         entry = _find(ledger, number)
         ledger.withdraw_after(number)
         ledger.set_progress(None, {})
-        if round := ledger.open_round():
-            ledger.end_round(round.summary(ledger.outcomes(), "abandoned for a rollback"))
+        ledger.abandon_round("abandoned for a rollback")
         return _issue_again(ledger, entry, f"rollback to {number}", promoted=True)
 
 

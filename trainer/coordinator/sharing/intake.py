@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cryptography import x509
+from msgspec.structs import replace
 
 from broker.fleet.groups import HubGroup
 from broker.protocol.credentials import key_id, name_of
@@ -64,9 +65,13 @@ class Intake:
         return fates
 
     def holding(self, till: Member) -> bool:
-        """A hold for want of room ends with a higher limit."""
+        """A hold for want of room ends by itself, when there is room."""
         allowance = self._store.allowance(till.name, till.key)
-        return allowance.holding or allowance.needs_bytes > self._limits.megabytes * 1e6
+        if allowance.unfit_bytes and self._has_room(till.name, allowance.unfit_bytes):
+            with self._store.transaction():
+                allowance = replace(self._store.allowance(till.name, till.key), unfit_bytes=0)
+                self._store.set_allowance(till.name, allowance)
+        return allowance.holding or bool(allowance.unfit_bytes)
 
     def _judge(self, till: Member, group: HubGroup, entry: Entry, allowance: Allowance) -> Fate:
         id, stamp = group.group.id, hmac.digest(group.stamp_secret, entry.record, "sha256")[:16]
@@ -101,17 +106,20 @@ class Intake:
             raise ProtocolError("a record is too large")
         return record
 
+    def _has_room(self, till: str, size: int) -> bool:
+        return self._store.bytes_of(till) + size <= self._limits.megabytes * 10**6
+
     def _fits(self, till: str, size: int, allowance: Allowance) -> bool:
-        needed, limit = self._store.bytes_of(till) + size, self._limits.megabytes * 1e6
-        if needed > limit >= allowance.needs_bytes:
+        fits = self._has_room(till, size)
+        if not fits and not allowance.unfit_bytes:
             log.error(
                 "%s has used its %g MB of the hub's disk, so its new records wait: "
                 "raise --max-megabytes, or revoke it",
                 till,
                 self._limits.megabytes,
             )
-            allowance.needs_bytes = needed
-        return needed <= limit
+            allowance.unfit_bytes = size
+        return fits
 
     def _spend(self, till: str, allowance: Allowance) -> bool:
         if allowance.holding:

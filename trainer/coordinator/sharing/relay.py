@@ -24,6 +24,7 @@ SURVEY_SECONDS = 0.5
 """How often it reads the admissions, and writes the tills' progress."""
 REMIND_SECONDS = 2.0
 """A till that has not said that it is level is nudged again after this long."""
+QUIET_SECONDS = 60.0
 BACKLOG = 2 * FULL_BACKLOG
 """Above the chunks' limit, so that a release on its way to the fleet holds up no erasure."""
 
@@ -49,7 +50,7 @@ class Relay:
         self._holding: set[str] = set()
         self._told: dict[str, tuple[object, float]] = {}
         self._nudge_at = self._survey_at = 0.0
-        self._trouble: dict[str, str] = {}
+        self._complain_at = 0.0
         wire.link.divert(CHANNEL, self._collect)
 
     def _collect(self, topic: str, piece: bytes) -> None:
@@ -86,9 +87,9 @@ class Relay:
         try:
             step()
         except (TillsignError, OSError) as error:
-            if self._trouble.get(step.__name__) != str(error):
+            if time.monotonic() >= self._complain_at:
                 log.error("sharing is held up: %s", error)
-            self._trouble[step.__name__] = str(error)
+                self._complain_at = time.monotonic() + QUIET_SECONDS
 
     def _answer(self) -> None:
         with self._lock:
@@ -108,7 +109,8 @@ class Relay:
         self._holding = {t for t, m in self._members.items() if self._answers.intake.holding(m)}
         for till, member in self._members.items():
             heard, noted = self._roster.tills.get(till), self._answers.progress.get(till)
-            if heard and heard.online and not heard.status.shares and (not noted or noted.shares):
+            named = noted and noted.key == member.key and not noted.shares
+            if heard and heard.online and not heard.status.shares and not named:
                 log.warning("%s is in a group, but cannot share until it is upgraded", till)
                 self._answers.note(till, Progress(member.key, shares=False))
         self._answers.flush_deletions()

@@ -61,8 +61,8 @@ class Allowance(Struct):
     granted: int = 0
     """Further ones, from the operator."""
     holding: bool = False
-    needs_bytes: int = 0
-    """How much of the disk the till would have had, with the record that did not fit."""
+    unfit_bytes: int = 0
+    """The size of a record for which it had no room."""
 
 
 @dataclass(frozen=True)
