@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import product
 
+import cv2
 import numpy as np
 
 from broker.support.console import print_table
@@ -41,7 +42,15 @@ def writers(name, every):
             if found := GENUINE.search(file):
                 files[int(found[1])].append(file)
         for number in [number for number in sorted(files) if number % 4 >= 2][::every]:
-            yield number, [decode_signature(archive.read(file)) for file in files[number]]
+            yield number, distinct([decode_signature(archive.read(file)) for file in files[number]])
+
+
+def distinct(scans):
+    """Some corpora hold one signature twice. Pixels tell that, with no help from the guard."""
+    masks = [scan.ink.mask().astype(np.float32) for scan in scans]
+    small = [cv2.resize(mask, (300, 100), interpolation=cv2.INTER_AREA) for mask in masks]
+    alike = np.corrcoef([cv2.GaussianBlur(mask, (0, 0), 1.5).ravel() for mask in small])
+    return [scan for at, scan in enumerate(scans) if (alike[at, :at] < 0.9).all()]
 
 
 def traces_of(signatures):
