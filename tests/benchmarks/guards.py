@@ -15,7 +15,7 @@ from unittest import mock
 import numpy as np
 
 from broker.support.console import print_table
-from edge_agent import EnrolmentError, Verifier, decode_signature
+from edge_agent import EnrolmentError, NotEnrolledError, Verifier, decode_signature
 from edge_agent.guards.pace import too_even
 from edge_agent.guards.simplicity import warnings_for
 from tests.benchmarks.federation import corpus
@@ -44,7 +44,9 @@ def outcomes(till, writer, clock):
     found, rng = defaultdict(list), np.random.default_rng(writer.number)
 
     def start():
-        till.enrol("c", writer.genuine[:5], replace=True)
+        with suppress(NotEnrolledError):
+            till.erase("c")  # a replacement would remember earlier tries, and reject them as copies
+        till.enrol("c", writer.genuine[:5])
 
     def scores(stage):
         for who, queries in (("genuine", writer.genuine[15:]), ("forged", writer.forged[10:])):
