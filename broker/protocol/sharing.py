@@ -78,7 +78,7 @@ class Page(Struct, frozen=True, tag="page"):
     rewind: Count | None = None
     """The hub has lost what the till knows to have come after this sequence."""
     fates: list[Fate] = []
-    """One for each of the request's entries."""
+    """Of the request's first entries. The till sends the rest again."""
     entries: list[Entry] = []
     cursor: Cursor = Cursor()
     """The till's, once it has applied the entries."""
@@ -86,6 +86,8 @@ class Page(Struct, frozen=True, tag="page"):
     """The records that lie beyond that cursor."""
     holding: bool = False
     """The hub holds back this till's erasures and replacements."""
+    allowance: Count = 0
+    """How many more of those it would take from this till today."""
 
 
 class Nudge(Struct, frozen=True, tag="nudge"):

@@ -18,12 +18,16 @@ from edge_agent.till.verifier import Verifier, find_home
 def join(
     file: Annotated[Path, typer.Argument(help="From tillsign-broker add-device.")],
     replace: Annotated[bool, typer.Option("--replace", help="Leave another fleet.")] = False,
+    keep_customers: Annotated[
+        bool,
+        typer.Option("--keep-customers", help="Take the old fleet's group's customers along."),
+    ] = False,
     home: o.Home = None,
 ) -> None:
     """Install this till's credentials."""
     from edge_agent.federation import membership
 
-    joined = membership.join(find_home(home), file, replace)
+    joined = membership.join(find_home(home), file, replace, keep_customers)
     print(f"Joined {joined.endpoint.fleet} as {joined.identity.name}.")
     print(f"Delete {file}, which holds the till's key, and run: tillsign serve")
 
@@ -44,13 +48,11 @@ def agent(
     seed: Annotated[int | None, typer.Option(min=0, help="For simulations.")] = None,
     child: Annotated[bool, typer.Option("--child", hidden=True)] = False,
 ) -> None:
-    """Fetch releases and take part in rounds, until stopped."""
+    """Share customers with the group, fetch releases and take part in rounds, until stopped."""
     from edge_agent.federation.agent import Agent
     from edge_agent.federation.membership import joined
     from edge_agent.federation.task import MIN_CUSTOMERS, CustomerTask
 
-    if hasattr(os, "nice"):
-        os.nice(19)  # before any thread starts, so that they all inherit it
     with Verifier(home, device=device) as verifier:
         least, agents = min_customers or MIN_CUSTOMERS, []
         for modality in joined(verifier.home) or [Modality.PEN]:

@@ -1,6 +1,7 @@
 """The agent's loop: report how things stand, and work towards the coordinator's orders."""
 
 import logging
+import os
 import random
 import secrets
 import threading
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 
 from broker.protocol.credentials import serial_of
 from broker.protocol.link import Link, Message
-from broker.protocol.messages import WILL, Blob, Orders, Problem, Status, Want, decode
+from broker.protocol.messages import WILL, Blob, Grant, Orders, Problem, Status, Want, decode
 from broker.protocol.signing import open_from_coordinator, sign
 from broker.protocol.topics import Channel, Topics, parse_topic
 from broker.protocol.transfer import Download, Upload
@@ -23,8 +24,10 @@ from edge_agent.federation.membership import Membership
 from edge_agent.federation.participation import Participation
 from edge_agent.federation.remainder import Remainder
 from edge_agent.federation.report import ProblemFile
+from edge_agent.federation.sharer import Sharer
 from edge_agent.federation.task import LocalTask
 from edge_agent.release.runtime import Device
+from edge_agent.sharing.preparing import Preparer
 from edge_agent.signatures.kinds import Modality
 from edge_agent.store.outbox import Outbox
 from edge_agent.till.verifier import Verifier
@@ -62,11 +65,13 @@ class Agent:
         self._outbox = Outbox(verifier.store.database, modality)
         self._remainder = Remainder(self._outbox.consenting)
         self._link = Link(self._membership.path, self._topics.to_till(self._name, "+"), self._will)
+        self._sharer = Sharer(verifier, self._membership, self._link, heartbeat)
+        self._preparer = Preparer(verifier)
         # One thread trains and one re-embeds, so that neither holds up the other or the loop.
-        self._workers = ThreadPoolExecutor(2)
+        self._workers = ThreadPoolExecutor(2, initializer=_give_way)
         self._re_embedding: Future[None] | None = None
         self._embedded_for: str | None = None
-        self._status = Status(secrets.token_hex(8), 0, 0, heartbeat=heartbeat)
+        self._status = Status(secrets.token_hex(8), 0, 0, heartbeat=heartbeat, shares=True)
         self._report_at = 0.0
         self._orders: Orders | None = None
         self._part: Participation | None = None
@@ -79,15 +84,18 @@ class Agent:
         self._unanswered = False
 
     def run(self, stop: threading.Event) -> None:
-        with exclusive(self._membership.path.with_name("lock"), "agent"), self._link, self._workers:
+        lock = exclusive(self._membership.path.with_name("lock"), "agent")
+        with lock, self._link, self._workers, ThreadPoolExecutor(1) as thread:
+            sharing = thread.submit(self._sharer.run, stop)
             try:
-                while not stop.is_set():
+                while not (stop.is_set() or sharing.done()):
                     self._turn(stop)
             finally:
                 stop.set()
                 self._problem_file.remove()
                 if self._part:
                     self._part.cancel()
+        sharing.result()
 
     def _turn(self, stop: threading.Event) -> None:
         try:
@@ -156,14 +164,18 @@ class Agent:
         if orders.certificate:
             self._membership.adopt(orders.certificate)
 
+    @property
+    def _grant(self) -> Grant | None:
+        return self._orders.grant if self._orders else None
+
     def _needed(self) -> Blob | None:
-        if self._orders and self._installer.needs(self._orders.grant):
-            return self._orders.grant.release
+        if self._grant and self._installer.needs(self._grant):
+            return self._grant.release
         return self._part.round.model if self._part and self._part.needs_model else None
 
     def _fetch(self) -> None:
         blob = self._needed()
-        if blob is None or self._orders is None:
+        if blob is None:
             self._download = None
             return
         if not self._download or self._download.blob != blob:
@@ -172,8 +184,8 @@ class Agent:
         if self._download.complete:
             download, self._download = self._download, None
             data = download.result()
-            if blob == self._orders.grant.release:
-                if release := self._installer.install(self._orders.grant, data):
+            if self._grant and blob == self._grant.release:
+                if release := self._installer.install(self._grant, data):
                     model = Upload(release.model.to_bytes())
                     self._last_model = model.blob, model.data
             elif self._part:
@@ -190,11 +202,14 @@ class Agent:
         if not self._re_embedding and self._embedded_for != self._installer.digest:
             self._embedded_for = self._installer.digest
             self._re_embedding = self._workers.submit(self._installer.re_embed, stop.is_set)
+        if not self._re_embedding and self._preparer.is_due():
+            self._re_embedding = self._workers.submit(self._preparer.run, stop.is_set)
 
     def _report(self) -> None:
         due = time.monotonic() >= self._report_at
         if due:
             self._installer.look_again()
+            self._membership.look_again()
         status = replace(
             self._status,
             connection=self._link.connection,
@@ -215,10 +230,10 @@ class Agent:
         """For the till's operator. The coordinator gets only the fixed words of `_problem`."""
         if self._link.trouble or self._unanswered:
             return self._link.trouble or UNANSWERED
-        return PROBLEMS[self._status.problem] if self._status.problem else None
+        return PROBLEMS[self._status.problem] if self._status.problem else self._sharer.trouble
 
     def _problem(self) -> Problem | None:
-        if self._orders and self._installer.refuses(self._orders.grant):
+        if self._grant and self._installer.refuses(self._grant):
             return Problem.RELEASE_REFUSED
         return Problem.TRAINING_FAILED if self._part and self._part.failed else None
 
@@ -234,3 +249,10 @@ class Agent:
         if complaint != self._last_complaint:
             log.warning("%s", complaint)
         self._last_complaint = complaint
+
+
+def _give_way() -> None:
+    """On Linux this is for the calling thread alone, and those that it starts. Sharing keeps its
+    priority, since payments wait while it writes to the store."""
+    if hasattr(os, "nice"):
+        os.nice(19)

@@ -12,7 +12,10 @@ from broker.protocol.credentials import Identity, load_endpoint, load_identity, 
 from broker.protocol.signing import issued_by
 from broker.support.errors import FleetError, ProtocolError
 from broker.support.files import write_atomically
+from edge_agent.sharing import moves
 from edge_agent.signatures.kinds import Modality
+from edge_agent.store.files import has_store
+from edge_agent.store.store import Store
 
 
 class Memory(Struct, frozen=True):
@@ -33,18 +36,36 @@ def joined(home: Path) -> list[Modality]:
     return [modality for modality in Modality if credentials_path(home, modality).exists()]
 
 
-def join(home: Path, file: Path, replace: bool = False) -> "Membership":
+def join(home: Path, file: Path, replace: bool = False, keep: bool = False) -> "Membership":
     """Install the file that `tillsign-broker add-device` wrote."""
     endpoint, identity = load_endpoint(file), load_identity(file)
     if identity.name == COORDINATOR or not issued_by(identity.certificate, endpoint.root):
         raise FleetError(f"{file} does not hold a till's credentials from its own fleet")
     modality = Modality(endpoint.modality)
     path = credentials_path(home, modality)
-    if path.exists() and not replace and load_endpoint(path).authority != endpoint.authority:
-        raise FleetError("this till belongs to another fleet; --replace moves it")
+    if path.exists() and (old := load_endpoint(path).authority) != endpoint.authority:
+        if not replace:
+            raise FleetError("this till belongs to another fleet; --replace moves it")
+        _leave_group(home, old, keep)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     save_credentials(path, endpoint, identity)
     return Membership(home, modality)
+
+
+def _leave_group(home: Path, authority: str, keep: bool) -> None:
+    """The old fleet may be lost, and then this is the way to save its group's customers."""
+    if not has_store(home):
+        return
+    with Store(home) as store:
+        if (group := store.sharing.group) and store.sharing.progress.authority == authority:
+            if not keep:
+                raise FleetError(
+                    f"this till holds the customers of the group {group.name}; move it out of the "
+                    "group first, or take them all along with --keep-customers"
+                )
+            with store.database.transaction():
+                moves.leave(store, keep=True)
+            moves.clear_out(store)
 
 
 class Membership:
@@ -63,6 +84,12 @@ class Membership:
                 raise FleetError(f"{self._memory_path} is damaged: {error}") from error
             if held.authority == self.endpoint.authority:
                 self.memory = held
+
+    def look_again(self) -> None:
+        """Take up credentials that `join` has put in the place of these, for the same till."""
+        found = load_identity(self.path)
+        if found.name == self.identity.name and issued_by(found.certificate, self.root):
+            self.identity = found
 
     def remember(self, **changes: int | str) -> None:
         memory = replace(self.memory, **changes)

@@ -16,7 +16,6 @@ from broker.protocol.transfer import MAX_PATIENCE
 from broker.support.errors import ProtocolError, TillsignError
 from edge_agent.federation.membership import Membership
 from edge_agent.sharing.exchange import Exchange
-from edge_agent.sharing.preparing import Preparer
 from edge_agent.till.verifier import Verifier
 
 log = logging.getLogger(__name__)
@@ -24,7 +23,6 @@ log = logging.getLogger(__name__)
 TICK = 0.2
 """How often it looks for what other processes have written. Payments in a row share a message."""
 PATIENCE = 2.0
-IDLE_SECONDS = 2.0
 
 _ANSWERS: msgspec.msgpack.Decoder[Page | Nudge] = msgspec.msgpack.Decoder(Page | Nudge)
 
@@ -36,15 +34,16 @@ class Sharer:
         self._membership, self._link, self._heartbeat = membership, link, heartbeat
         topics, name = Topics(membership.endpoint.fleet), membership.identity.name
         self._out, self._in = topics.from_till(name, CHANNEL), topics.to_till(name, CHANNEL)
-        self._till, self._preparer = till, Preparer(till)
+        self._till = till
         self._inbox: queue.Queue[bytes] = queue.Queue(QUEUE)
         self._assembly = Assembly()
         self._wanted, self._connection = False, 0
-        self._asked_at = self._busy_at = 0.0
+        self._asked_at = 0.0
         self._patience: float | None = None  # while a request is unanswered
         self.trouble: str | None = None
+        link.divert(CHANNEL, self._collect)
 
-    def deliver(self, piece: bytes) -> None:
+    def _collect(self, _topic: str, piece: bytes) -> None:
         with suppress(queue.Full):
             self._inbox.put_nowait(piece)
 
@@ -61,12 +60,8 @@ class Sharer:
                 stop.wait(0 if isinstance(error, ProtocolError) else PATIENCE)
 
     def _turn(self, exchange: Exchange) -> None:
-        idle = time.monotonic() > self._busy_at + IDLE_SECONDS
-        wait = 0 if idle and exchange.group and self._preparer.step() else TICK
-        if self._wanted and self._patience is None and self._link.connection:
-            wait = 0
         with suppress(queue.Empty):
-            self._take(self._inbox.get(timeout=wait), exchange)
+            self._take(self._inbox.get(timeout=TICK), exchange)
             while True:
                 self._take(self._inbox.get_nowait(), exchange)
         self._wanted |= exchange.work()
@@ -91,9 +86,7 @@ class Sharer:
             self._wanted, self._patience = True, self._patience and PATIENCE
         elif exchange.awaits(message):
             self._wanted |= exchange.take(message)
-            self._patience, self.trouble = None, None
-            if message.entries:
-                self._busy_at = time.monotonic()
+            self._patience = self.trouble = None
 
     def _is_due(self, in_group: bool) -> bool:
         if (connection := self._link.connection) != self._connection:

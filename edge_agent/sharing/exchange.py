@@ -166,8 +166,6 @@ class Exchange:
         self._save(marks=marks, cursor=(erasures, others), behind=None)
 
     def _take_records(self, group: Group, page: Page, head: Mark, sent: list[Unsent]) -> None:
-        if len(page.fates) != len(sent):
-            raise ProtocolError("the hub's answer does not fit the request")
         incoming = Incoming(self._store, group, self._authority, page.entries)
         outgoing = Outgoing(self._store, group, self._identity().name)
         self._flushed &= not incoming.deletes
@@ -175,10 +173,12 @@ class Exchange:
         marks = (*earlier[1 - MAX_MARKS :], (head.run, head.sequence))
 
         def begin() -> None:
-            self._save(marks=marks, heard_at=time.time(), hub_time=page.now)
+            self._save(
+                marks=marks, heard_at=time.time(), hub_time=page.now, allowance=page.allowance
+            )
             if not page.holding:
                 self._log.retry(Owed.HELD)
-            for unsent, fate in zip(sent, page.fates, strict=True):
+            for unsent, fate in zip(sent, page.fates, strict=False):
                 self._log.settle(unsent, _OWED[fate], head.sequence if fate is Fate.KEPT else None)
 
         def step() -> bool:

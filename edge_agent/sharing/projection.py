@@ -135,12 +135,13 @@ class Projection:
         if row.header.change is Change.HOLD:
             if row.number in {standing.number for standing in self._log.holds(alias)}:
                 self._log.set_effect(row, Effect.APPLIED)
-                self._hold(enrolments, "a forgery was reported")
+                self._hold(enrolments, "set")
             return
         self._log.set_effect(row, Effect.APPLIED)
         self._visit(owner, note.visited)
         if self._log.lift(alias, note.lifts) and not self._log.holds(alias):
             store.customers.set_tries(owner, Tries())
+            store.audit.record("hold", enrolments[0].record.handle, "lifted")
         if is_trace(note.trace) and note.trace not in self._accepted(owner):
             store.traces.add(enrolments[0], Seen.ACCEPTED, note.trace)
 

@@ -25,7 +25,7 @@ KEPT = {
     Role.LEARNED: 4,
     Role.GENUINE: 20,
     Role.FORGED: 20,
-    Role.PENDING: 3,
+    Role.PENDING: 100,
 }
 _IN_ROLE = "enrolment = ? AND role = ?"
 

@@ -119,6 +119,10 @@ class Customers:
     def __len__(self) -> int:
         return int(self._db.query("SELECT count(*) FROM customers")[0][0])
 
+    def newest(self) -> int:
+        """An enrolment's number."""
+        return int(self._db.query("SELECT ifnull(max(id), 0) FROM enrolments")[0][0])
+
     def next_unshared(self) -> bytes | None:
         """An owner."""
         sql = "SELECT owner FROM enrolments WHERE unshared IS NOT NULL ORDER BY id LIMIT 1"

@@ -43,6 +43,8 @@ class Progress(Struct, frozen=True):
     heard_at: float = 0.0
     hub_time: float = 0.0
     """The same moment as `heard_at`, by the hub's clock."""
+    allowance: int = 0
+    """The erasures and replacements that the hub would still take today."""
 
     @property
     def is_current(self) -> bool:

@@ -140,7 +140,12 @@ def _put_customers_above_enrolments(db: Sqlite, cipher: Cipher) -> None:
 
 
 def _add_receipts(db: Sqlite, cipher: Cipher) -> None:
-    db.query("""
+    db.query(f"""
+    CREATE TABLE payments ({_NUMBER}, {_OWNER}, name BLOB NOT NULL UNIQUE,
+        ticket TEXT NOT NULL UNIQUE, screen TEXT NOT NULL, verdict INTEGER, made_at REAL NOT NULL,
+        sealed BLOB NOT NULL);
+    CREATE INDEX payments_of ON payments (owner);
+    CREATE INDEX payments_shown ON payments (screen);
     CREATE TABLE receipts (id INTEGER PRIMARY KEY, name BLOB NOT NULL, owner BLOB, verdict INTEGER,
         made_at REAL, signed BLOB NOT NULL, personal BLOB);
     CREATE INDEX receipts_named ON receipts (name);

@@ -12,7 +12,11 @@ _QUERIES = {
     "traces": "SELECT id, CAST(role AS BLOB), sealed FROM traces WHERE owner = ?",
 } | {
     table: f"SELECT id, CAST('{purpose}' AS BLOB), sealed FROM {table} WHERE owner = ?"
-    for table, purpose in (("verdicts", verdicts.PURPOSE), ("rivals", rivals.PURPOSE))
+    for table, purpose in (
+        ("verdicts", verdicts.PURPOSE),
+        ("rivals", rivals.PURPOSE),
+        ("payments", "payment"),
+    )
 }
 
 

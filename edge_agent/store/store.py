@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from broker.support.extras import has_extra
 from edge_agent.errors import CaptureError, DamagedError
-from edge_agent.guards.replay import is_outdated
+from edge_agent.guards.replay import is_outdated, trace_of
 from edge_agent.signatures.kinds import Modality, shared_kind
 from edge_agent.store.audit import Audit
 from edge_agent.store.captures import Captures, Role
@@ -106,11 +106,13 @@ class Store:
     def current_traces(self, owner: bytes) -> list[Traced]:
         """References that lack theirs, or have an older tillsign's, are traced first."""
         traces = self.traces.of(owner)
-        if not self._untraced(owner, traces):
+        if not (made := [(e, self._traces_for(e)) for e in self._untraced(owner, traces)]):
             return traces
         with self.database.transaction():
-            for enrolment in self._untraced(owner, self.traces.of(owner)):
-                self._trace_references(enrolment)
+            now = [(e.number, e.record) for e in self.customers.readable(owner)]
+            for enrolment, fresh in made:
+                if fresh and (enrolment.number, enrolment.record) in now:
+                    self.traces.put_references(enrolment, fresh)
         return self.traces.of(owner)
 
     def _untraced(self, owner: bytes, traces: list[Traced]) -> list[Enrolment]:
@@ -121,9 +123,14 @@ class Store:
         return [e for e in self.customers.readable(owner) if e.number in lacking] if lacking else []
 
     def _trace_references(self, enrolment: Enrolment) -> None:
+        if fresh := self._traces_for(enrolment):
+            self.traces.put_references(enrolment, fresh)
+
+    def _traces_for(self, enrolment: Enrolment) -> list[bytes]:
         if can_read(enrolment.modality) and enrolment.record.references:
             with suppress(CaptureError):  # such references get no verdict, so need no trace
-                self.traces.trace_again(enrolment, self.captures.references(enrolment))
+                return [trace_of(one).data for one in self.captures.references(enrolment)]
+        return []
 
     def _drop_damaged(self, owner: bytes) -> list[str]:
         dropped = []

@@ -5,8 +5,6 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from edge_agent.guards.references import MAX_REFERENCES
-from edge_agent.guards.replay import trace_of
-from edge_agent.signatures.signature import Signature
 from edge_agent.store.captures import KEPT, Role
 from edge_agent.store.database import Database
 from edge_agent.store.enrolment import Enrolment
@@ -56,25 +54,19 @@ class Traces:
         opened = self._db.cipher.open
         return [Traced(n, e, role, opened(sealed, owner, role)) for n, e, role, sealed in rows]
 
-    def next_untraced(self, after: int) -> tuple[int, bytes | None]:
-        """The next enrolment's number and owner; or the last number, and None."""
-        rows = self._db.query(
-            """SELECT id, iif(traced, NULL, owner) FROM (SELECT id, owner, EXISTS
-                (SELECT 1 FROM traces WHERE enrolment = enrolments.id) AS traced FROM enrolments)
-            WHERE id > ? AND (NOT traced OR id = (SELECT max(id) FROM enrolments))
-            ORDER BY id LIMIT 1""",
-            (after,),
-        )
-        return rows[0] if rows else (after, None)
+    def next_untraced(self, after: int) -> tuple[int, bytes] | None:
+        """The number and the owner of the next enrolment whose references have no traces."""
+        sql = """SELECT id, owner FROM enrolments WHERE id > ? AND NOT EXISTS
+            (SELECT 1 FROM traces WHERE enrolment = enrolments.id) ORDER BY id LIMIT 1"""
+        return next(iter(self._db.query(sql, (after,))), None)
 
     def add(self, enrolment: Enrolment, role: Seen, data: bytes) -> int:
         """Returns its number."""
         of = enrolment.number if role in OF_REFERENCES else None
         return self._add(enrolment.owner, of, role, data)
 
-    def trace_again(self, enrolment: Enrolment, references: Sequence[Signature]) -> None:
-        """`references` are the originals, and then those that were learned."""
-        traces = [trace_of(reference).data for reference in references]
+    def put_references(self, enrolment: Enrolment, traces: Sequence[bytes]) -> None:
+        """Those of the originals, and then of the references that were learned."""
         self._db.query("DELETE FROM traces WHERE enrolment = ?", (enrolment.number,))
         for at, data in enumerate(traces):
             original = at < enrolment.record.references

@@ -18,10 +18,15 @@ OVERTURNED = "the signature had been confirmed as genuine, and now counts as for
 
 def on_verdict(store: Store, customer: str, verdict: int, genuine: bool) -> str | None:
     with store.database.transaction():
-        enrolments = store.customers.find_all(customer)
-        before = store.verdicts.find(enrolments[0].owner, verdict).genuine
-        filed = store.receipts.of_verdict(enrolments[0].owner, verdict)
-        _answer(store, enrolments, verdict, filed, before, genuine)
+        return record_answer(store, customer, verdict, genuine)
+
+
+def record_answer(store: Store, customer: str, verdict: int, genuine: bool) -> str | None:
+    """Call it inside a transaction."""
+    enrolments = store.customers.find_all(customer)
+    before = store.verdicts.find(enrolments[0].owner, verdict).genuine
+    filed = store.receipts.of_verdict(enrolments[0].owner, verdict)
+    _answer(store, enrolments, verdict, filed, before, genuine)
     return OVERTURNED if before and not genuine else None
 
 
@@ -85,6 +90,19 @@ def _file_query(store: Store, enrolment: Enrolment, verdict: int, genuine: bool)
     if enrolment.allows_training:
         store.captures.add(enrolment, Role.GENUINE if genuine else Role.FORGED, query, verdict)
     return store.traces.add(enrolment, Seen.ACCEPTED, trace_of(query).data) if genuine else None
+
+
+def set_hold(store: Store, customer: str, held: bool) -> None:
+    with store.database.transaction():
+        enrolments = store.customers.find_all(customer)
+        owner = enrolments[0].owner
+        if held:
+            hold(store, enrolments)
+            store.sharing.tell_hold(owner)
+        else:
+            store.customers.set_tries(owner, Tries())
+            store.sharing.tell_visit(owner, None)  # which carries no new date
+        store.audit.record("hold", enrolments[0].record.handle, "set" if held else "lifted")
 
 
 def hold(store: Store, enrolments: list[Enrolment]) -> None:

@@ -15,6 +15,8 @@ from edge_agent.till.verifier import Verifier
 log = logging.getLogger(__name__)
 
 FEW = 10
+RESERVE = 10
+"""In a group, the sweep leaves this much of the hub's daily allowance for customers' requests."""
 DEFAULT_RECEIPT_DAYS = 540
 CLOCK_BEHIND = (
     "the clock is behind this till's last visit, so newer visits cannot expire; set the clock or, "
@@ -43,7 +45,7 @@ def expired(store: Store, days: int) -> list[bytes]:
     return store.visits.before(time.time() - days * DAY) if days else []
 
 
-def erase_expired(store: Store, days: int) -> int:
+def erase_expired(store: Store, days: int, most: int | None = None) -> int:
     """Returns how many."""
     if days and not _knows_the_visits(store):
         raise StoreError(OUT_OF_STEP)
@@ -51,7 +53,7 @@ def erase_expired(store: Store, days: int) -> int:
     if days and store.visits.now() is None:
         log.warning(CLOCK_BEHIND)
     erased = 0
-    for turn in turns(expired(store, days)):
+    for turn in turns(expired(store, days)[:most]):
         with store.database.transaction():
             erased += len(forget_everywhere(store, _still_due(store, turn, days), EXPIRED))
     if erased:
@@ -107,7 +109,8 @@ def sweep(till: Verifier) -> None:
         if days:
             log.warning(OUT_OF_STEP)
     elif _needs_nobody("customers", len(expired(store, days)), len(store.customers)):
-        erase_expired(store, days)
+        spare = max(store.sharing.progress.allowance - RESERVE, 0)
+        erase_expired(store, days, spare if store.sharing.group else None)
     days = receipt_days(store)
     if _needs_nobody("receipts", len(expired_receipts(store, days)), len(store.receipts)):
         remove_expired_receipts(store, days)

@@ -169,6 +169,10 @@ class Verifier:
             lambda: answers.on_transaction(self.store, transaction, customer, genuine)
         )
 
+    def set_hold(self, customer: str, held: bool) -> None:
+        """Have a person check the next signature, as after a forgery; or lift such a hold."""
+        self.store.despite_damage(lambda: answers.set_hold(self.store, customer, held))
+
     def add_training_sample(self, customer: str, signature: Signature, *, genuine: bool) -> None:
         """Keep a signature that staff confirmed as the customer's, or as a forgery of it."""
         wishes.add_training_sample(self.store, customer, usable(signature), genuine)
