@@ -36,6 +36,8 @@ from tests.helpers.chains import admit, contents
 from tests.helpers.hubs import hub_process
 from tests.helpers.support import eventually, writer
 
+PAUSE = 0.04
+"""Or the operations would all be over before a link had come back."""
 CLOCKS = (0, 0, -20_000 * DAY, -90 * DAY, 3600, 400 * DAY)
 FAULTS = ("cut", "kill till", "cut", "kill hub", "kill till", "kill broker", "restore hub")
 
@@ -159,6 +161,7 @@ class Chaos(ExitStack):
         """Each fault lasts for up to twice `fault_every` operations."""
         rng, mends = self.rng, defaultdict(list)
         for number in range(operations):
+            time.sleep(PAUSE)
             for mend in mends.pop(number, ()):
                 mend()
             if number % fault_every == 0:

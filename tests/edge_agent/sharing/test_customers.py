@@ -41,10 +41,10 @@ def test_a_reference_or_a_capture_that_has_paid_is_a_replay_at_every_till(chain,
     a.enrol("ann", ANN[:5])
     assert a.verify("ann", ANN[6]).decision == "accept"
     settle(a, b)
-    a.enrol("ann", ANN[10:15], replace=True)
+    a.enrol("ann", [*ANN[1:5], ANN[10]], replace=True)
     settle(a, b)
     (late,) = chain.tills("late")
-    for till, copies in ((b, (1, 6, 10)), (late, (6, 10))):
+    for till, copies in ((b, (0, 6, 10)), (late, (6, 10))):
         for at in copies:
             assert "replay" in till.verify("ann", ANN[at]).reasons[0]
 
