@@ -20,6 +20,17 @@ Distances = Callable[[list[int], list[int]], Floats]
 """From a template of the references at the first positions, to those at the second."""
 
 
+class CopiedError(EnrolmentError):
+    def __init__(self, message: str, copied: dict[int, int]):
+        super().__init__(message, sorted(copied))
+        self.copied = copied
+        """For the position of each copy, that of its original."""
+
+
+class TwoWritersError(EnrolmentError):
+    """The pen captures and the pictures are not by one person."""
+
+
 def check_count(count: int) -> None:
     if not 1 <= count <= MAX_REFERENCES:
         raise EnrolmentError(
@@ -63,9 +74,8 @@ def _refuse_copies(references: Sequence[Signature], alike: Bools, names: Sequenc
         ):
             copied[j] = i
     if copied:
-        culprits = sorted(copied)
-        repeats = ", ".join(f"{names[j]} repeats {names[copied[j]]}" for j in culprits)
-        raise EnrolmentError(f"{repeats}: each reference must be signed anew", culprits)
+        repeats = ", ".join(f"{names[j]} repeats {names[copied[j]]}" for j in sorted(copied))
+        raise CopiedError(f"{repeats}: each reference must be signed anew", copied)
 
 
 def _refuse_outsiders(culprits: list[int], names: Sequence[str]) -> None:
@@ -131,7 +141,7 @@ def check_same_writer(
     template = matcher.template(more, Kind.IMAGE)
     nearest = matcher.distances(template, matcher.embed(fewer, Kind.IMAGE)).min()
     if not nearest <= _limit(calibration.kinds[Kind.IMAGE].curves(len(more))):
-        raise EnrolmentError(
+        raise TwoWritersError(
             "the pen captures and the pictures look like two people's signatures; "
             "check the files, or replace all of the customer's references"
         )
