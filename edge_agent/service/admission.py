@@ -1,21 +1,35 @@
 """What every request passes before its body is read: origin, token, rate and size."""
 
+import re
 import time
 from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.exceptions import HTTPException
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from edge_agent.service.tokens import Caller, Rank, Tokens
+from edge_agent.errors import TillsignError
+from edge_agent.service.callers import Callers, bearer, unknown
+from edge_agent.service.failures import Code, Refusal, failure_response
+from edge_agent.service.tokens import Caller, Rank
 from edge_agent.store.audit import ACTOR
 
-MAX_BODY = {Rank.CHECKOUT: 16 * 2**20, Rank.MANAGER: 64 * 2**20}
+MAX_BODY = dict.fromkeys(Rank, 16 * 2**20) | {Rank.MANAGER: 64 * 2**20}
 RATE = 1000
 ANONYMOUS_RATE = 50
-CHECKOUT_PATHS = {"/v1/verify", "/v1/session"}
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
+
+# Who may call each path under /v1/, least role first. Any other path is a manager's.
+_ANYONE = tuple(Rank)
+_CHECKOUTS = Rank.CHECKOUT, Rank.REVIEWER, Rank.MANAGER
+_CALLERS: dict[str, tuple[Rank, ...]] = {
+    **dict.fromkeys(("session", "staff", "staff/sign-in", "staff/sign-out"), _ANYONE),
+    **dict.fromkeys(("screen", "screen/sign", "screen/decline"), (Rank.SCREEN,)),
+    **dict.fromkeys(("verify", "enrolled", "preview", "payments", "payments/cancel"), _CHECKOUTS),
+    **dict.fromkeys(("reviews", "review", "reviews/answer"), (Rank.REVIEWER, Rank.MANAGER)),
+}
 
 _HEADERS = [
     (b"cache-control", b"no-store"),
@@ -29,15 +43,19 @@ _HEADERS = [
 ]
 
 
-def refusal(error: HTTPException) -> JSONResponse:
-    return JSONResponse({"error": error.detail}, error.status_code, error.headers)
-
-
 class Admission:
     """`names` are the hosts that it answers to, or None where TLS vouches for the host."""
 
-    def __init__(self, app: ASGIApp, tokens: Tokens, names: set[str] | None, rate: int):
-        self._app, self._tokens, self._names, self._rate = app, tokens, names, rate
+    def __init__(
+        self,
+        app: ASGIApp,
+        callers: Callers,
+        names: set[str] | None,
+        origins: Collection[str],
+        rate: int,
+    ):
+        self._app, self._callers, self._rate = app, callers, rate
+        self._names, self._origins = names, origins
         self._second = 0
         self._calls: dict[Caller | None, int] = defaultdict(int)
 
@@ -63,9 +81,8 @@ class Admission:
             caller = self._admit(scope, headers)
             limit = MAX_BODY[caller.rank] if caller else 0
             _check_size(int(headers.get("content-length", 0)), limit)
-        except HTTPException as error:
-            return await refusal(error)(scope, receive, sending)
-        scope["caller"] = caller
+        except (Refusal, TillsignError) as error:
+            return await failure_response(error, scope.get("caller"))(scope, receive, sending)
         ACTOR.set(str(caller))
         return await self._app(scope, receiving, sending)
 
@@ -73,18 +90,19 @@ class Admission:
         host = headers.get("host", "").lower()
         # A foreign name that resolves to loopback would make a foreign page our own origin.
         if self._names and host.removesuffix(f":{_port(host)}") not in self._names:
-            raise HTTPException(403, "call the service by a loopback address")
-        if headers.get("origin", own := f"{scope['scheme']}://{host}") != own:
-            raise HTTPException(403, "another web origin cannot call this service")
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        caller = self._tokens.caller(token.strip()) if scheme.lower() == "bearer" else None
+            raise Refusal(403, Code.FOREIGN_ORIGIN, "call the service by a loopback address")
+        origin = headers.get("origin", own := f"{scope['scheme']}://{host}")
+        if origin != own and origin not in self._origins:
+            raise Refusal(403, Code.FOREIGN_ORIGIN, "another web origin cannot call this service")
+        scope["caller"] = caller = self._callers.find(token := bearer(headers))
         self._count(caller)
         if scope["path"].startswith("/v1/"):
             if not caller:
-                why = "send a valid token, as Authorization: Bearer TOKEN"
-                raise HTTPException(401, why, {"www-authenticate": "Bearer"})
-            if caller.rank is not Rank.MANAGER and scope["path"] not in CHECKOUT_PATHS:
-                raise HTTPException(403, "this needs a manager's token")
+                raise unknown(token)
+            ranks = _CALLERS.get(scope["path"].removeprefix("/v1/"), (Rank.MANAGER,))
+            if caller.rank not in ranks:
+                why = f"this needs a {ranks[0]}'s token"
+                raise Refusal(403, Code.NEEDS_ROLE, why, role=ranks[0])
         return caller
 
     def _count(self, caller: Caller | None) -> None:
@@ -93,9 +111,24 @@ class Admission:
             self._calls.clear()
         self._calls[caller] += 1
         if self._calls[caller] > (limit := self._rate if caller else ANONYMOUS_RATE):
-            # Refusing takes time too, so requests with no token end there.
-            headers = {"retry-after": "1"} | ({} if caller else {"connection": "close"})
-            raise HTTPException(429, f"over {limit} requests a second", headers)
+            why = f"over {limit} requests a second"
+            raise Refusal(429, Code.TOO_MANY_REQUESTS, why, retry_after=1)
+
+
+def origin_of(url: str) -> str:
+    """As a browser writes it in its Origin header."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        host = (parts.hostname or "").encode("idna").decode()
+        bare = url.lower().removesuffix("/") == f"{parts.scheme}://{parts.netloc}".lower()
+        plain = re.fullmatch(r"[\w.:-]+", host) and "@" not in url
+        if bare and plain and (usual := {"http": 80, "https": 443}.get(parts.scheme)):
+            port = "" if parts.port in (None, usual) else f":{parts.port}"
+            return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{port}"
+    raise TillsignError(
+        f"{url!r} is not a web origin, such as https://checkout.example:8443: "
+        "it has no path and no wildcard"
+    )
 
 
 def _port(host: str) -> str:
@@ -104,4 +137,4 @@ def _port(host: str) -> str:
 
 def _check_size(size: int, limit: int) -> None:
     if size > limit:
-        raise HTTPException(413, f"the body is over the limit of {limit // 2**20} MiB")
+        raise Refusal(413, Code.TOO_LARGE, f"the body is over the limit of {limit // 2**20} MiB")

@@ -1,55 +1,69 @@
 """Put the routes, the page and admission together."""
 
-import logging
+import mimetypes
+import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Request
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
-from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartParser
-from starlette.requests import ClientDisconnect
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
 
-from edge_agent import errors
-from edge_agent.service.admission import MAX_BODY, Admission, refusal
+from edge_agent.service.admission import MAX_BODY, RATE, Admission
+from edge_agent.service.callers import Callers
+from edge_agent.service.collection import Collection
 from edge_agent.service.connections import Occupancy
-from edge_agent.service.health import health_routes
-from edge_agent.service.manager import manager_routes
-from edge_agent.service.payments import payment_routes
+from edge_agent.service.failures import EXPECTED, Failure, failure_response
+from edge_agent.service.long_polls import LongPolls
+from edge_agent.service.routes.checkout import checkout_routes
+from edge_agent.service.routes.conflicts import conflict_routes
+from edge_agent.service.routes.customers import customer_routes
+from edge_agent.service.routes.disputes import dispute_routes
+from edge_agent.service.routes.enrolment import enrolment_routes
+from edge_agent.service.routes.health import health_routes
+from edge_agent.service.routes.payments import payment_routes
+from edge_agent.service.routes.reviews import review_routes
+from edge_agent.service.routes.screen import screen_routes
+from edge_agent.service.routes.session import session_routes
+from edge_agent.service.routes.volunteers import volunteer_routes
+from edge_agent.service.staff import SignIns
 from edge_agent.service.tokens import Tokens
-from edge_agent.service.volunteers import volunteer_routes
+from edge_agent.service.wording import PAGE
+from edge_agent.store.staff import StaffFile
+from edge_agent.till.payments import Payments
 from edge_agent.till.verifier import Verifier
 
-log = logging.getLogger(__name__)
-
-_STATUS = {
-    errors.NotEnrolledError: 404,
-    errors.ConflictError: 409,
-    errors.StoreError: 503,
-    errors.ReleaseError: 503,
-    OSError: 503,
-}
-
 MultiPartParser.spool_max_size = max(MAX_BODY.values())  # no upload may reach the disk in the clear
+mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which browsers refuse
 
 
-@dataclass
-class Failure:
-    error: str
-    again: list[int] | None = None
-    """At enrolment: the references to sign again, counted from 0."""
+@dataclass(frozen=True)
+class Options:
+    rate: int = RATE
+    """Requests a second, for a token."""
+    collect: Path | None = None
+    origins: tuple[str, ...] = ()
+    """Other web origins that may call."""
+    words: dict[str, str] = field(default_factory=dict)
+    run: str = field(default_factory=secrets.token_hex)
+    """The same for all workers, until the service stops."""
 
 
-def create_app(till: Verifier, names: set[str] | None, rate: int, collect: Path | None) -> FastAPI:
+def create_app(till: Verifier, names: set[str] | None, options: Options) -> ASGIApp:
+    staff = StaffFile(till.home)
+    callers = Callers(Tokens(till.home), SignIns(staff, till.store, options.run))
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
+        staff.close()
         till.close()
 
     app = FastAPI(
@@ -62,30 +76,51 @@ def create_app(till: Verifier, names: set[str] | None, rate: int, collect: Path 
         responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.include_router(payment_routes(till), prefix="/v1")
-    app.include_router(manager_routes(till), prefix="/v1")
-    app.include_router(health_routes(till))
-    if collect:
-        app.include_router(volunteer_routes(collect), prefix="/v1")
-
-    @app.get("/v1/session")
-    async def session(request: Request) -> dict[str, str | bool]:
-        """What the token may do."""
-        return {"role": request.scope["caller"].rank, "collecting": bool(collect)}
-
-    for kind in (
-        errors.TillsignError,
-        RequestValidationError,
-        HTTPException,
-        OSError,
-        ClientDisconnect,
-    ):
+    _add_routes(app, till, callers, options)
+    for kind in (*EXPECTED, Exception):
         app.add_exception_handler(kind, _failure)
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
     app.add_middleware(Occupancy)
-    app.add_middleware(Admission, Tokens(till.home), names, rate)
+    app.add_middleware(Admission, callers, names, options.origins, options.rate)
     _describe_tokens(app.openapi())
-    return app
+    return _open_to(options.origins, app) if options.origins else app
+
+
+def _add_routes(app: FastAPI, till: Verifier, callers: Callers, options: Options) -> None:
+    payments, polls = Payments(till), LongPolls(callers)
+    routers = [
+        checkout_routes(till),  # first, since each request is tried against the routes in order
+        payment_routes(payments, callers.tokens, polls),
+        screen_routes(till, payments, polls),
+        session_routes(till, callers.sign_ins, bool(options.collect)),
+        review_routes(till, payments),
+        enrolment_routes(till),
+        customer_routes(till),
+        conflict_routes(till),
+        dispute_routes(till),
+    ]
+    if options.collect:
+        routers.append(volunteer_routes(Collection(options.collect)))
+    for router in routers:
+        app.include_router(router, prefix="/v1")
+    app.include_router(health_routes(till))
+
+    @app.get("/words.json", include_in_schema=False)
+    async def words() -> dict[str, str]:
+        return options.words
+
+    app.mount("/", StaticFiles(directory=PAGE, html=True))
+
+
+def _open_to(origins: tuple[str, ...], app: ASGIApp) -> ASGIApp:
+    """Outermost, so that those origins can read every refusal too."""
+    return CORSMiddleware(
+        app,
+        allow_origins=origins,
+        allow_methods=("GET", "POST"),
+        allow_headers=("Authorization", "Idempotency-Key"),
+        allow_private_network=True,
+        expose_headers=("Retry-After",),
+    )
 
 
 def _describe_tokens(schema: dict[str, Any]) -> None:
@@ -95,15 +130,4 @@ def _describe_tokens(schema: dict[str, Any]) -> None:
 
 
 async def _failure(request: Request, error: Exception) -> JSONResponse:
-    if isinstance(error, HTTPException):
-        return refusal(error)
-    if isinstance(error, RequestValidationError):
-        causes = (f"{e['loc'][-1]}: {e['msg']}" for e in error.errors()[:5])
-        return JSONResponse({"error": "; ".join(causes)}, 422)
-    status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 422)
-    if status == 503:
-        log.error("%s", error)
-    body: dict[str, object] = {"error": str(error) if request.scope["caller"] else "not working"}
-    if isinstance(error, errors.EnrolmentError) and error.culprits:
-        body["again"] = error.culprits
-    return JSONResponse(body, status)
+    return failure_response(error, request.scope.get("caller"))

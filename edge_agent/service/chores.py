@@ -15,6 +15,7 @@ from edge_agent.signatures.kinds import Modality
 
 log = logging.getLogger(__name__)
 
+HOUR = 3600
 AGENT_SECONDS = 5
 RESTART_SECONDS = 60
 

@@ -11,10 +11,9 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar, cast
 
-from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from edge_agent.service.admission import refusal
+from edge_agent.service.failures import Code, Refusal, failure_response
 
 T = TypeVar("T")
 
@@ -78,6 +77,10 @@ class Loop(asyncio.SelectorEventLoop):
         return await super().create_server(*arguments, **options)
 
 
+def own_listener() -> Listener:
+    return cast(Loop, asyncio.get_running_loop()).listener
+
+
 class Occupancy:
     """Tells the listener which connections have a token, and which of those wait for us."""
 
@@ -87,17 +90,18 @@ class Occupancy:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not scope.get("caller"):
             return await self._app(scope, receive, send)
-        listener = cast(Loop, asyncio.get_running_loop()).listener
+        listener = own_listener()
         if len(listener.working) >= LIMIT:
-            busy = HTTPException(503, f"over {LIMIT} requests at once", {"retry-after": "1"})
-            return await refusal(busy)(scope, receive, send)
+            busy = Refusal(503, Code.BUSY, f"over {LIMIT} requests at once", retry_after=1)
+            return await failure_response(busy, scope["caller"])(scope, receive, send)
         ends = Ends(scope["client"], scope["server"])
 
         async def clients_turn(step: Awaitable[T]) -> T:
             listener.working.discard(ends)
-            result = await step
-            listener.working.add(ends)
-            return result
+            try:
+                return await step
+            finally:  # a long poll looks for a disconnection, and cancels that at once
+                listener.working.add(ends)
 
         listener.vouch(ends)
         listener.working.add(ends)

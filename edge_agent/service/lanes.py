@@ -28,6 +28,8 @@ PAYMENTS = Lane(2)
 # Few threads, because a large picture takes much memory.
 SLOW_PAYMENTS = Lane(2)
 UPLOADS = Lane(2)
+LONG_POLLS = Lane(1)
+SIGN_INS = Lane(1)
 
 
 def for_payment(capture: bytes) -> Lane:

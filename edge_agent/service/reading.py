@@ -1,11 +1,21 @@
-"""How a request carries a capture."""
+"""How a request carries a capture, and the codes for one that cannot be used."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from broker.support.extras import has_extra
 from edge_agent.capture.read import decode_signature
+from edge_agent.errors import CaptureError, NotEnrolledError
+from edge_agent.features.usable import usable
+from edge_agent.service.failures import Code, Refusal
+from edge_agent.signatures.kinds import Modality
 from edge_agent.signatures.signature import Signature
+from edge_agent.till.history import modalities_of
+from edge_agent.till.verifier import Verifier
+
+T = TypeVar("T")
 
 CAPTURE: dict[str, Any] = {
     "requestBody": {
@@ -14,6 +24,8 @@ CAPTURE: dict[str, Any] = {
         "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
     }
 }
+
+_NO_SIGNATURE = {Modality.PEN: Code.NOT_A_SIGNATURE, Modality.IMAGE: Code.NO_SIGNATURE_IN_PICTURE}
 
 
 class Reading(BaseModel, extra="forbid"):
@@ -25,4 +37,33 @@ class Reading(BaseModel, extra="forbid"):
     aspect: float | None = None
 
     def decode(self, data: bytes, name: str = "the capture") -> Signature:
-        return decode_signature(data, self.format, self.y_up, self.time_unit, self.aspect, name)
+        try:
+            return decode_signature(data, self.format, self.y_up, self.time_unit, self.aspect, name)
+        except CaptureError as error:
+            lacking = not has_extra("image") and "the image extra" in str(error)
+            code = Code.PICTURES_UNSUPPORTED if lacking else Code.UNREADABLE
+            raise Refusal(422, code, str(error)) from error
+
+    def usable(self, data: bytes, name: str = "the capture") -> Signature:
+        signature = self.decode(data, name)
+        try:
+            return usable(signature)
+        except CaptureError as error:
+            raise _no_signature(signature, error) from error
+
+    def verified(
+        self, till: Verifier, customer: str, data: bytes, verify: Callable[[Signature], T]
+    ) -> T:
+        """Give the capture to `verify`, which checks it as the customer's."""
+        query = self.decode(data)
+        try:
+            return verify(query)
+        except CaptureError as error:
+            raise _no_signature(query, error) from error
+        except NotEnrolledError as error:
+            code = Code.OTHER_MODALITY if modalities_of(till.store, customer) else Code.NOT_ENROLLED
+            raise Refusal(404, code, str(error)) from error
+
+
+def _no_signature(signature: Signature, error: CaptureError) -> Refusal:
+    return Refusal(422, _NO_SIGNATURE[signature.kind.modality], str(error))

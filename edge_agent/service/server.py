@@ -4,33 +4,29 @@ import ipaddress
 import logging
 import signal
 import socket
-import ssl
 import sys
-import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
-from broker.protocol.credentials import hosts_of, load_identity
 from broker.support.parallel import follow_parent
 from edge_agent.errors import TillsignError
-from edge_agent.federation.membership import credentials_path, joined
 from edge_agent.service.admission import LOOPBACK_NAMES
-from edge_agent.service.app import create_app
-from edge_agent.service.chores import agent_running, every, repeat
+from edge_agent.service.app import Options, create_app
+from edge_agent.service.chores import HOUR, agent_running, every
+from edge_agent.service.tls import Certificate, fleet_certificate
 from edge_agent.service.tokens import Caller, Rank, Tokens
+from edge_agent.till.payments import Payments
 from edge_agent.till.retention import sweep
 from edge_agent.till.verifier import Verifier
 
 log = logging.getLogger(__name__)
 
-HOUR = 3600
 HUNG_SECONDS = 30  # long enough for a worker to start on a slow till
 
 
@@ -42,9 +38,7 @@ class Setup:
     model: Path | None
     device: str
     rates: dict[str, float]
-    requests: int
-    """A second, for a token."""
-    collect: Path | None
+    options: Options
 
     def open(self) -> Verifier:
         till = Verifier(self.home, self.model, self.device, self.rates)
@@ -52,20 +46,24 @@ class Setup:
         return till
 
 
-def serve(setup: Setup, host: str, port: int, tls: bool, workers: int) -> None:
-    """Until a signal stops it."""
+def serve(setup: Setup, host: str, port: int, tls: Certificate | bool, workers: int) -> None:
+    """Until a signal stops it. `tls` is the operator's certificate, or True for the fleet's."""
     try:
         address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
     except ValueError:
         raise TillsignError(f"{host!r} is not an address to listen on, such as 0.0.0.0") from None
-    certificate = _certificate(setup.home, host) if tls or not address.is_loopback else None
+    certificate = None
+    if isinstance(tls, Certificate):
+        (certificate := tls).check()
+    elif tls or not address.is_loopback:
+        certificate = fleet_certificate(setup.home, host)
     setup.open().close()  # a bad model or store fails here, with one message
     with Verifier(setup.home) as till, _listen(address, port) as listener:
         if not (tokens := Tokens(till.home)).folder.exists():
-            for rank in Rank:
+            for rank in (Rank.CHECKOUT, Rank.MANAGER):
                 tokens.issue(Caller(rank, "default"))
-        if setup.collect:
-            setup.collect.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if setup.options.collect:
+            setup.options.collect.mkdir(mode=0o700, parents=True, exist_ok=True)
         shown = f"[{address}]" if address.version == 6 else str(address)
         url = f"{'https' if certificate else 'http'}://{shown}:{listener.getsockname()[1]}"
         names = None if certificate else {*LOOPBACK_NAMES, shown}
@@ -76,8 +74,9 @@ def serve(setup: Setup, host: str, port: int, tls: bool, workers: int) -> None:
             loop="edge_agent.service.connections:Loop",
             http="h11",  # httptools takes headers and pipelined requests without limit
             ws="none",
-            ssl_certfile=certificate,
-            ssl_context_factory=_renewed_context if certificate else None,
+            ssl_certfile=certificate.chain if certificate else None,
+            ssl_keyfile=certificate.key if certificate else None,
+            ssl_context_factory=certificate.renewed_context if certificate else None,
             log_config=None,
             access_log=False,  # it would hold customer ids
             proxy_headers=False,
@@ -86,7 +85,11 @@ def serve(setup: Setup, host: str, port: int, tls: bool, workers: int) -> None:
             timeout_graceful_shutdown=10,
             timeout_worker_healthcheck=HUNG_SECONDS,
         )
-        with every(HOUR, lambda: sweep(till)), agent_running(till.home, setup.device):
+        with (
+            every(HOUR, lambda: sweep(till)),
+            every(HOUR, Payments(till).remove_old),
+            agent_running(till.home, setup.device),
+        ):
             if workers == 1:
                 uvicorn.Server(config).run([listener])
                 return
@@ -95,29 +98,18 @@ def serve(setup: Setup, host: str, port: int, tls: bool, workers: int) -> None:
             raise TillsignError("a worker could not start, for the reason above")
 
 
-def _start_worker(setup: Setup, url: str, names: set[str] | None, supervised: bool) -> FastAPI:
+def _start_worker(setup: Setup, url: str, names: set[str] | None, supervised: bool) -> ASGIApp:
     if supervised:
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         log.setLevel(logging.INFO)
         follow_parent(lambda: signal.raise_signal(signal.SIGTERM))
     try:
-        app = create_app(setup.open(), names, setup.requests, setup.collect)
+        app = create_app(setup.open(), names, setup.options)
     except TillsignError as error:
         log.error("%s", error)
         sys.exit(STARTUP_FAILURE)
     log.info("serving %s; its tokens are in %s", url, Tokens(setup.home).folder)
     return app
-
-
-def _renewed_context(config: uvicorn.Config, new: Callable[[], ssl.SSLContext]) -> ssl.SSLContext:
-    """It reads the certificate again every hour, since the agent renews it."""
-    context = new()
-
-    def reread() -> None:
-        context.load_cert_chain(str(config.ssl_certfile))
-
-    repeat(HOUR, reread, threading.Event())
-    return context
 
 
 def _listen(address: ipaddress.IPv4Address | ipaddress.IPv6Address, port: int) -> socket.socket:
@@ -130,13 +122,3 @@ def _listen(address: ipaddress.IPv4Address | ipaddress.IPv6Address, port: int) -
         raise TillsignError(f"cannot listen on port {port}: {error.strerror}") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
     return listener
-
-
-def _certificate(home: Path, host: str) -> Path:
-    for path in (credentials_path(home, modality) for modality in joined(home)):
-        if hosts_of(load_identity(path).certificate):
-            return path
-    raise TillsignError(
-        f"serving on {host} needs TLS: join with credentials from "
-        "tillsign-broker add-device NAME --host THIS-TILL'S-NAME"
-    )

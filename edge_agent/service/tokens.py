@@ -16,7 +16,10 @@ REREAD_SECONDS = 1.0
 
 
 class Rank(StrEnum):
+    SCREEN = "screen"
+    """The customer's screen, which shows a payment and takes the signature for it."""
     CHECKOUT = "checkout"
+    REVIEWER = "reviewer"
     MANAGER = "manager"
 
 
@@ -24,9 +27,11 @@ class Rank(StrEnum):
 class Caller:
     rank: Rank
     name: str
+    device: "Caller | None" = None
+    """For a member of staff: the token of the device at which they signed in."""
 
     def __str__(self) -> str:
-        return f"{self.rank}/{self.name}"
+        return f"{self.rank}/{self.name}" + (f" at {self.device}" if self.device else "")
 
 
 class Tokens:
@@ -43,17 +48,19 @@ class Tokens:
         return path.read_text().strip()
 
     def revoke(self, caller: Caller) -> None:
-        if not (path := self._path(caller)).exists():
+        if not self.has(caller):
             raise TillsignError(f"there is no {caller.rank} token called {caller.name}")
-        path.unlink()
+        self._path(caller).unlink()
 
-    def caller(self, token: str) -> Caller | None:
-        digest = _digest(token.encode())
+    def has(self, caller: Caller) -> bool:
+        return self._path(caller).exists()
+
+    def caller(self, digest: bytes) -> Caller | None:
         # Sooner for an unknown token, which may have been made a moment ago.
         known = digest in self._callers
         if time.monotonic() - self._read_at >= REREAD_SECONDS / (1 if known else 50):
             self._callers = {
-                _digest(secret): Caller(rank, path.name)
+                digest_of(secret): Caller(rank, path.name)
                 for rank in Rank
                 for path in (self.folder / rank).glob("[!.]*")
                 if len(secret := path.read_bytes().strip()) >= MIN_LENGTH
@@ -65,6 +72,6 @@ class Tokens:
         return self.folder / caller.rank / check_name(caller.name)
 
 
-def _digest(secret: bytes) -> bytes:
+def digest_of(secret: bytes) -> bytes:
     """Looking up a hash takes no time that depends on how much of a guess is right."""
     return hashlib.sha256(secret).digest()

@@ -5,15 +5,24 @@ import resource
 import socket
 import ssl
 import subprocess
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import cycle, islice
 from urllib.parse import urlsplit
 
 import httpx
 import psutil
 
+from edge_agent.capture.plain_csv import encode
+from edge_agent.service.staff import add_member, new_pin
 from edge_agent.service.tokens import Caller, Rank, Tokens
-from tests.helpers.support import eventually, program
+from edge_agent.store.staff import StaffFile
+from edge_agent.store.store import Store
+from tests.helpers.support import eventually, program, writer
+
+OWN = writer(1)
+DOUBTFUL, STRICT = OWN.genuine[14], {"forgeries_accepted": 1e-4}
+"""Under that policy, this signature gets a review."""
+SHOP = "https://checkout.example"
 
 
 class Service:
@@ -32,11 +41,20 @@ class Service:
         alive = (child for child in children if child.status() != "zombie")
         return [child for child in alive if "--multiprocessing-fork" in child.cmdline()]
 
-    def token(self, rank):
-        return Tokens(self.home).issue(Caller(Rank(rank), "default"))
+    def token(self, rank, name="default"):
+        return Tokens(self.home).issue(Caller(Rank(rank), name))
 
-    def client(self, rank, **options):
-        headers = {"Authorization": f"Bearer {self.token(rank)}"}
+    def staff(self, name, rank):
+        """Adds a member of staff, and returns their PIN."""
+        with Store(self.home) as store, closing(StaffFile(self.home)) as file:
+            add_member(file, store, name, Rank(rank), pin := new_pin())
+        return pin
+
+    def client(self, rank, name="default", **options):
+        return self.client_with(self.token(rank, name), **options)
+
+    def client_with(self, token, **options):
+        headers = {"Authorization": f"Bearer {token}"}
         return httpx.Client(
             base_url=self.url, headers=headers, trust_env=False, timeout=60, **options
         )
@@ -56,6 +74,28 @@ def serving(home, *options, files=1024):
         finally:
             process.terminate()
     assert "Traceback" not in log.read_text(), log.read_text()
+
+
+def enrol(client, customer, signatures=OWN.genuine[:5], **fields):
+    files = [("files", (f"{n}.csv", encode(s))) for n, s in enumerate(signatures)]
+    data = {"customer": customer, "consent": "form 7"} | fields
+    return client.post("/v1/enrol", data=data, files=files)
+
+
+def verify(client, customer, signature, headers=None, **params):
+    params["customer"] = customer
+    return client.post("/v1/verify", params=params, content=encode(signature), headers=headers)
+
+
+def put_under_review(client, customer, **params):
+    """Of a customer who has `OWN`'s references. Returns what names the review."""
+    verdict = verify(client, customer, DOUBTFUL, **STRICT, **params).json()
+    assert verdict["decision"] == "review"
+    return {"customer": customer, "verdict": verdict["id"]}
+
+
+def failure(answer):
+    return answer.status_code, answer.json().get("code")
 
 
 def http_stalls(token=None):

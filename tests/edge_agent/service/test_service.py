@@ -10,43 +10,13 @@ from broker.protocol.credentials import hosts_of
 from broker.support.errors import FleetError
 from broker.support.files import write_atomically
 from edge_agent import Modality
-from edge_agent.capture.plain_csv import encode
 from edge_agent.federation.membership import join
 from edge_agent.till.models import installed_path
-from tests.helpers.service import serving
+from tests.helpers.service import OWN, enrol, serving, verify
 from tests.helpers.support import eventually, run, writer
 
 pytestmark = pytest.mark.xdist_group("service")
-OWN, OTHER = writer(1), writer(2)
-
-
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("home")) as running:
-        yield running
-
-
-@pytest.fixture
-def manager(service):
-    with service.client("manager") as client:
-        yield client
-
-
-@pytest.fixture
-def checkout(service):
-    with service.client("checkout") as client:
-        yield client
-
-
-def enrol(client, customer, signatures=OWN.genuine[:5], **fields):
-    files = [("files", (f"{n}.csv", encode(s))) for n, s in enumerate(signatures)]
-    data = {"customer": customer, "consent": "form 7"} | fields
-    return client.post("/v1/enrol", data=data, files=files)
-
-
-def verify(client, customer, signature, headers=None, **params):
-    params["customer"] = customer
-    return client.post("/v1/verify", params=params, content=encode(signature), headers=headers)
+OTHER = writer(2)
 
 
 def test_from_enrolment_through_a_review_to_erasure(service, manager, checkout):
@@ -71,15 +41,26 @@ def test_from_enrolment_through_a_review_to_erasure(service, manager, checkout):
     assert '"actor": "checkout/default"' in run("tillsign", "audit", "--home", service.home).stdout
 
 
-def test_a_checkout_only_verifies_and_nobody_else_does_anything(service, checkout):
+def test_each_role_has_its_own_routes_and_nobody_else_has_any(service, checkout):
     paths = checkout.get("/openapi.json").json()["paths"]
-    assert len(paths) > 9
+    assert len(paths) > 25
+    everyone = {"session", "staff", "staff/sign-in", "staff/sign-out"}
+    paying = everyone | {"verify", "enrolled", "preview", "payments", "payments/cancel"}
+    screens = {"screen", "screen/sign", "screen/decline"}
+    allowed = {
+        "screen": everyone | screens,
+        "checkout": paying,
+        "reviewer": paying | {"reviews", "review", "reviews/answer"},
+        "manager": {path.removeprefix("/v1/") for path in paths} - screens,
+    }
     for path, methods in paths.items():
         for method in methods if path.startswith("/v1") else ():
             anonymous = checkout.request(method, path, headers={"Authorization": "Bearer x"})
             assert anonymous.status_code == 401
-            allowed = path in ("/v1/verify", "/v1/session")
-            assert (checkout.request(method, path).status_code != 403) == allowed
+            for rank, own in allowed.items():
+                headers = {"Authorization": f"Bearer {service.token(rank)}"}
+                answer = checkout.request(method, path, headers=headers)
+                assert (answer.status_code != 403) == (path.removeprefix("/v1/") in own)
     assert httpx.get(f"{service.url}/health", trust_env=False).json() == {"status": "ok"}
 
 

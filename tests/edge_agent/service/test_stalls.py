@@ -17,8 +17,7 @@ from edge_agent import Verifier
 from edge_agent.capture.plain_csv import encode
 from edge_agent.federation.membership import join
 from edge_agent.service import connections
-from edge_agent.service.admission import RATE
-from edge_agent.service.app import create_app
+from edge_agent.service.app import Options, create_app
 from edge_agent.service.connections import Listener, Loop
 from edge_agent.service.reading import Reading
 from tests.helpers.service import Service, http_stalls, serving, stalled, tls_stalls
@@ -135,7 +134,7 @@ def test_too_many_requests_at_once_are_refused_until_some_are_done(service):
 
 @contextmanager
 def serving_in_a_thread(home):
-    app = create_app(Verifier(home), None, RATE, None)
+    app = create_app(Verifier(home), None, Options())
     config = uvicorn.Config(app, loop=f"{Loop.__module__}:Loop", ws="none", log_config=None)
     server, listener = uvicorn.Server(config), socket.create_server(("127.0.0.1", 0))
     service = Service(home, f"http://127.0.0.1:{listener.getsockname()[1]}", None)

@@ -8,12 +8,13 @@ from pydantic import BaseModel
 from edge_agent.federation.report import fleet_report
 from edge_agent.service import lanes
 from edge_agent.service.tokens import Rank
+from edge_agent.sharing.report import group_report
 from edge_agent.signatures.kinds import Modality
 from edge_agent.till.verifier import Verifier
 
 
 class Health(BaseModel):
-    """A degraded till still verifies, but is cut off from its fleet. Only a manager sees why."""
+    """A degraded till still verifies, but needs attention. Only a manager sees why."""
 
     status: Literal["ok", "degraded"]
     problems: list[str] | None = None
@@ -24,8 +25,9 @@ def health_routes(till: Verifier) -> APIRouter:
 
     def check() -> list[str]:
         till.check()
-        found = {use: fleet_report(till.home, use).get("problem") for use in Modality}
-        return [f"{use}: {problem}" for use, problem in found.items() if problem]
+        reports = {str(use): fleet_report(till.home, use) for use in Modality}
+        reports["group"] = group_report(till.store) or {}
+        return [f"{of}: {r['problem']}" for of, r in reports.items() if r.get("problem")]
 
     @api.get("/health", openapi_extra={"security": []}, response_model_exclude_none=True)
     async def health(request: Request) -> Health:

@@ -1,0 +1,1 @@
+"""The routes. Each parses, calls the library, and answers."""

@@ -1,0 +1,110 @@
+"""The routes of a checkout that has a pad of its own."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request
+from pydantic import BaseModel
+
+from edge_agent.matchers.verdict import Verdict
+from edge_agent.release.calibration import RATES, Decision, Policy
+from edge_agent.service import lanes
+from edge_agent.service.reading import CAPTURE, Reading
+from edge_agent.service.tokens import Rank
+from edge_agent.signatures.kinds import Kind, Modality
+from edge_agent.signatures.signature import Signature
+from edge_agent.till.drawing import svg
+from edge_agent.till.history import modalities_of
+from edge_agent.till.verifier import Verifier
+
+
+class Paying(BaseModel, extra="forbid"):
+    customer: str
+    transaction: str | None = None
+    forgeries_accepted: float | None = None
+    strangers_accepted: float | None = None
+
+    def stricter(self) -> Policy | None:
+        if (rates := (self.forgeries_accepted, self.strangers_accepted)) == (None, None):
+            return None
+        return Policy(*(RATES[-1] if rate is None else rate for rate in rates))
+
+
+class Verifying(Reading, Paying):
+    pass
+
+
+class Answer(BaseModel):
+    """A checkout gets no score and no reasons, which would tell a forger what to improve."""
+
+    id: int | None
+    customer: str
+    decision: Decision
+    model: str
+    score: float | None = None
+    reasons: list[str] | None = None
+
+
+@dataclass
+class Enrolled:
+    customer: str
+    enrolled: bool
+    modalities: list[Modality]
+
+
+@dataclass
+class Preview:
+    modality: Modality
+    kind: Kind
+    svg: str
+
+
+def checkout_routes(till: Verifier) -> APIRouter:
+    api = APIRouter()
+
+    @api.post("/verify", openapi_extra=CAPTURE, response_model_exclude_none=True)
+    async def verify(
+        request: Request,
+        asked: Annotated[Verifying, Query()],
+        key: Annotated[str | None, Header(alias="Idempotency-Key")] = None,
+    ) -> Answer:
+        """Decide on a signature. With a `transaction`, the till keeps a receipt.
+
+        The two rates can only make the till's policy stricter.
+        """
+        data, stricter = await request.body(), asked.stricter()
+
+        def decide(query: Signature) -> Verdict:
+            return till.verify(
+                asked.customer,
+                query,
+                stricter=stricter,
+                idempotency_key=key,
+                transaction=asked.transaction,
+            )
+
+        lane = lanes.for_payment(data)
+        verdict = await lane.run(lambda: asked.verified(till, asked.customer, data, decide))
+        answer = Answer(**vars(verdict))
+        if request.scope["caller"].rank is not Rank.MANAGER:
+            answer.score = answer.reasons = None
+        return answer
+
+    @api.get("/enrolled")
+    def enrolled(customer: str) -> Enrolled:
+        """Whether the customer can pay by signing, and with what."""
+        modalities = modalities_of(till.store, customer)
+        return Enrolled(customer, bool(modalities), modalities)
+
+    @api.post("/preview", openapi_extra=CAPTURE)
+    async def preview(request: Request, reading: Annotated[Reading, Query()]) -> Preview:
+        """The ink that would be kept of a capture. Nothing is stored."""
+        data = await request.body()
+
+        def draw() -> Preview:
+            kept = reading.usable(data)
+            return Preview(kept.kind.modality, kept.kind, svg(kept))
+
+        return await lanes.UPLOADS.run(draw)
+
+    return api
