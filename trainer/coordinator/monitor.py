@@ -95,10 +95,11 @@ class _Metrics:
 
 
 def _of_groups(groups: list[GroupState]) -> Iterator[Metric]:
-    figures: dict[str, Callable[[GroupState], int]] = {
+    figures: dict[str, Callable[[GroupState], float]] = {
         "records": lambda group: group.records,
         "erasures_unconfirmed": lambda group: group.unconfirmed_erasures,
         "most_behind": lambda group: max((till.behind for till in group.tills), default=0),
+        "most_megabytes": lambda group: max((till.megabytes for till in group.tills), default=0),
         "tills": lambda group: len(group.tills),
         "tills_held": lambda group: sum(till.held or till.out_of_room for till in group.tills),
         "tills_to_upgrade": lambda group: sum(till.needs_upgrade for till in group.tills),

@@ -20,7 +20,7 @@ from trainer.coordinator.sharing.admissions import Admissions
 from trainer.coordinator.sharing.answers import Answers
 from trainer.coordinator.sharing.intake import Limits
 from trainer.coordinator.sharing.overview import Overview, allow
-from trainer.coordinator.sharing.store import RecordStore
+from trainer.coordinator.sharing.store import DAY, RecordStore
 
 KEPT, HELD, REFUSED = Fate.KEPT, Fate.HELD, Fate.REFUSED
 
@@ -167,7 +167,7 @@ def test_mass_changes_wait_for_the_operator_through_restarts_and_days(hub, chang
     hub.start()
     move_till(hub.fleet, "thief", None)
     move_till(hub.fleet, "thief", "g")
-    with patch.object(time, "time", return_value=time.time() + 3 * intake.DAY):
+    with patch.object(time, "time", return_value=time.time() + 3 * DAY):
         assert thief.adopt().send(changes[3], thief.record("enrolment", "new")) == [HELD, KEPT]
     allow(hub.admissions, hub.store, "thief", 2)
     assert not thief.sync().holding
@@ -179,8 +179,10 @@ def test_mass_changes_wait_for_the_operator_through_restarts_and_days(hub, chang
 def test_a_till_within_its_allowance_has_it_again_the_next_day(hub):
     till = hub.till("till")
     for day in range(3):
-        with patch.object(time, "time", return_value=2e9 + day * intake.DAY):
+        with patch.object(time, "time", return_value=2e9 + day * DAY):
+            assert till.sync().allowance == 3
             assert till.send(*(till.record("erasure", (day, n)) for n in range(3))) == [KEPT] * 3
+            assert till.sync().allowance == 0
 
 
 def test_one_till_cannot_fill_the_disk_and_can_always_erase(hub):

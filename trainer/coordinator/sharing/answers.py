@@ -40,7 +40,8 @@ class Answers:
         if sync.entries and not stale:
             fates = self.intake.take(till, self._admissions.group(group), sync.entries)
             page, head = replace(page, fates=fates), self._store.head(group)
-        page = replace(page, head=head, holding=self.intake.holding(till))
+        holding, allowance = self.intake.holding(till), self.intake.changes_left(till)
+        page = replace(page, head=head, holding=holding, allowance=allowance)
         if stale or group != till.group:
             return page
         entries, cursor = self._store.page(group, cursor)

@@ -21,7 +21,6 @@ from trainer.coordinator.signed_link import complain_once
 
 log = logging.getLogger(__name__)
 
-DAY = 24 * 3600
 TURN_SECONDS = 0.1
 """After this long the other tills get their turn. The till sends the rest again."""
 MAX_HEADER_BYTES = 64 * 1024
@@ -35,7 +34,7 @@ class Limits:
 
     changes: int = 20
     """Erasures, replacements and fraud holds in a day."""
-    megabytes: int = 1024
+    megabytes: int = 4000
     """Of the hub's disk, for the records that it made."""
 
 
@@ -72,6 +71,11 @@ class Intake:
                 allowance = replace(self._store.allowance(till.name, till.key), unfit_bytes=0)
                 self._store.set_allowance(till.name, allowance)
         return allowance.holding or bool(allowance.unfit_bytes)
+
+    def changes_left(self, till: Member) -> int:
+        """Of today's, without the operator's grant."""
+        allowance = self._store.allowance(till.name, till.key)
+        return 0 if allowance.holding else max(self._limits.changes - allowance.used_today, 0)
 
     def _judge(self, till: Member, group: HubGroup, entry: Entry, allowance: Allowance) -> Fate:
         id, stamp = group.group.id, hmac.digest(group.stamp_secret, entry.record, "sha256")[:16]
@@ -124,7 +128,7 @@ class Intake:
     def _spend(self, till: str, allowance: Allowance) -> bool:
         if allowance.holding:
             return False
-        if not 0 <= time.time() - allowance.since < DAY:
+        if not allowance.used_today:
             allowance.since, allowance.used = time.time(), 0
         if allowance.used < self._limits.changes:
             allowance.used += 1

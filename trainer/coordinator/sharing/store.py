@@ -16,6 +16,7 @@ from broker.support.errors import TillsignError
 from broker.support.sqlite import Sqlite
 
 FILE = "sharing.sqlite"
+DAY = 24 * 3600
 
 _SCHEMA = """
 CREATE TABLE runs (grp TEXT, run TEXT, last INTEGER NOT NULL, PRIMARY KEY (grp, run));
@@ -63,6 +64,10 @@ class Allowance(Struct):
     holding: bool = False
     unfit_bytes: int = 0
     """The size of a record for which it had no room."""
+
+    @property
+    def used_today(self) -> int:
+        return self.used if 0 <= time.time() - self.since < DAY else 0
 
 
 @dataclass(frozen=True)
