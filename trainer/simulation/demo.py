@@ -1,4 +1,4 @@
-"""Synthetic signatures at a till with the starter model, and then in a small fleet."""
+"""Synthetic signatures at a till with the starter model, in a group, and in a small fleet."""
 
 import tempfile
 from pathlib import Path
@@ -12,6 +12,7 @@ from edge_agent.guards.references import ADVISED_REFERENCES
 from trainer.coordinator.settings import Settings
 from trainer.corpus.synthetic import synthetic_writer
 from trainer.reports import pages
+from trainer.simulation.group import pay_at_another_till
 from trainer.simulation.roles import assign_roles
 from trainer.simulation.scenario import Report, first_release, run_scenario, synthetic_fleet
 
@@ -44,6 +45,17 @@ def show_verdicts(out: Path) -> tuple[dict[str, Verdict], list[str]]:
             for name, v in verdicts.items()
         ),
     ]
+
+
+def show_group() -> tuple[str, list[str]]:
+    """What happened, in words and as a part of the page."""
+    genuine = synthetic_writer(1).genuine
+    verdict = pay_at_another_till(genuine[:ADVISED_REFERENCES], genuine[-1])
+    told = (
+        f"Enrolled at till-1, paid at till-2: {verdict.decision}, score {verdict.score:.2f}. "
+        "Erased at till-2, and gone from till-1."
+    )
+    return told, [pages.tag("h2", "Two tills of one group"), pages.tag("p", told)]
 
 
 def show_round() -> tuple[Report, list[str]]:

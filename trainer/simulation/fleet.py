@@ -5,7 +5,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,6 +80,16 @@ def agent_process(home: Path, *options: str) -> Iterator["subprocess.Popen[bytes
         process.wait()
 
 
+def check_progress(
+    agents: Mapping[Path, "subprocess.Popen[bytes]"], idle_since: float, coordinator: Coordinator
+) -> None:
+    for home, process in agents.items():
+        if process.poll() is not None:
+            raise TillsignError(f"{home.name} stopped: {(home / 'agent.log').read_text()}")
+    if time.monotonic() - idle_since > START_SECONDS:
+        raise TillsignError(f"the simulation is stuck: {coordinator.snapshot.doing}")
+
+
 def simulate(
     start: Release,
     rounds: Rounds,
@@ -118,11 +128,7 @@ def simulate(
                 steps.append(AfterRound(history[-1], rounds.model(ledger), released))
                 progress(steps[-1])
                 idle_since = time.monotonic()
-            for home, process in agents.items():
-                if process.poll() is not None:
-                    raise TillsignError(f"{home.name} stopped: {(home / 'agent.log').read_text()}")
-            if time.monotonic() - idle_since > START_SECONDS:
-                raise TillsignError(f"the simulation is stuck: {coordinator.snapshot.doing}")
+            check_progress(agents, idle_since, coordinator)
             return len(history) >= count
 
         coordinator.run(threading.Event(), finished)
