@@ -9,7 +9,7 @@ corpora = $(foreach name,$($*),--corpus $(CORPORA)/$(name).zip)
 
 export TILLSIGN_CORPORA := $(CORPORA)
 
-.PHONY: demo test lint starter-pen starter-image bench wheelhouse
+.PHONY: demo test lint lint-page starter-pen starter-image bench wheelhouse
 
 demo: .venv/till
 	$(BIN)/tillsign-trainer demo
@@ -17,11 +17,23 @@ demo: .venv/till
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-lint: .venv/dev
+lint: .venv/dev lint-page
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The page runs as it is written. Node only checks it.
+ifeq ($(shell command -v npm)$(CI),)
+lint-page:
+	@echo "SKIPPED the page's type check and linter: needs Node.js and npm"
+else
+lint-page: node_modules/.package-lock.json
+	npm run --silent lint
+endif
+
+node_modules/.package-lock.json: package.json package-lock.json
+	npm ci --silent --ignore-scripts
 
 # A starter trains on every writer. Its figures and thresholds come from the same recipe on folds.
 starter-pen starter-image: starter-%: .venv/dev
