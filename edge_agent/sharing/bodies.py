@@ -13,8 +13,8 @@ from broker.protocol.messages import Token, decode, encode
 from broker.protocol.sharing_records import Change, Content, Header
 from broker.support.errors import ProtocolError
 from edge_agent.guards.references import MAX_REFERENCES
-from edge_agent.signatures.kinds import Kind, shared_kind
-from edge_agent.store.codec import unpack_capture
+from edge_agent.signatures.kinds import Kind
+from edge_agent.store.codec import is_packed
 from edge_agent.store.enrolment import Record
 from edge_agent.store.group import Group
 from edge_agent.store.ids import normalised
@@ -48,18 +48,11 @@ class Enrolled(Struct, frozen=True):
     consent: Text
     warnings: Annotated[list[Text], Meta(max_length=8)]
     captures: Annotated[list[bytes], Meta(min_length=1, max_length=MAX_REFERENCES)]
+    """Packed. Reading them would halve the pace of a till that joins, so that waits for use."""
     beside: list[Token]
     note: Note
     knew: list[bytes] = []
     """For one that was brought: the erasures from outside the group that it came after."""
-
-    def check(self, header: Header, group: Group) -> None:
-        """A stolen till must not be able to make the others' stores unreadable."""
-        kinds = [unpack_capture(data).kind for data in self.captures]
-        if len({kind.modality for kind in kinds}) > 1 or self.kind not in shared_kind(kinds).ladder:
-            raise ProtocolError("an enrolment's captures are not of its kind")
-        if group.alias(self.customer) != header.name:
-            raise ProtocolError("an enrolment is filed under another customer")
 
     def version(self, subject: str, till: str) -> Version:
         facts = self.kind, len(self.captures), self.enrolled_at, self.consent
@@ -85,8 +78,17 @@ def unseal(group: Group, content: Content) -> Body:
     except (InvalidTag, KeyError, ValueError):
         raise ProtocolError("a record is not sealed with a key of this group") from None
     if header.change is Change.ENROLMENT:
-        return decode(data, Enrolled)
+        return _filed_rightly(decode(data, Enrolled), header, group)
     return decode(data, Erased) if header.change is Change.ERASURE else decode(data, Note)
+
+
+def _filed_rightly(body: Enrolled, header: Header, group: Group) -> Enrolled:
+    """Or it would pass the hub as a new customer, and replace another."""
+    if group.alias(body.customer) != header.name:
+        raise ProtocolError("an enrolment is filed under another customer")
+    if not all(map(is_packed, body.captures)):
+        raise ProtocolError("an enrolment's captures are not packed")
+    return body
 
 
 def _bound_to(header: Header) -> bytes:

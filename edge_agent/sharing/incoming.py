@@ -65,8 +65,6 @@ class Incoming:
             if header.change is not Change.ERASURE or header.key not in self._group.sealing:
                 raise
             body = Erased()  # the hub has acted on its header, and so must every till
-        if isinstance(body, Enrolled):
-            body.check(header, self._group)
         self._bodies[opened.id] = body
         self._arrivals.append(_Arrival(entry, opened.id, header, name_of(opened.author)))
 

@@ -50,6 +50,8 @@ def matching_captures(
     Two match if each would accept most of the other's references at a checkout. So a forger who
     enrols at a till that is cut off gains no more than by signing for a payment.
     """
+    if not all(version.references for version in versions):
+        return None
     rejected: dict[str, set[bytes]] = defaultdict(set)
     for one, other in permutations(versions, 2):
         if one.goes_with(other):

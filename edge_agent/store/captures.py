@@ -1,8 +1,9 @@
 """The signatures that an enrolment keeps."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
-from edge_agent.errors import DamagedError
+from edge_agent.errors import CaptureError, DamagedError
 from edge_agent.guards.references import MAX_REFERENCES
 from edge_agent.signatures.signature import Signature
 from edge_agent.store import codec
@@ -66,17 +67,20 @@ class Captures:
     def add(
         self, enrolment: Enrolment, role: Role, signature: Signature, verdict: int | None = None
     ) -> None:
-        self.add_encoded(enrolment, role, codec.dump_capture(signature), verdict)
+        self._insert(enrolment, role, codec.dump_capture(signature), verdict)
+        self._db.keep_newest(KEPT[role], "captures", _IN_ROLE, (enrolment.number, role))
 
-    def add_encoded(
-        self, enrolment: Enrolment, role: Role, data: bytes, verdict: int | None = None
-    ) -> None:
+    def add_references(self, enrolment: Enrolment, encoded: Sequence[bytes]) -> None:
+        """All those of a new enrolment."""
+        for data in encoded:
+            self._insert(enrolment, Role.REFERENCE, data, None)
+
+    def _insert(self, enrolment: Enrolment, role: Role, data: bytes, verdict: int | None) -> None:
         sealed = self._db.cipher.seal(data, enrolment.owner, role)
         self._db.query(
             "INSERT INTO captures (enrolment, role, verdict, sealed) VALUES (?, ?, ?, ?)",
             (enrolment.number, role, verdict, sealed),
         )
-        self._db.keep_newest(KEPT[role], "captures", _IN_ROLE, (enrolment.number, role))
 
     def clear(self, enrolment: Enrolment, role: Role) -> None:
         self._db.query(f"DELETE FROM captures WHERE {_IN_ROLE}", (enrolment.number, role))
@@ -90,4 +94,7 @@ class Captures:
         return self._open(enrolment, *rows[0]) if rows else None
 
     def _open(self, enrolment: Enrolment, sealed: bytes, role: str) -> Signature:
-        return codec.load_capture(self._db.cipher.open(sealed, enrolment.owner, role))
+        try:
+            return codec.load_capture(self._db.cipher.open(sealed, enrolment.owner, role))
+        except CaptureError as error:  # only another till can have sent such a one
+            raise DamagedError(f"{error}; replace the enrolment", enrolment.owner) from None

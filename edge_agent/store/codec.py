@@ -91,11 +91,13 @@ def pack_capture(signature: Signature) -> bytes:
     return _PACKED + zlib.compress(msgspec.msgpack.encode(channels))
 
 
-def unpack_capture(data: bytes) -> Signature:
+def is_packed(data: bytes) -> bool:
+    return data.startswith(_PACKED)
+
+
+def _unpack_capture(data: bytes) -> Signature:
     """It may come from another till, so anything amiss is a `CaptureError`."""
     try:
-        if not data.startswith(_PACKED):
-            raise ValueError
         held = _PACKED_CAPTURES.decode(zlib.decompressobj().decompress(data[1:], MAX_PIXELS))
         if isinstance(held, _Ink):
             return _checked_picture(held)
@@ -120,8 +122,8 @@ def load_capture(data: bytes) -> Signature:
     def load(values: bytes | None) -> Floats | None:
         return None if values is None else np.frombuffer(values, "<f8")
 
-    if data.startswith(_PACKED):
-        return unpack_capture(data)
+    if is_packed(data):
+        return _unpack_capture(data)
     held = _CAPTURES.decode(data)
     if isinstance(held, _Ink):
         return ImageSignature(Ink(held.height, held.width, held.bits, held.greys), held.format)

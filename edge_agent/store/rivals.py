@@ -1,11 +1,13 @@
 """Enrolments of one id that tills made while apart. Until they are settled, nothing is accepted."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import IntEnum
 
 import msgspec
 from msgspec import Struct
 
+from edge_agent.errors import CaptureError
 from edge_agent.signatures.kinds import Modality
 from edge_agent.signatures.signature import Signature
 from edge_agent.store import codec
@@ -39,7 +41,12 @@ class Version(Struct, frozen=True):
 
     @property
     def references(self) -> list[Signature]:
-        return [codec.load_capture(data) for data in self.captures]
+        """None at all, if its till sent nonsense."""
+        with suppress(CaptureError):
+            found = [codec.load_capture(data) for data in self.captures]
+            if all(self.record.kind in signature.kind.ladder for signature in found):
+                return found
+        return []
 
     def goes_with(self, other: "Version") -> bool:
         known = self.subject in other.beside or other.subject in self.beside

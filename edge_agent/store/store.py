@@ -62,8 +62,7 @@ class Store:
     ) -> Enrolment:
         """With references that were vetted elsewhere. Their template and traces come later."""
         enrolment = self.customers.add(record, unshared, subjects)
-        for data in captures:
-            self.captures.add_encoded(enrolment, Role.REFERENCE, data)
+        self.captures.add_references(enrolment, captures)
         return enrolment
 
     def retire(self, owner: bytes, modalities: Sequence[Modality]) -> None:

@@ -102,7 +102,7 @@ def delay(root):
 
 
 def fill(shop, writers):
-    """Customer "n" has five captures of writer n, modulo their number. The hub judges each record."""
+    """Customer "n" has five captures of writer n, modulo their number."""
     founder = shop.till("founder")
     with shop.hub(), shop.agent(founder):
         eventually(lambda: founder.store.sharing.progress.behind == 0)
@@ -167,7 +167,7 @@ def joining(root):
 
 
 def payment(root):
-    """The same signatures at two tills in turn. Only accepted ones count, since only they travel."""
+    """The same signatures at two tills in turn. Only accepted ones count, as they travel."""
     signers = [synthetic_writer(seed, genuine=5 + PAYMENTS // 10) for seed in range(10)]
     with Shop(root) as shop:
         (sharing, other), alone = shop.connected("a", "b"), shop.till("alone", group=None)

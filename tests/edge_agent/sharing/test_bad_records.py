@@ -12,12 +12,14 @@ from broker.protocol.messages import encode
 from broker.protocol.sharing import Entry
 from broker.protocol.sharing_keys import Admission, sign_admission
 from broker.protocol.sharing_records import Change, Header, sign_record
-from broker.support.errors import ProtocolError
+from broker.support.errors import ProtocolError, TillsignError
 from edge_agent import Kind
 from edge_agent.federation.membership import Membership
 from edge_agent.sharing.bodies import Enrolled, Erased, Note, seal
 from edge_agent.store.codec import pack_capture
+from edge_agent.till.backup import backup
 from tests.helpers.chains import contents, settle
+from tests.helpers.stores import SECRET
 from tests.helpers.support import writer
 
 ANN, BOB = writer(1).genuine, writer(2).genuine
@@ -45,11 +47,9 @@ def test_only_a_sound_record_changes_a_customer(chain, pair):
     changes = [
         {"customer": "bob"},
         {"customer": "\0"},
-        {"kind": Kind.IMAGE},
         {"enrolled_at": 1e300},
         {"captures": []},
-        {"captures": [b"z" + zlib.compress(bytes(2**26))]},
-        {"captures": [SOUND.captures[0][:-30]]},
+        {"captures": [b"junk"]},
     ]
     deliver(
         chain,
@@ -65,6 +65,27 @@ def test_only_a_sound_record_changes_a_customer(chain, pair):
     assert a.verify("ann", ANN[6]).decision == "accept"
     deliver(chain, a, b"junk", record(b, Change.ENROLMENT, SOUND))
     assert a.conflicts() == ["ann"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"captures": [b"z" + zlib.compress(bytes(2**26))]},
+        {"captures": [SOUND.captures[0][:-30]]},
+        {"kind": Kind.IMAGE},
+    ],
+)
+def test_references_that_cannot_be_read_harm_no_other_customer(chain, pair, change):
+    a, b = pair
+    a.enrol("bob", BOB[:1])
+    deliver(chain, a, record(b, Change.ENROLMENT, replace(SOUND, **change)))
+    with pytest.raises(TillsignError):
+        a.verify("ann", BOB[1])
+    assert backup(a.home, chain.root / "backup", SECRET).customers >= 1
+    deliver(chain, a, record(b, Change.ENROLMENT, SOUND))
+    (sound,) = (side for side in a.sides("ann") if side.references)
+    a.choose("ann", sound.code)
+    assert a.score("ann", BOB[0]).decision == "accept"
 
 
 def test_a_till_takes_only_the_authoritys_word_for_its_group_and_no_old_word(chain, pair):
