@@ -14,7 +14,7 @@ _COMMANDS = {
     "evidence": ("evidence", "fraud"),
     "conflicts": ("conflicts",),
     "status": ("status",),
-    "service": ("serve", "token"),
+    "service": ("serve", "token", "staff"),
     "custody": ("backup", "restore", "transfer", "retention", "rotate_key", "audit"),
     "fleet": ("join", "agent"),
 }

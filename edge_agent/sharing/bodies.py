@@ -51,8 +51,6 @@ class Enrolled(Struct, frozen=True):
     """Packed. Reading them would halve the pace of a till that joins, so that waits for use."""
     beside: list[Token]
     note: Note
-    knew: list[bytes] = []
-    """For one that was brought: the erasures from outside the group that it came after."""
 
     def version(self, subject: str, till: str) -> Version:
         facts = self.kind, len(self.captures), self.enrolled_at, self.consent

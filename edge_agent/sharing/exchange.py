@@ -4,6 +4,7 @@ import logging
 import secrets
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import repeat
 
 from cryptography import x509
@@ -64,7 +65,8 @@ class Exchange:
             self._log.retry(Owed.REFUSED)
             self._started, self._flushed = True, False
         if self._store.sharing.count_untold(most=1):
-            self._in_turns(Outgoing(self._store, group, self._identity().name).step)
+            outgoing = Outgoing(self._store, group, self._identity().name)
+            self._store.despite_damage(lambda: self._in_turns(outgoing.step))
         self._tidy()
         return self._log.owes(self._sendable)
 
@@ -106,7 +108,7 @@ class Exchange:
             self._rewind(page.head, page.rewind)
             return True
         if group and page.head and (self._leaving or not admission):
-            self._take_records(group, page, page.head, sent)
+            self._store.despite_damage(partial(self._take_records, group, page, page.head, sent))
         if admission:
             return self._move(admission, may_wait=page.head is not None)
         if group and not page.head:
@@ -196,7 +198,7 @@ class Exchange:
             self._flushed = True
         for owner in self._store.rivals.owners(Dispute.UNJUDGED):
             if not self._stopping():
-                judge(self._store, self._models, owner)
+                self._store.despite_damage(partial(judge, self._store, self._models, owner))
 
     def _in_turns(self, step: Callable[[], bool], begin: Callable[[], None] = lambda: None) -> None:
         for number, turn in enumerate(turns(repeat(None))):

@@ -90,18 +90,21 @@ class Incoming:
             self._projection.follow(alias)
 
     def _was_erased_here(self, body: Enrolled, rows: list[Row]) -> bool:
-        """Before there was a group, an erasure reached one till. Now it reaches the others."""
+        """An erasure from before this till joined reached no other till, and now it must.
+
+        The hub never ordered it, so only the clocks can tell whether the customer came back since.
+        """
         store = self._store
-        if not body.note.brought or any(row.header.change is Change.ERASURE for row in rows):
+        if any(row.header.change is Change.ERASURE for row in rows):
             return False
-        requests = [
-            erasure
+        asked = any(
+            erasure.what == "everything" and not erasure.due and erasure.number > body.enrolled_at
             for erasure in store.erasures.of(body.customer)
-            if erasure.what == "everything" and not erasure.due and erasure.digest not in body.knew
-            # Version 1 numbered erasures by their time, and did not mark those of retention.
-            if not (is_plausible(erasure.number) and retention_days(store))
-        ]
-        return bool(requests) and not store.customers.owners_named(body.customer)
+            # Version 1 did not mark the erasures that retention made.
+            if erasure.number % 1 == 0 or not retention_days(store)
+        )
+        dated = is_plausible(body.enrolled_at)
+        return asked and dated and not store.customers.owners_named(body.customer)
 
 
 def _are_twins(one: Header, other: Header) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from broker.protocol.messages import decode, encode
 from broker.protocol.sharing import MAX_RECORDS, Entry
 from broker.protocol.sharing_records import KEPT_NOTES, Change, Content, Header, content_of
+from broker.support.errors import ProtocolError
 from edge_agent.store.database import Database
 
 
@@ -170,9 +171,12 @@ class Log:
         )
 
     def _rows(self, where: str, *values: object) -> list[Row]:
-        return [
-            Row(n, digest, decode(header, Header), author, Effect(effect), owed, bool(stamped))
-            for n, digest, header, author, effect, owed, stamped in self._db.query(
-                f"SELECT {_COLUMNS} FROM shared WHERE {where}", values
-            )
-        ]
+        rows, sql = [], f"SELECT {_COLUMNS} FROM shared WHERE {where}"
+        for number, digest, data, author, effect, owed, stamped in self._db.query(sql, values):
+            try:
+                header = decode(data, Header)
+            except ProtocolError:  # damage, which must not hold up the group's other changes
+                self._db.query("DELETE FROM shared WHERE id = ?", (number,))
+                continue
+            rows.append(Row(number, digest, header, author, Effect(effect), owed, bool(stamped)))
+        return rows

@@ -19,7 +19,7 @@ from edge_agent.till.models import ActiveModels
 
 
 def judge(store: Store, models: ActiveModels, owner: bytes) -> None:
-    versions = store.despite_damage(lambda: store.rivals.of(owner))
+    versions = store.rivals.of(owner)
     agreed = matching_captures(models, versions) if len(versions) > 1 else None
     with store.database.transaction():
         held = store.customers.readable(owner)
@@ -27,6 +27,7 @@ def judge(store: Store, models: ActiveModels, owner: bytes) -> None:
             return
         if not (agreed and held):
             store.rivals.mark(owner, Dispute.CONFLICT)
+            store.customers.set_consent(owner, False)  # it may be the other person who stays
             event = "conflict"
         else:
             store.retire(owner, list(store.customers.numbers(owner)))

@@ -118,7 +118,7 @@ class Outgoing:
         references = self._sound_references(enrolment)
         captures = [pack_capture(reference) for reference in references]
         if not 0 < sum(map(len, captures)) < _MAX_CAPTURE_BYTES:
-            why = "the references are damaged or too large, or another customer has the same id"
+            why = "the references are damaged or too large, or others claim the same id"
             log.warning("the audit log's %s is not shared: %s", record.handle, why)
             self._store.audit.record("not shared", record.handle, why)
             return ()
@@ -130,9 +130,8 @@ class Outgoing:
         else:
             header = self._knowing_header(alias, subject, live, beside)
         note = self._note(enrolment.owner, alias, brought, lifting=bool(header.replaces))
-        knew = [e.digest for e in self._store.erasures.of(record.customer)] if brought else []
         facts = record.customer, record.kind, record.enrolled_at, record.consent, record.warnings
-        body = Enrolled(*facts, captures, beside, note, knew)
+        body = Enrolled(*facts, captures, beside, note)
         self._add(header, body, Owed.OLD if brought else Owed.NEW)
         return (header.subject,)
 
@@ -148,8 +147,9 @@ class Outgoing:
 
     def _sound_references(self, enrolment: Enrolment) -> list[Signature]:
         """Not those that were learned: each till judges by the originals what it may learn."""
+        namesakes = len(self._store.customers.owners_named(enrolment.record.customer)) > 1
         with suppress(DamagedError):
-            if len(self._store.customers.owners_named(enrolment.record.customer)) == 1:
+            if not (namesakes or (enrolment.disputed and enrolment.unshared is Origin.BROUGHT)):
                 return self._store.captures.of(enrolment, Role.REFERENCE)
         return []
 
@@ -173,7 +173,8 @@ class Outgoing:
         """With those that it has only heard of, so that nothing dies before what it follows."""
         headers = [row.header for row in self._log.of(alias)]
         known = {header.subject for header in headers if header.change is Change.ERASURE}
-        return frozenset(known.union(*(header.after for header in headers)))
+        heard = (header.after for header in headers if header.change is Change.ENROLMENT)
+        return frozenset(known.union(*heard))
 
     def _add(self, header: Header, body: Body, owed: Owed) -> None:
         data = encode(content := seal(self._group, header, body))

@@ -79,9 +79,10 @@ class Projection:
         bodies = {row: body for row in live if isinstance(body := self._body(row), Enrolled)}
         if not bodies:
             return
+        # The first under each subject counts, so a later one cannot pose as its copy.
         by_subject = {
             row.header.subject: body.version(row.header.subject, row.author)
-            for row, body in sorted(bodies.items(), key=lambda pair: pair[0].digest)
+            for row, body in reversed(bodies.items())
         }
         versions = [by_subject[subject] for subject in sorted(by_subject)]
         if len(owners := store.customers.owners_named(versions[0].record.customer)) > 1:

@@ -4,7 +4,6 @@ It holds salted hashes in a file of its own, which outlives a lost store or key.
 the erasures that it knows of, and one that it does not know of beats it. No clock decides that.
 """
 
-import hashlib
 import hmac
 import os
 import time
@@ -35,14 +34,9 @@ class Erasure(NamedTuple):
     name: bytes
     what: str
     number: float
-    """Counts up for each name."""
+    """Rises for each name. It is the time as far as that allows; version 1 kept fractions."""
     due: float = 0.0
     """When the retention period ended, if that was the reason."""
-
-    @property
-    def digest(self) -> bytes:
-        """The same at each till that has it."""
-        return hashlib.sha256(self.name + f"{self.what} {self.number:f}".encode()).digest()[:8]
 
     @property
     def stands(self) -> bool:
@@ -71,7 +65,8 @@ class Erasures:
             (salt,) = next(iter(self._db.query("SELECT salt FROM salts")), (os.urandom(16),))
             for customer, due in customers:
                 last = max((erasure.number for erasure in self.of(customer)), default=0)
-                self._add(Erasure(salt, _name(salt, normalised(customer)), what, last + 1, due))
+                number = int(max(last, time.time())) + 1
+                self._add(Erasure(salt, _name(salt, normalised(customer)), what, number, due))
 
     def of(self, customer: str) -> list[Erasure]:
         """Version 1 noted an id as it was spelt, so that spelling is looked up too."""

@@ -116,7 +116,7 @@ def _be_a_till(home, offset, pipe):
         with store.database._lock:  # so that nothing arrives between the look and the deed
             held, rows = (
                 store.customers.of(customer),
-                Log(store.database).of(store.sharing.group.alias(customer)),
+                Log(store.database).of(store.sharing.group.alias(customer), Change.ENROLMENT),
             )
             asked.saw = frozenset(_tags(store, customer) | {e.record.consent for e in held})
             asked.knew = frozenset(

@@ -26,9 +26,9 @@ ANN, BOB = writer(1).genuine, writer(2).genuine
 SOUND = Enrolled("ann", Kind.SHAPE, 0.0, "form", [], [pack_capture(BOB[0])], [], Note())
 
 
-def record(till, change, body, identity=None):
+def record(till, change, body, identity=None, subject=None):
     group = till.store.sharing.group
-    header = Header(change, group.alias("ann"), secrets.token_hex(8), "")
+    header = Header(change, group.alias("ann"), subject or secrets.token_hex(8), "")
     content = encode(seal(group, header, body))
     return sign_record(group.id, content, identity or Membership(till.home).identity)
 
@@ -86,6 +86,16 @@ def test_references_that_cannot_be_read_harm_no_other_customer(chain, pair, chan
     (sound,) = (side for side in a.sides("ann") if side.references)
     a.choose("ann", sound.code)
     assert a.score("ann", BOB[0]).decision == "accept"
+
+
+def test_other_references_cannot_pose_as_a_copy_of_an_enrolment(chain, pair):
+    a, b = pair
+    a.enrol("ann", ANN[:5])
+    before = settle(a, b)
+    (subject,) = a.store.customers.find("ann").subjects
+    twins = [Entry(record(b, Change.ENROLMENT, SOUND, subject=subject)) for _ in range(8)]
+    chain.answer("b", replace(b.exchange.request(), entries=twins))
+    assert settle(a, *chain.tills("late")) == before
 
 
 def test_a_till_takes_only_the_authoritys_word_for_its_group_and_no_old_word(chain, pair):

@@ -19,7 +19,7 @@ ID = "c", Modality.PEN
 @pytest.fixture
 def rivals(pair):
     for till, signatures in zip(pair, (ANN, BOB), strict=True):
-        till.enrol("c", signatures[:5], consent=f"at {till.name}")
+        till.enrol("c", signatures[:5], consent=f"at {till.name}", allow_training=True)
     assert settle(*pair) == {ID: "disputed"}
     return pair
 
@@ -53,6 +53,7 @@ def test_different_people_both_get_review_until_a_manager_chooses(chain, rivals)
     assert settle(a, b, late)[ID][0] == "at b"
     for at, till in enumerate((a, b, late), 10):
         assert till.conflicts() == []
+        assert not till.store.customers.find("c").allows_training
         assert till.verify("c", BOB[at]).decision == "accept"
         assert till.verify("c", ANN[at]).decision == "reject"
 

@@ -1,5 +1,7 @@
 """Tills join, leave, die and are restored, and so does the hub."""
 
+import time
+
 import pytest
 
 from broker.fleet.authority import add_till, create_fleet, move_till, revoke_till
@@ -53,12 +55,15 @@ def test_tills_bring_their_customers_and_a_transferred_one_stays_one(chain):
         send(a.store, ["ann"], chain.root / "other", SECRET, keep=False)
 
 
-def test_erasures_from_before_a_till_joined_count_both_ways(chain):
+def test_erasures_from_before_a_till_joined_count_both_ways(chain, monkeypatch):
     (a,), b, c = chain.tills("a"), chain.home("b"), chain.home("c")
     a.erase("erased in the group")
     enrol(b, "erased in the group", "erased at c")
-    enrol(c, "erased at c", "came back")
-    c.erase("erased at c", "came back")
+    enrol(a, "enrolled in the group")
+    enrol(c, *(erased := ["erased at c", "enrolled in the group", "came back"]))
+    c.erase(*erased)
+    later = time.time() + 60
+    monkeypatch.setattr(time, "time", lambda: later)
     enrol(a, "came back")
     settle(a, chain.join(b), chain.join(c))
     assert names(b) == ["came back"]
@@ -206,4 +211,14 @@ def test_a_damaged_customer_stays_behind_and_holds_up_no_other(chain, pair):
     assert names(b.sync()) == ["sound"]
     assert "not shared" in dict(events(a))
     b.erase("damaged")
+    assert len(settle(b, a)) == 1
+
+
+@pytest.mark.parametrize(("table", "column"), [("traces", "sealed"), ("shared", "header")])
+def test_damage_to_a_customer_does_not_keep_their_replacement_out(pair, table, column):
+    a, b = pair
+    enrol(a, "ann")
+    settle(a, b)
+    a.store.database.query(f"UPDATE {table} SET {column} = zeroblob(40)")
+    b.enrol("ann", BOB[:1], replace=True)
     assert len(settle(b, a)) == 1
