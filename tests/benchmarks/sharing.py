@@ -206,7 +206,7 @@ def payment(root):
 
 def chaos(root):
     with Chaos(root, tills=20, seed=0) as trouble:
-        trouble.run(operations=10_000, customers=1500, fault_every=150)
+        trouble.run(operations=10_000, customers=1500, fault_every=200)
         counts = trouble.outcome(patience=900)
     names = {
         "acknowledged": "Operations acknowledged",

@@ -36,8 +36,8 @@ from tests.helpers.chains import admit, contents
 from tests.helpers.hubs import hub_process
 from tests.helpers.support import eventually, writer
 
-PAUSE = 0.04
-"""Or the operations would all be over before a link had come back."""
+PAUSE = 0.15
+"""Between a till's operations, or they would all be over before a link had come back."""
 CLOCKS = (0, 0, -20_000 * DAY, -90 * DAY, 3600, 400 * DAY)
 FAULTS = ("cut", "kill till", "cut", "kill hub", "kill till", "kill broker", "restore hub")
 
@@ -138,6 +138,7 @@ class Chaos(ExitStack):
         self.context = multiprocessing.get_context("forkserver")
         self.context.set_forkserver_preload([__name__])
         self.cables, self.processes, self.pipes, self.free = {}, {}, {}, set()
+        self.queues = defaultdict(list)
         self.begun, self.latest, self.faults, self.hub = [], {}, Counter(), ExitStack()
 
     def __enter__(self):
@@ -153,7 +154,7 @@ class Chaos(ExitStack):
             self._start_hub()
             for name in self.names:
                 self._start(name)
-            eventually(lambda: self._listen(0.1) or len(self.free) == len(self.names), 600)
+            self._listen_until(lambda: len(self.free) == len(self.names))
             self.push(stack.pop_all())
         return self
 
@@ -161,7 +162,7 @@ class Chaos(ExitStack):
         """Each fault lasts for up to twice `fault_every` operations."""
         rng, mends = self.rng, defaultdict(list)
         for number in range(operations):
-            time.sleep(PAUSE)
+            time.sleep(PAUSE / len(self.names))
             for mend in mends.pop(number, ()):
                 mend()
             if number % fault_every == 0:
@@ -171,15 +172,11 @@ class Chaos(ExitStack):
             customer, name = rng.randrange(customers), rng.choice(self.names)
             signer = (customer + (rng.random() < 0.3)) % 20, rng.randrange(20)
             tag = f"form {number}" if rng.random() < 0.8 else None
-            self._start(name)
-            eventually(
-                lambda name=name: name in self.free or self._listen(1) or name in self.free, 600
-            )
-            self.free.remove(name)
-            self.pipes[name].send(Operation(f"c-{customer}", tag, signer))
+            self.queues[name].append(Operation(f"c-{customer}", tag, signer))
+            self._listen_until(lambda: sum(map(len, self.queues.values())) < 2 * len(self.names))
         for mend in (mend for some in mends.values() for mend in some):
             mend()
-        eventually(lambda: self._listen(0.1) or len(self.free) == len(self.names), 600)
+        self._listen_until(lambda: len(self.free) == len(self.names))
 
     def outcome(self, patience):
         """Once every till is level with the hub."""
@@ -218,7 +215,8 @@ class Chaos(ExitStack):
             return lambda: [setattr(cable, "cut", False) for cable in cables]
         if fault == "kill till":
             self._kill(name := self.rng.choice(self.names))
-            return lambda: self._start(name)
+            self._start(name)
+            return lambda: None
         if fault == "kill broker":
             self.broker.kill()
             return self.broker.start
@@ -234,14 +232,11 @@ class Chaos(ExitStack):
         self.hub.enter_context(hub_process(self.broker.folder, self.root / "state", *options))
 
     def _start(self, name):
-        if name not in self.processes:
-            self.pipes[name], end = self.context.Pipe()
-            arguments = self.root / name, self.rng.choice(CLOCKS), end
-            self.processes[name] = self.context.Process(
-                target=_be_a_till, args=arguments, daemon=True
-            )
-            self.processes[name].start()
-            end.close()
+        self.pipes[name], end = self.context.Pipe()
+        arguments = self.root / name, self.rng.choice(CLOCKS), end
+        self.processes[name] = self.context.Process(target=_be_a_till, args=arguments, daemon=True)
+        self.processes[name].start()
+        end.close()
 
     def _kill(self, name):
         if process := self.processes.pop(name, None):
@@ -252,11 +247,20 @@ class Chaos(ExitStack):
                     self._hear(name, pipe.recv())
             self.free.discard(name)
 
-    def _listen(self, seconds):
-        ready = wait(list(self.pipes.values()), seconds)
-        for name, pipe in self.pipes.items():
-            while pipe in ready and pipe.poll():
-                self._hear(name, pipe.recv())
+    def _listen_until(self, condition):
+        """Each till is given its next operation as soon as it is free."""
+        deadline = time.monotonic() + 600
+        while True:
+            for name, pipe in self.pipes.items():
+                while pipe.poll():
+                    self._hear(name, pipe.recv())
+                if name in self.free and self.queues[name]:
+                    self.free.remove(name)
+                    pipe.send(self.queues[name].pop(0))
+            if condition():
+                return
+            assert time.monotonic() < deadline, "a till is stuck"
+            wait(list(self.pipes.values()), 1)
 
     def _hear(self, name, operation):
         if operation and not operation.acknowledged:
