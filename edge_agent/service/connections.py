@@ -52,6 +52,10 @@ class Listener(socket.socket):
             self._make_room(self._known)
             self._known[ends] = connection
 
+    def serves(self, ends: Ends) -> bool:
+        """False once that client has gone, or the service is stopping."""
+        return self.fileno() >= 0 and ends in self._known and self._known[ends].fileno() >= 0
+
     def _make_room(self, held: dict[Ends, socket.socket]) -> None:
         if len(held) >= LIMIT:
             for ends in [ends for ends, connection in held.items() if connection.fileno() < 0]:
@@ -98,10 +102,9 @@ class Occupancy:
 
         async def clients_turn(step: Awaitable[T]) -> T:
             listener.working.discard(ends)
-            try:
-                return await step
-            finally:  # a long poll looks for a disconnection, and cancels that at once
-                listener.working.add(ends)
+            result = await step
+            listener.working.add(ends)
+            return result
 
         listener.vouch(ends)
         listener.working.add(ends)

@@ -9,7 +9,7 @@ from fastapi import Query, Request
 
 from edge_agent.service import lanes
 from edge_agent.service.callers import Callers, bearer, unknown
-from edge_agent.service.connections import LIMIT, own_listener
+from edge_agent.service.connections import LIMIT, Ends, own_listener
 from edge_agent.service.failures import Code, Refusal
 
 T = TypeVar("T")
@@ -37,9 +37,11 @@ class LongPolls:
             return found
         if self._waiting >= MOST:
             raise Refusal(503, Code.BUSY, f"over {MOST} requests wait at once", retry_after=1)
+        # Reading from the request to see if its client has gone would make it look stalled.
+        ends = Ends(request.scope["client"], request.scope["server"])
         self._waiting += 1
         try:
-            while not (ready(found) or time.monotonic() > end or await _is_over(request)):
+            while not ready(found) and time.monotonic() < end and own_listener().serves(ends):
                 await anyio.sleep(LOOK_SECONDS)
                 if not self._callers.find(token):
                     raise unknown(token)
@@ -47,7 +49,3 @@ class LongPolls:
         finally:
             self._waiting -= 1
         return found
-
-
-async def _is_over(request: Request) -> bool:
-    return own_listener().fileno() < 0 or await request.is_disconnected()

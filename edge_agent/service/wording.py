@@ -1,6 +1,5 @@
 """Codes for the English of stored reasons and warnings, and the page's words."""
 
-import json
 import logging
 import re
 from collections.abc import Mapping, Sequence
@@ -77,8 +76,7 @@ def _codes(texts: Sequence[str], patterns: Mapping[T, str], other: T) -> list[T]
 
 def page_words(translation: Path | None) -> dict[str, str]:
     """The page's own, under the operator's. One that an upgrade has outdated is passed over."""
-    own = PAGE / "words.json"
-    words: dict[str, str] = json.loads(own.read_bytes()) if own.exists() else {}
+    words = _read_words(PAGE / "words.json")
     for key, text in (_read_words(translation) if translation else {}).items():
         if key not in words:
             log.warning("%s: the page has no text called %r", translation, key)

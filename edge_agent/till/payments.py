@@ -25,6 +25,8 @@ TRIES = 3
 REVIEW_SECONDS = 600
 SHOWN_SECONDS = 10
 """How long a screen shows the outcome."""
+RETRY_SECONDS = 60
+"""How long after a payment's end its start may still be repeated."""
 KEPT_DAYS = 7
 CLOCK_SLACK = 5
 """Seconds. A clock that goes back by more ends the payment, which could otherwise stay open."""
@@ -47,7 +49,7 @@ class Payments:
     # For the software
 
     def start(self, asked: Terms) -> Payment:
-        """The same terms again give the same payment, as it stands by now."""
+        """A retry gives the same payment, as it stands by now."""
         terms = replace(
             asked,
             customer=normalised(asked.customer),
@@ -121,7 +123,9 @@ class Payments:
     def _add(self, terms: Terms, spelt: str) -> None:
         with self._store.database.transaction():
             if earlier := self._stored.named(terms.starter, terms.id):
-                if earlier.terms != terms:
+                # A reused id must not fetch an old `accepted` for the same customer and amount.
+                old = earlier.state.final and abs(time.time() - earlier.since) > RETRY_SECONDS
+                if old or earlier.terms != terms:
                     raise ConflictError("this id was used for another payment")
                 return
             enrolment = self._store.customers.find_all(spelt)[0]

@@ -101,6 +101,13 @@ def test_only_a_true_retry_of_an_enrolment_succeeds(service):
         assert failure(enrol(client, "twice", OWN.genuine[1:6])) == (409, "already_enrolled")
 
 
+def test_there_is_nothing_to_choose_without_a_conflict(manager):
+    enrol(manager, "alone", OWN.genuine[:1])
+    assert manager.get("/v1/conflicts").json() == {"customers": []}
+    assert failure(manager.get("/v1/conflict?customer=nobody")) == (404, "not_enrolled")
+    assert failure(manager.post("/v1/conflict/choose?customer=alone&side=0")) == (409, "conflict")
+
+
 def test_stored_english_has_codes():
     reasons = ["it differs a little from the references in rhythm, shape", "it is new"]
     verdict = in_dispute(Verdict("c", "accept", 1, reasons, "model"))

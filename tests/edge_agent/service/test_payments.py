@@ -8,7 +8,7 @@ import pytest
 
 from edge_agent import Verifier
 from edge_agent.capture.plain_csv import encode
-from edge_agent.errors import NotEnrolledError
+from edge_agent.errors import ConflictError, NotEnrolledError
 from edge_agent.release.calibration import Policy
 from edge_agent.store.payments import Terms
 from edge_agent.store.rotation import rotate_key
@@ -204,6 +204,14 @@ def test_fraud_reported_later_is_never_read_as_accepted(payments):
     for genuine, state in ((True, "accepted"), (False, "refused")):
         payments.till.feedback("c", verdict, genuine=genuine)
         assert payments.named("pos", "1").state == state
+
+
+def test_an_id_that_is_used_again_later_fetches_no_old_outcome(payments, monkeypatch):
+    ended, later = payments.cancel("pos", "1"), time.time() + 61
+    assert payments.start(ended.terms) == ended
+    monkeypatch.setattr(time, "time", lambda: later)
+    with pytest.raises(ConflictError, match="another payment"):
+        payments.start(ended.terms)
 
 
 def test_it_outlasts_a_new_key_but_not_a_week(payments, monkeypatch):

@@ -74,7 +74,7 @@ def test_it_serves_the_operators_certificate_and_words(tmp_path):
     fleet = create_fleet(tmp_path / "fleet")
     own, words = own_certificate(fleet, tmp_path, "a"), tmp_path / "words.json"
     words.write_text(json.dumps({"language": "de", "gone": "x", "title": "{x}"}), "utf-8-sig")
-    options = "--certificate", own.chain, "--key", own.key, "--words", words, "--workers", "2"
+    options = "--certificate", own.chain, "--key", own.key, "--words", words, "--workers", "1"
     trust = ssl.create_default_context(cafile=fleet.broker / "authority.crt")
     with (
         serving(tmp_path / "home", *options) as service,

@@ -88,6 +88,21 @@ def test_anonymous_connections_never_drop_a_checkouts(service):
             assert connection.getresponse().status in (401, 429)
 
 
+def test_long_polls_are_few_are_never_dropped_and_end_with_their_client(service):
+    def is_full():
+        with service.client("screen") as screen:
+            return screen.get("/v1/screen?seen=idle&wait=0.001").status_code == 503
+
+    request = "screen", "GET", "/v1/screen?seen=idle&wait=25"
+    with ExitStack() as stack:
+        polls = [stack.enter_context(begin(service, *request)) for _ in range(LIMIT // 4)]
+        eventually(is_full)
+        with stalled(service, 2 * LIMIT, http_stalls(service.token("checkout"))[2:3]):
+            assert pay(service, 9) == (200, True)
+        assert select.select([poll.sock for poll in polls], [], [], 0)[0] == []
+    eventually(lambda: not is_full(), seconds=15)
+
+
 def test_unfinished_handshakes_stop_no_payment(tmp_path, broker):
     fleet = broker.folder
     add_till(fleet, "till", tmp_path / "file", hosts=["127.0.0.2"])
