@@ -21,10 +21,10 @@ import { demand } from "./ui/sign-in.js";
  *
  * @typedef {object} Enrolment
  * @property {string} customer
- * @property {"shape" | "time" | "pressure" | "image"} kind
  * @property {number} enrolled_at
  * @property {string} consent
  * @property {string[]} warning_codes
+ * @property {boolean} in_conflict
  * @property {boolean} held
  *
  * @typedef {{time: number | null, decision: Decision, genuine: boolean | null}} Outcome

@@ -265,8 +265,8 @@ export class Pad extends HTMLElement {
     canvas.width = canvas.clientWidth * devicePixelRatio;
     canvas.height = canvas.clientHeight * devicePixelRatio;
     const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-    const scale = devicePixelRatio * Math.min(1, canvas.clientWidth / this.#width);
-    context.scale(scale, scale);
+    const fit = this.#isNewWidth() ? Math.min(1, canvas.clientWidth / this.#width) : 1;
+    context.scale(devicePixelRatio * fit, devicePixelRatio * fit);
     context.lineWidth = 2.5;
     context.lineCap = context.lineJoin = "round";
     context.strokeStyle = getComputedStyle(this).color;

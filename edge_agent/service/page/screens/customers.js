@@ -35,8 +35,8 @@ export async function customers(value = "", filter = "all") {
   }
 
   /** @param {api.Enrolment} enrolment */
-  function customerRow({ customer: id, enrolled_at, held }) {
-    if (disputed.includes(id)) return rivalsRow(id);
+  function customerRow({ customer: id, enrolled_at, held, in_conflict }) {
+    if (in_conflict) return rivalsRow(id);
     const detail = say("customer.since", { date: date(enrolled_at) });
     return rowThatOpens(id, detail, () => customer(id, back), held && chip("held", "doubt"));
   }

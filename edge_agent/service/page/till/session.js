@@ -9,7 +9,8 @@ import { Failure, failedWith, send } from "./http.js";
  */
 
 const LADDER = ["checkout", "reviewer", "manager"];
-const STORED = "tillsign-token";
+// Two windows of one browser, such as /?cashier and /?customer, keep a token each.
+const STORED = `tillsign-token${location.search}`;
 const IDLE_MS = 120_000;
 
 /** @type {(has: Role, needs: Role) => boolean} */

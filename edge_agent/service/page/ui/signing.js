@@ -4,14 +4,24 @@ import { Pad } from "../pad.js";
 import { Failure, failedWith } from "../till/http.js";
 import { act, notify } from "./actions.js";
 import { box, el, fill } from "./dom.js";
-import { confirm } from "./screen.js";
-import { button, figure } from "./widgets.js";
+import { confirm, dialog } from "./screen.js";
+import { button, figure, submit } from "./widgets.js";
 import { say } from "./words.js";
 
 /** @typedef {import("../api.js").Capture} Capture */
 
 /** Answers that show that the till has not kept the signature. */
 const NOT_KEPT = ["not_a_signature", "not_enrolled", "other_modality", "wrong_modality"];
+
+/** It covers the pad, so that the rest of the signature is not taken for a whole one. */
+function askAgain() {
+  dialog((done) => ({
+    title: say("pad.turned"),
+    body: [el("p", {}, say("pad.turned.text"))],
+    actions: [submit("sign_again")],
+    onSubmit: done,
+  })).catch(() => {});
+}
 
 export class Signing {
   #pad = new Pad();
@@ -28,7 +38,7 @@ export class Signing {
   constructor(label) {
     this.label = label;
     this.#pad.addEventListener("change", () => this.#inked());
-    this.#pad.addEventListener("restart", () => notify(say("pad.turned")));
+    this.#pad.addEventListener("restart", askAgain);
   }
 
   /** @param {string} text */
@@ -82,15 +92,13 @@ export class Signing {
     this.onChange();
   }
 
-  /** Enter now sends it, unless a field still waits to be filled. */
+  /** Enter now sends it. A field in which someone may still be typing keeps the focus. */
   #inked() {
     if (this.empty) return;
     notify("");
-    const next = this.surface.closest("form")?.querySelectorAll("input, button.primary") ?? [];
-    const waiting = [...next].find(
-      (e) => !(e instanceof HTMLInputElement && (e.value || e.hidden)),
-    );
-    /** @type {HTMLElement | undefined} */ (waiting)?.focus();
+    if (document.activeElement instanceof HTMLInputElement) return;
+    const send = this.surface.closest("form")?.querySelector("button.primary");
+    if (send instanceof HTMLElement) send.focus();
   }
 
   async #clearIfMeant() {

@@ -62,7 +62,7 @@ export const drawing = (svg, alt) =>
 
 /** @type {(svg: string, caption: string, ...more: Child[]) => HTMLElement} */
 export const figure = (svg, caption, ...more) =>
-  el("figure", {}, el("figcaption", {}, el("span", {}, caption), ...more), drawing(svg, ""));
+  el("figure", {}, el("figcaption", {}, el("span", {}, caption), ...more), drawing(svg, caption));
 
 /** @type {(svgs: string[]) => HTMLElement} */
 export const gallery = (svgs) =>

@@ -4,12 +4,21 @@
 
 /** @type {Record<string, string>} */
 const words = await (await fetch("words.json")).json();
-const locale = new Intl.Locale(words.language);
+const locale = validLocale(words.language);
 const dates = new Intl.DateTimeFormat(locale, { dateStyle: "medium" });
 const times = new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "short" });
 
-document.documentElement.lang = words.language;
+document.documentElement.lang = locale.baseName;
 document.documentElement.dir = words.direction;
+
+/** A slip in a translation must not blank the page. @param {string} tag */
+function validLocale(tag) {
+  try {
+    return new Intl.Locale(tag.replaceAll("_", "-"));
+  } catch {
+    return new Intl.Locale("en");
+  }
+}
 
 /** @type {(word: Word, values?: Record<string, unknown>) => string} */
 export const say = (word, values = {}) =>

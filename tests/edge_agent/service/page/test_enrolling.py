@@ -46,7 +46,7 @@ def test_a_strangers_signature_is_shown_and_it_alone_is_redone(visit, till, newc
 
     manager.press("Finish")
     manager.is_told("look like someone else")
-    expect(manager.page.locator("figure.bad")).to_contain_text(["Signature 2"])
+    expect(manager.page.locator("figure.bad")).to_contain_text(["Number 2"])
     manager.press("Sign the marked again")
     manager.sees("Signature 5 of 5")
     sign_each(manager, [OWN.genuine[4]])

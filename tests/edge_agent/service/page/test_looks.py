@@ -27,14 +27,14 @@ def test_every_code_has_words():
 
 def test_a_translation_leaves_no_english(visit, tmp_path):
     words = {key: f"ع{len(text)}" for key, text in WORDS.items()}
-    words |= {"language": "ar", "direction": "rtl"}
+    words |= {"language": "ar_EG", "direction": "rtl"}
     (file := tmp_path / "words.json").write_text(json.dumps(words))
     with serving(tmp_path / "home", "--workers", "1", "--words", file) as service:
         manager = visit(url=service.url)
         page = manager.page
         page.locator("input").fill(service.token("manager"))
         page.keyboard.press("Enter")
-        expect(page.locator("html")).to_have_attribute("lang", "ar")
+        expect(page.locator("html")).to_have_attribute("lang", "ar-EG")
         expect(tabs := page.locator("header nav button")).to_have_count(4)
         for at in range(4):
             manager.wait()

@@ -118,17 +118,23 @@ def test_a_customer_who_signs_with_a_finger_over_a_resting_palm_is_accepted(visi
     cashier.sees("Accepted")
 
 
-def test_turning_the_screen_asks_again_and_costs_no_try(visit, till, customer):
-    cashier = visit("checkout")
-    cashier.field("Customer").fill(customer)
-    cashier.sign(OWN.genuine[6])
+def test_turning_the_screen_in_a_stroke_asks_again_and_costs_no_try(visit, till, customer):
+    cashier = visit("checkout", clock=False)
+    cashier.page.keyboard.type(customer)
+    glass = Glass(cashier.page)
+    glass.write(line(100, 0))
     cashier.page.set_viewport_size({"width": 800, "height": 300})  # a keyboard opens
-    cashier.page.screenshot()
-    assert not cashier.pad.evaluate("pad => pad.empty")
+    cashier.page.evaluate("new Promise(requestAnimationFrame)")
+    assert starts(cashier) == [100]
+    expect(cashier.field("Customer")).to_be_focused()
 
+    glass.touch(0, 200, 150, 100)
+    glass.touch(0, 250, 170, 110)
     cashier.page.set_viewport_size(TALL)
-    cashier.is_told("The screen was turned")
-    cashier.press("Check")
+    cashier.sees("The screen was turned")
+    glass.write(line(260, 120))
+    glass.write(line(300, 300))
+    cashier.press("Sign again", "Check")
     cashier.is_told("Please sign first")
     assert till.store.customers.find(customer).tries.failures == 0
     cashier.pay(customer, OWN.genuine[7])
