@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from broker.fleet.folder import Folder, load_certificate
-from broker.protocol.credentials import Identity, check_name, key_id
+from broker.protocol.credentials import Identity, check_name, key_id, serial_of
 from broker.protocol.sharing_keys import (
     Admission,
     Group,
@@ -100,9 +100,9 @@ def settle(folder: Folder, authority: Identity, groups: Groups) -> None:
     if not groups.groups:
         return
     groups.tills = {t: place for t, place in groups.tills.items() if folder.till(t).exists()}
-    ids = {till: key_id(load_certificate(folder.till(till))) for till in groups.tills}
+    certificates = {till: load_certificate(folder.till(till)) for till in groups.tills}
     for name, tills in groups.members().items():
-        group, holders = groups.groups[name], {ids[till] for till in tills}
+        group, holders = groups.groups[name], {key_id(certificates[till]) for till in tills}
         if group.holders - holders:
             group.keys = Keys(group.keys.naming, group.keys.sealing | _new_key())
         group.holders = holders
@@ -110,7 +110,8 @@ def settle(folder: Folder, authority: Identity, groups: Groups) -> None:
     number = max(groups.number + 1, int(time.time()))
     for till, place in groups.tills.items():
         newest = place.group and list(groups.groups[place.group].keys.sealing)[-1]
-        if place.basis != (basis := f"{ids[till]} {newest} {place.former} {place.keep}"):
+        basis = f"{serial_of(certificates[till])} {newest} {place.former} {place.keep}"
+        if place.basis != basis:
             place.basis, place.number, groups.number = basis, number, number
     groups.save(folder)
     _publish(folder, authority, groups)

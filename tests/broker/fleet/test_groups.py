@@ -57,13 +57,23 @@ def test_a_group_that_loses_a_till_gets_a_new_key_and_keeps_the_old(fleet, lose)
     assert far.admission == before[1]
 
 
-def test_joining_and_renewing_disturb_no_member(fleet):
+def test_joining_disturbs_no_member(fleet):
     before = (first := Sharer(fleet, "first", "g")).admission
     late = Sharer(fleet, "late")
     move_till(fleet, "late", "g")
     move_till(fleet, "first", "g", keep=True)
-    renew(fleet)
     assert (first.admission, late.keys) == (before, first.keys)
+
+
+def test_renewing_takes_a_restored_folder_past_what_tills_have_seen(fleet, tmp_path):
+    till = Sharer(fleet, "till", "g")
+    shutil.copytree(fleet.root, tmp_path / "copy")
+    move_till(fleet, "till", "h")
+    seen, till.folder = till.admission.number, Folder(tmp_path / "copy")
+    keys = till.keys
+    with patch("time.time", return_value=seen + 60):
+        renew(till.folder)
+    assert (till.admission.number > seen, till.keys) == (True, keys)
 
 
 def test_a_replacement_keeps_the_group_and_a_revoked_name_starts_afresh(fleet):

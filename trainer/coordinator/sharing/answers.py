@@ -9,6 +9,12 @@ from broker.protocol.sharing import Cursor, Mark, Page, Sync
 from trainer.coordinator.sharing.admissions import Admissions, Member
 from trainer.coordinator.sharing.intake import Intake, Limits
 from trainer.coordinator.sharing.store import Progress, RecordStore
+from trainer.coordinator.signed_link import complain_once
+
+OUTDATED = (
+    "the till has a newer admission to its group than the fleet's folder; put the newest folder "
+    "on the hub or, if that is lost, run tillsign-broker renew"
+)
 
 
 class Answers:
@@ -25,6 +31,8 @@ class Answers:
         number, group = till.admission.number, sync.group
         if sync.admission != number:
             page = replace(page, admission=till.signed)
+        if sync.admission > number:
+            complain_once(till.name, OUTDATED)
         known = group == till.group or group in till.admission.former
         if group is None or not known or sync.admission > number:
             self.note(till.name, Progress(till.key, True, sync.admission, group))
