@@ -41,11 +41,18 @@ def pins(service):
 
 
 @pytest.fixture(scope="package")
-def browser():
+def windows():
+    """One with the test's own clock, and one without. A window costs far more than a tab."""
     require(chromium := shutil.which("chromium"), "Chromium")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        settings = {"viewport": WIDE, "has_touch": True, "reduced_motion": "reduce"}
+        both = {clock: browser.new_context(**settings) for clock in (True, False)}
+        for window in both.values():
+            window.new_page()  # keeps it open
+        both[True].clock.install()
+        yield both
 
 
 @pytest.fixture
@@ -75,18 +82,15 @@ def held(service, customer):
 
 
 @pytest.fixture
-def visit(service, browser):
+def visit(service, windows):
     """Opens a page, and unlocks it. With the test's own `clock`, events lose their times."""
-    contexts, problems = [], []
+    pages, problems = [], []
 
     def opened(role=None, *, name="default", service=service, url=None, clock=True):
-        contexts.append(context := browser.new_context(viewport=WIDE, has_touch=True))
-        page = context.new_page()
+        pages.append(page := windows[clock].new_page())
         page.on("pageerror", lambda error: problems.append(error))
         local = "http://127.0.0.1:", "blob:"
         page.on("request", lambda asked: asked.url.startswith(local) or problems.append(asked.url))
-        if clock:
-            page.clock.install()
         page.goto(url or service.url)
         visitor = Visitor(page, clock)
         if role:
@@ -96,6 +100,8 @@ def visit(service, browser):
         return visitor
 
     yield opened
-    for context in contexts:
-        context.close()
+    for page in pages:
+        page.evaluate("localStorage.clear()")
+        page.close()
+    windows[True].clock.resume()
     assert problems == []
