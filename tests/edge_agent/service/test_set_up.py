@@ -1,7 +1,9 @@
 """What an operator sets up: other origins, a certificate, and the page's words."""
 
 import json
+import socket
 import ssl
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cryptography.hazmat.primitives import serialization as forms
@@ -15,7 +17,7 @@ from edge_agent.service.failures import Refusal, failure_response
 from edge_agent.service.tls import Certificate
 from edge_agent.service.tokens import Caller, Rank
 from edge_agent.service.wording import page_words
-from tests.helpers.service import SHOP, failure, serving
+from tests.helpers.service import OWN, SHOP, enrol, failure, serving, verify
 
 pytestmark = pytest.mark.xdist_group("service")
 ALLOWED = "access-control-allow-origin"
@@ -82,6 +84,36 @@ def test_it_serves_the_operators_certificate_and_words(tmp_path):
     ):
         assert client.get("/words.json").json() == page_words(None) | {"language": "de"}
         assert (service.url[:5], "'gone'" in service.log()) == ("https", True)
+
+
+def test_a_renewal_takes_effect_unless_it_is_half_done(tmp_path):
+    def served():
+        ours, theirs = socket.socketpair()
+        with ThreadPoolExecutor() as pool:
+            accepting = pool.submit(context.wrap_socket, ours, server_side=True)
+            with trust.wrap_socket(theirs, server_hostname="127.0.0.1") as link, accepting.result():
+                return ssl.DER_cert_to_PEM_cert(link.getpeercert(True))
+
+    fleet = create_fleet(tmp_path / "fleet")
+    old, new = (own_certificate(fleet, tmp_path, name) for name in "ab")
+    trust = ssl.create_default_context(cafile=fleet.broker / "authority.crt")
+    old.load_into(context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+    with pytest.raises(TillsignError):
+        new._replace(key=old.key).load_into(context)
+    assert served() == old.chain.read_text()
+    new.load_into(context)
+    assert served() == new.chain.read_text()
+
+
+def test_damage_to_the_staff_file_stops_no_payment(tmp_path):
+    (tmp_path / "staff.sqlite").write_bytes(b"junk" * 2000)
+    with serving(tmp_path, "--workers", "1") as service, service.client("manager") as client:
+        enrol(client, "c")
+        assert verify(client, "c", OWN.genuine[7]).json()["decision"] == "accept"
+        assert client.get("/v1/session").json()["role"] == "manager"
+        with service.client_with("staff.1") as staff:
+            answer = staff.get("/v1/session")
+        assert (failure(answer), "sqlite" in answer.text) == ((503, "store_failed"), False)
 
 
 def test_a_bad_certificate_or_words_file_says_why(tmp_path):
