@@ -1,10 +1,11 @@
 """The routes of a checkout that has a pad of its own."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 from fastapi import APIRouter, Header, Query, Request
-from pydantic import BaseModel
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
 
 from edge_agent.matchers.verdict import Verdict
 from edge_agent.release.calibration import RATES, Decision, Policy
@@ -31,7 +32,23 @@ class Paying(BaseModel, extra="forbid"):
 
 
 class Verifying(Reading, Paying):
-    pass
+    """The route reads these itself: FastAPI would inspect each field's type at every payment."""
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        try:
+            return cls.model_validate(dict(request.query_params))
+        except ValidationError as error:
+            raise RequestValidationError(error.errors()) from error
+
+    @classmethod
+    def described(cls) -> dict[str, Any]:
+        schema = cls.model_json_schema()
+        parameters = [
+            {"name": name, "in": "query", "required": name in schema["required"], "schema": field}
+            for name, field in schema["properties"].items()
+        ]
+        return CAPTURE | {"parameters": parameters}
 
 
 class Answer(BaseModel):
@@ -62,16 +79,16 @@ class Preview:
 def checkout_routes(till: Verifier) -> APIRouter:
     api = APIRouter()
 
-    @api.post("/verify", openapi_extra=CAPTURE, response_model_exclude_none=True)
+    @api.post("/verify", openapi_extra=Verifying.described(), response_model_exclude_none=True)
     async def verify(
         request: Request,
-        asked: Annotated[Verifying, Query()],
         key: Annotated[str | None, Header(alias="Idempotency-Key")] = None,
     ) -> Answer:
         """Decide on a signature. With a `transaction`, the till keeps a receipt.
 
         The two rates can only make the till's policy stricter.
         """
+        asked = Verifying.of(request)
         data, stricter = await request.body(), asked.stricter()
 
         def decide(query: Signature) -> Verdict:

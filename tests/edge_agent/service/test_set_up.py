@@ -148,6 +148,8 @@ def test_only_a_manager_is_told_of_files_and_installing(monkeypatch):
 def test_the_description_types_every_answer(checkout):
     described = checkout.get("/openapi.json").json()
     assert {"Health", "Session", "Code"} <= set(described["components"]["schemas"])
+    taken = {p["name"] for p in described["paths"]["/v1/verify"]["post"]["parameters"]}
+    assert {"customer", "transaction", "format", "Idempotency-Key"} <= taken
     for path in ("/health", "/v1/session"):
         answer = described["paths"][path]["get"]["responses"]["200"]
         assert "$ref" in answer["content"]["application/json"]["schema"]
