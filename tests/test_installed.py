@@ -71,6 +71,7 @@ def test_the_demo_needs_no_extra(tmp_path, installed):
     decisions = dict(line.split()[:2] for line in result.stdout.splitlines()[1:4])
     assert decisions == {"genuine": "accept", "imitation": "reject", "stranger": "reject"}
     assert "3 updates" in result.stdout
+    assert "paid at till-2: accept" in result.stdout
     assert (tmp_path / "demo.html").read_text().count("<svg") == 9
 
 

@@ -56,8 +56,8 @@ def serve(
     genuine_rejected: o.GenuineRejected = None,
 ) -> None:
     """Serve the API and the signing page, and run the agent once the till has joined a fleet."""
-    from edge_agent.service.admission import RATE, origin_of
     from edge_agent.service.app import Options
+    from edge_agent.service.request_checks import RATE, origin_of
     from edge_agent.service.server import Setup, serve
     from edge_agent.service.tls import Certificate
     from edge_agent.service.wording import page_words

@@ -16,12 +16,12 @@ from starlette.formparsers import MultiPartParser
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
-from edge_agent.service.admission import MAX_BODY, RATE, Admission
 from edge_agent.service.callers import Callers
 from edge_agent.service.collection import Collection
 from edge_agent.service.connections import Occupancy
 from edge_agent.service.failures import EXPECTED, Failure, failure_response
 from edge_agent.service.long_polls import LongPolls
+from edge_agent.service.request_checks import MAX_BODY, RATE, RequestChecks
 from edge_agent.service.routes.checkout import checkout_routes
 from edge_agent.service.routes.conflicts import conflict_routes
 from edge_agent.service.routes.customers import customer_routes
@@ -80,7 +80,7 @@ def create_app(till: Verifier, names: set[str] | None, options: Options) -> ASGI
     for kind in (*EXPECTED, Exception):
         app.add_exception_handler(kind, _failure)
     app.add_middleware(Occupancy)
-    app.add_middleware(Admission, callers, names, options.origins, options.rate)
+    app.add_middleware(RequestChecks, callers, names, options.origins, options.rate)
     _describe_tokens(app.openapi())
     return _open_to(options.origins, app) if options.origins else app
 
@@ -124,7 +124,7 @@ def _open_to(origins: tuple[str, ...], app: ASGIApp) -> ASGIApp:
 
 
 def _describe_tokens(schema: dict[str, Any]) -> None:
-    """Admission checks them, so FastAPI does not know."""
+    """RequestChecks checks them, so FastAPI does not know."""
     schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     schema["security"] = [{"token": []}]
 

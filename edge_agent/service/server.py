@@ -16,9 +16,9 @@ from uvicorn.supervisors import Multiprocess
 
 from broker.support.parallel import follow_parent
 from edge_agent.errors import TillsignError
-from edge_agent.service.admission import LOOPBACK_NAMES
 from edge_agent.service.app import Options, create_app
 from edge_agent.service.chores import HOUR, agent_running, every
+from edge_agent.service.request_checks import LOOPBACK_NAMES
 from edge_agent.service.tls import Certificate, fleet_certificate
 from edge_agent.service.tokens import Caller, Rank, Tokens
 from edge_agent.till.payments import Payments

@@ -76,7 +76,8 @@ class Gaps:
         if references >= count or (not mixed and references > pool):
             return None
         rng = np.random.default_rng([0, self.writer.number, references])
-        draws, enrolments = [], []
+        draws = []
+        enrolments: list[Distances] = []
         for _ in range(DRAWS):
             chosen = rng.choice(count if mixed else pool, references, replace=False)
             queries: Ints = np.delete(np.arange(count), chosen)

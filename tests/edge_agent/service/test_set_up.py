@@ -12,8 +12,8 @@ from broker.fleet.authority import add_till, create_fleet
 from broker.protocol.credentials import load_identity
 from edge_agent.errors import CaptureError, StoreError, TillsignError
 from edge_agent.service import reading
-from edge_agent.service.admission import origin_of
 from edge_agent.service.failures import Refusal, failure_response
+from edge_agent.service.request_checks import origin_of
 from edge_agent.service.tls import Certificate
 from edge_agent.service.tokens import Caller, Rank
 from edge_agent.service.wording import page_words

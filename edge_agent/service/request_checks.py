@@ -43,7 +43,7 @@ _HEADERS = [
 ]
 
 
-class Admission:
+class RequestChecks:
     """`names` are the hosts that it answers to, or None where TLS vouches for the host."""
 
     def __init__(
