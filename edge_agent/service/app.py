@@ -1,4 +1,4 @@
-"""Put the routes, the page and admission together."""
+"""Put the routes, the page and the request checks together."""
 
 import mimetypes
 import secrets
