@@ -1,7 +1,7 @@
-"""Copies that pass the replay guard: python -m tests.benchmarks.replays [CORPUS...] [--every N]
+"""Copies that pass the replay guard: python -m tests.benchmarks.replays [CORPUS...] [--folds N...]
 
-The guard's limits were set on the writers of folds 0 and 1; this measures folds 2 and 3. Each
-writer enrols five references, and the till holds traces of all their other signatures too.
+The guard's limits were set on the writers of folds 0 and 1; by default this measures folds 2 and 3.
+Each writer enrols five references, and the till holds traces of all their other signatures too.
 """
 
 import argparse
@@ -31,17 +31,17 @@ GENUINE = re.compile(r"(?:original_|(?=\d+/genuine/.)|-S-(?=\d+-G-))(\d+)")
 COPIES = 2
 
 
-def writers(name, every):
+def writers(name, folds, every):
     """Each one's number and genuine signatures. A scan is read as a whole page, to be disguised."""
     if name in PENS:
-        yield from [(w.number, w.genuine) for w in corpus(name) if w.fold >= 2][::every]
+        yield from [(w.number, w.genuine) for w in corpus(name) if w.fold in folds][::every]
         return
     with zipfile.ZipFile(CORPORA / f"{name}.zip") as archive:
         files = defaultdict(list)
         for file in sorted(archive.namelist(), key=lambda file: (len(file), file)):
             if found := GENUINE.search(file):
                 files[int(found[1])].append(file)
-        for number in [number for number in sorted(files) if number % 4 >= 2][::every]:
+        for number in [number for number in sorted(files) if number % 4 in folds][::every]:
             yield number, distinct([decode_signature(archive.read(file)) for file in files[number]])
 
 
@@ -105,12 +105,13 @@ def measure(till, genuine, rng, copies, honest):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("corpora", nargs="*", default=PENS + SCANS)
+    parser.add_argument("--folds", type=int, nargs="+", default=(2, 3))
     parser.add_argument("--every", type=int, default=1, help="measure one writer in this many")
     arguments = parser.parse_args()
     for name in arguments.corpora:
         copies, honest = defaultdict(Counter), defaultdict(Counter)
         with tempfile.TemporaryDirectory() as home, Verifier(home, device="cpu") as till:
-            for number, genuine in writers(name, arguments.every):
+            for number, genuine in writers(name, arguments.folds, arguments.every):
                 try:
                     measure(till, genuine, np.random.default_rng(number), copies, honest)
                 except (CaptureError, EnrolmentError) as error:

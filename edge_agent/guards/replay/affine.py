@@ -14,6 +14,18 @@ def moved(maps: Complexes, points: Complexes) -> Complexes:
     return turned(maps, points) + maps[:, 2:]
 
 
+def reflected(maps: Complexes) -> Complexes:
+    """Each map, and then a mirror."""
+    return maps[:, [1, 0, 2]].conj()
+
+
+def undone(last: Complexes, maps: Complexes) -> Complexes:
+    """Each of `maps`, and then the inverse of its row of `last`."""
+    a, b, maps = last[:, :1], last[:, 1:2], maps - last * np.eye(3, dtype=np.float32)[2]
+    both: Complexes = (a.conj() * maps - b * reflected(maps)) / (np.abs(a) ** 2 - np.abs(b) ** 2)
+    return both
+
+
 def fitted(sources: Complexes, targets: Complexes) -> Complexes:
     """The map that takes each row of `sources` nearest to its row of `targets`."""
     terms = np.stack([sources, sources.conj(), np.ones_like(sources)], axis=2)

@@ -12,7 +12,8 @@ _HEADING = 0.05  # the pull towards ink that runs the same way, where the line c
 _FINALISTS = 2
 _ROUNDS = 14
 _OVERSHOOT = 1.3  # the nearest ink is nearer than the right ink, so each step falls short
-_FLAT = 0.17  # of the RMS radius. In writing that is less high, any probe lies near some ink
+_USUAL = (12, 0.3, 150)  # length and height in radii, and steps
+_RATIOS = (0.25, 2.5)
 _DAMPING = 1e-3 * np.eye(6, dtype=np.float32)
 
 
@@ -20,9 +21,15 @@ class Rule(NamedTuple):
     """A copy has this share of its probes within a limit of the original."""
 
     share: float
-    roughnesses: tuple[float, float]
-    limits: tuple[float, float]
-    """In radii, at those roughnesses: the rougher a line, the less exactly its copy lies on it."""
+    limit: float
+    """In radii, for a line of the usual roughness, length, height and number of steps."""
+    roughness: float
+    """What is usual."""
+    powers: tuple[float, float, float, float]
+    """How the limit grows with those four. A rough line's copy lies on it less exactly, and
+    writing that is short, low or coarse is easier to fit to any other."""
+    cover: float
+    """How it shrinks, as a power, with the share of the query that the original can cover."""
     patience: int = 2
     """The rounds that every guess gets, after the first, before the worse ones are dropped."""
 
@@ -40,8 +47,10 @@ def distance(
     Each row's map is a first guess at how it lies on the query. Where the query has more ink than
     the row, only as much as the row has need fit.
     """
-    flatness = np.clip(line.on_page.imag.std() / line.on_page.std() / _FLAT, 0.5, 1)
-    limit = float(flatness * np.interp(line.roughness, rule.roughnesses, rule.limits))
+    page = line.on_page
+    height = np.linalg.norm(page.imag) / np.linalg.norm(page)
+    ratios = np.divide([line.roughness, line.length, height, line.steps], [rule.roughness, *_USUAL])
+    limit = rule.limit * float(np.prod(ratios.clip(*_RATIOS) ** rule.powers))
     points, directions = moved(maps, points), turned(maps, directions)
     lengths = lengths * np.abs(directions).mean(axis=1)
     directions = unit(directions)
@@ -49,14 +58,14 @@ def distance(
     ranks = (rule.share * PROBES * cover).astype(int)
     inks = _Inks(points, directions, lengths)
     # From here on the probes move, each row's by a map of its own.
-    terms = np.stack([line.probes, line.probes.conj(), np.ones_like(line.probes)])
-    poses = np.tile(np.array([1, 0, 0], np.complex64), (len(maps), 1))
+    terms = np.array([line.probes, line.probes.conj(), np.ones_like(line.probes)])
+    poses = np.eye(1, 3, dtype=np.complex64).repeat(len(maps), axis=0)
     rows, best = np.arange(len(maps)), np.inf
     for done in range(_ROUNDS):
         gaps, normals, sideways = inks.gaps(rows, poses @ terms, line)
         errors = np.sort(gaps)[np.arange(len(rows)), ranks[rows]]
         # Neither a smaller share nor squeezing the probes together may pass for a better fit.
-        found = errors / (np.sqrt(cover[rows]) * least_stretch(poses) + TINY)
+        found = errors / (cover[rows] ** rule.cover * least_stretch(poses) + TINY)
         before, best = best, min(best, float(found.min()))
         late = done - rule.patience
         if best < limit or (late >= 0 and best > limit * max(12 / 2**late, 3)):
@@ -79,7 +88,7 @@ class _Inks:
         self._reach = (lengths / POINTS)[:, None].astype(np.float32)
         headings, squares = _HEADING * directions**2, -0.5 * np.abs(points) ** 2
         channels = [points.real, points.imag, headings.real, headings.imag, squares]
-        self._targets = np.stack(channels, axis=1)
+        self._targets = np.array(channels).swapaxes(0, 1)
 
     def gaps(self, rows: Ints, probes: Complexes, line: Line) -> tuple[Floats, Complexes, Floats]:
         """Each probe's gap on the page, the nearest ink's normal, and its offset along that."""

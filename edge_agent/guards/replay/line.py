@@ -9,13 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_agent.arrays import Bools, Complexes, Floats
+from edge_agent.guards.replay.affine import turned
 from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
 
-POINTS = 384
+POINTS = 256
 PROBES = 64
 TINY = 1e-12
 _LEAP = 2
+_TWICE = 0.7  # a line whose halves run this much alike was written twice, and one half is enough
 _SIXTH = np.array([1, -6, 15, -20, 15, -6, 1]) / 25.5  # scaled so that noise keeps its size
 _LEAST_STEP = 0.04  # of the RMS radius. Shorter steps are mostly jitter, which lengthens the line
 
@@ -26,21 +28,24 @@ class Line:
 
     points: Complexes
     directions: Complexes
-    on_page: Complexes
-    """The points as they lay on the page, with the writing turned level."""
     probes: Complexes
     """Points that the device itself reported: after resampling, they alone lie on the original."""
     probe_directions: Complexes
     length: float
+    steps: int
     roughness: float
     """A pen's jitter, in radii, or the mean turn between the pieces of a picture's outline."""
-    frame: tuple[complex, complex]
-    """(a, b): az + b z* took the page to this frame, both at a radius of 1."""
+    level: Complexes
+    """(a, b): az + b z* lays the line on the page again, with the writing turned level."""
+
+    @property
+    def on_page(self) -> Complexes:
+        return turned(self.level[None], self.points).ravel()
 
     def stretch(self, normals: Complexes) -> Floats:
         """How much the frame has widened a gap in each of these directions."""
-        straight, mirrored = self.frame
-        return np.abs(straight.conjugate() * normals + mirrored * normals.conj())
+        stretch: Floats = np.abs(self.level[0] * normals - self.level[1] * normals.conj())
+        return stretch
 
 
 def line_of(signature: Signature, joined: bool = False) -> Line:
@@ -56,7 +61,14 @@ def line_of(signature: Signature, joined: bool = False) -> Line:
     lifts = np.arange(len(points)) == 0 if joined else signature.starts | leaps
     # A hand's own movement hardly reaches the sixth difference.
     jitter = np.sort(np.abs(np.convolve(points, _SIXTH)))[len(points) * 3 // 10]
-    return _line(*_steps(points, lengths, lifts), float(jitter / (points.std() + TINY)))
+    line = _line(*_steps(points, lengths, lifts), float(jitter / (points.std() + TINY)))
+    first, second = line.directions.reshape(2, -1)
+    if np.vdot(first, second).real > _TWICE * len(first):
+        inked = (lengths * ~lifts).cumsum()
+        once = slice(inked.searchsorted(inked[-1] / 2) + 1)
+        steps = _steps(points[once], lengths[once], lifts[once])
+        return _line(*steps, float(jitter / (points[once].std() + TINY)))
+    return line
 
 
 def _steps(points: Complexes, lengths: Floats, lifts: Bools) -> tuple[Complexes, Complexes]:
@@ -91,7 +103,10 @@ def _line(starts: Complexes, steps: Complexes, roughness: float) -> Line:
     def framed(z: Complexes) -> Complexes:
         return np.asarray((straight * z + mirrored * z.conj()) / radius, np.complex64)
 
-    directions, scale = unit(framed(steps)), float(page.std() / radius)
+    directions, turn = (
+        unit(framed(steps)),
+        np.exp(-0.5j * np.angle(page @ page)) * page.std() / radius,
+    )
     # A straight stroke fits any other, so bends get more of the probes.
     bends = np.abs(np.diff(directions, prepend=directions[0])).clip(0, 0.5)
     worth = (10 * bends + 1).cumsum()
@@ -99,12 +114,12 @@ def _line(starts: Complexes, steps: Complexes, roughness: float) -> Line:
     return Line(
         framed(page),
         directions[at],
-        page * np.exp(-0.5j * np.angle(page @ page)),
         framed(starts[picks] - centre),
         directions[picks],
         float(ends[-1] / radius),
+        len(steps),
         roughness,
-        (straight * scale, mirrored * scale),
+        np.array([straight.conjugate() * turn, -mirrored * turn], np.complex64),
     )
 
 

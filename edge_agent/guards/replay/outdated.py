@@ -15,7 +15,7 @@ from edge_agent.signatures.signature import Signature
 _CURVE_POINTS = 512
 _THUMBNAIL = (48, 32)
 _CURVE_BYTES, _THUMBNAIL_BYTES = 2048, 1536
-_CURVE_RULE = fit.Rule(0.7, (0, 1), (0.016, 0.016), patience=1)
+_CURVE_RULE = fit.Rule(0.7, 0.016, 1, (0, 0, 0.33, 0), 0.5, patience=1)
 _THUMBNAIL_LIMIT = 0.045
 
 

@@ -8,8 +8,9 @@ differs from it only by a turn or a mirror, and all of those are tried.
 import numpy as np
 
 from edge_agent.arrays import Complexes, Floats, Ints
-from edge_agent.guards.replay.affine import fitted, moved, turned
-from edge_agent.guards.replay.line import TINY, Line, unit
+from edge_agent.guards.replay.affine import moved, reflected, turned, undone
+from edge_agent.guards.replay.line import Line, unit
+from edge_agent.guards.replay.ranking import best_guesses, unit_rows, unlikeness
 
 # The shares of the ink cut from the left, the right, the top and the bottom.
 _CUTS = np.vstack(
@@ -23,35 +24,43 @@ _RINGS = np.array([0.35, 0.8, 1.3], np.float32)[:, None]
 _WAVES = np.arange(1, 6)
 SIZE = 2 * 3 * len(_RINGS) * len(_WAVES)
 _TURNS = np.exp(2j * np.pi * np.arange(48) / 48).astype(np.complex64)
-_PHASES = (_TURNS[:, None] ** _WAVES).astype(np.complex64)
-_CORNERS = np.array([0, 1, 1j], np.complex64)
+_PHASES = (_TURNS[:, None] ** _WAVES).astype(np.complex64).view(np.float32).T
+_HOPEFUL = 6
 
 
-def describe(line: Line) -> tuple[Floats, Complexes]:
-    """Each part's look, as (COUNT, SIZE) unit rows, and the map that makes it round.
+def whole(line: Line) -> tuple[Floats, Complexes]:
+    """Like `describe`, for one part: all of the ink, in the line's own frame."""
+    looks = _looks(line.points[None], line.directions[None], np.ones((1, 1), np.float32))
+    return looks, np.eye(1, 3, dtype=np.complex64)
 
-    A look is the ink in three rings, and its heading there, as waves around the centre.
-    """
-    points, directions, page = line.points[::2], line.directions[::2], line.on_page[::2]
-    x, y = np.stack([page.real, page.imag]).argsort().argsort() / len(points)
+
+def describe(
+    points: Complexes, directions: Complexes, level: Complexes
+) -> tuple[Floats, Complexes]:
+    """Each part's look, as (COUNT, SIZE) unit rows, and the map that makes it round."""
+    page = turned(level[None], points)[0]
+    x, y = np.array([page.real, page.imag]).argsort().argsort() / len(points)
     left, right, top, bottom = _CUTS.T[..., None]
     inside = ((x >= left) & (x < 1 - right) & (y >= top) & (y < 1 - bottom)).astype(np.float32)
     weights = inside
     for _ in range(3):  # outlying ink, which may be an added mark, counts for less each time
         maps = _rounding(points, weights)
         places = moved(maps, points)
-        radii = np.abs(places)
-        weights = inside / (1 + 0.6 * np.square(radii**2))
+        weights = inside / (1 + 0.6 * np.square(np.abs(places) ** 2))
+    return _looks(places, turned(maps, directions), inside), maps
+
+
+def _looks(places: Complexes, directions: Complexes, inside: Floats) -> Floats:
+    """A look is the ink in three rings, and its heading there, as waves around the centre."""
     bearings = unit(places)
-    headings = 1.5 * unit(turned(maps, directions) * bearings.conj())[:, None] ** 2
-    rings = np.exp(-6 * np.minimum((radii[:, None] - _RINGS) ** 2, 4)) * inside[:, None]
+    headings = 1.5 * unit(directions * bearings.conj())[:, None] ** 2
+    rings = np.exp(-6 * np.minimum((np.abs(places)[:, None] - _RINGS) ** 2, 4)) * inside[:, None]
     inks = np.concatenate([rings, rings * headings.real, rings * headings.imag], axis=1)
     waves = np.empty((*bearings.shape, len(_WAVES)), np.complex64)
     waves[..., 0] = bearings
     for wave in _WAVES[:-1]:
         waves[..., wave] = waves[..., wave - 1] * bearings
-    looks = (inks @ waves.view(np.float32)).reshape(COUNT, SIZE)
-    return looks / (np.linalg.norm(looks, axis=1, keepdims=True) + TINY), maps
+    return unit_rows((inks @ waves.view(np.float32)).reshape(-1, SIZE))
 
 
 def _rounding(points: Complexes, weights: Floats) -> Complexes:
@@ -69,19 +78,20 @@ def guesses(
     looks: Floats, maps: Complexes, earlier_looks: Floats, earlier_maps: Complexes, count: int
 ) -> tuple[Ints, Complexes]:
     """Which of the earlier lines may be the original, and the maps from those onto ours."""
-    waves = looks.view(np.complex64).reshape(len(looks), 1, 3, len(_RINGS), len(_WAVES))
+    waves = looks.view(np.complex64).reshape(len(looks), 3, -1, len(_WAVES))
     mirrored = waves.conj() * np.array([1, 1, -1], np.float32)[:, None, None]
-    poses = np.concatenate([waves, mirrored], axis=1)[:, :, None] * _PHASES[:, None, None]
-    alike = earlier_looks.reshape(-1, SIZE) @ poses.view(np.float32).reshape(-1, SIZE).T
-    pose = alike.argmax(axis=1)
-    scores = alike[np.arange(len(alike)), pose].reshape(len(earlier_looks), -1)
-    # Each further guess at one line is worth a little less, so that other lines get their turn.
-    best = np.argsort(0.005 * (-scores).argsort().argsort() - scores, axis=None)[:count]
-    which, theirs = np.divmod(best, len(looks))
-    ours, mirror, turn = np.unravel_index(pose[best], poses.shape[:3])
-    their_maps, our_maps = earlier_maps[which, theirs], maps[ours]
-    corners = moved(their_maps, _CORNERS) * _TURNS[turn, None].conj()
-    corners = np.where(mirror[:, None], corners.conj(), corners) - our_maps[:, 2:]
-    a, b = our_maps[:, :1], our_maps[:, 1:2]
-    corners = (a.conj() * corners - b * corners.conj()) / (np.abs(a) ** 2 - np.abs(b) ** 2)
-    return which, fitted(np.broadcast_to(_CORNERS, corners.shape), corners)
+    poses = np.concatenate([waves, mirrored]).reshape(2 * len(looks), -1, len(_WAVES))
+    shared = earlier_looks.view(np.complex64).reshape(-1, *poses.shape[1:])
+    shared = np.ascontiguousarray(shared.transpose(2, 0, 1)) @ poses.T.conj().copy()
+    # No turn makes two looks more alike than their waves are, so most pairs need not be turned.
+    hopeful = np.abs(shared).sum(axis=0).argsort()[:, -_HOPEFUL:]
+    rows = np.arange(len(hopeful))
+    shared = shared.transpose(1, 2, 0)[rows[:, None], hopeful].reshape(-1, len(_WAVES))
+    alike = (np.ascontiguousarray(shared).view(np.float32) @ _PHASES).reshape(len(rows), -1)
+    pose, turn = np.divmod(alike.argmax(axis=1), len(_TURNS))
+    scores = alike.max(axis=1).reshape(len(earlier_looks), -1)
+    which, theirs = best_guesses(3 * unlikeness(scores), count)
+    best = which * scores.shape[1] + theirs
+    mirror, ours = np.divmod(hopeful[best, pose[best]], len(looks))
+    onto = earlier_maps[which, theirs] * _TURNS[turn[best], None].conj()
+    return which, undone(maps[ours], np.where(mirror[:, None], reflected(onto), onto))

@@ -7,17 +7,18 @@ A pen's runs follow its path, and a picture's the edge of its ink.
 import numpy as np
 
 from edge_agent.arrays import Complexes, Floats, Ints
-from edge_agent.guards.replay.affine import fitted
 from edge_agent.guards.replay.line import POINTS, TINY, Line
+from edge_agent.guards.replay.ranking import best_guesses, unit_rows, unlikeness
 
 KEPT = 16
 ANCHORS = 12
 _TURNS = 22  # more than are kept, as a copy ranks them a little differently
 _PIECES = 24
+_EDGES = np.linspace(0, 1, _PIECES + 1)
 _WAVES = np.pi * np.arange(8, dtype=np.float32)[:, None]
 _PAIRS = np.triu_indices(len(_WAVES), 1)
 SIZE = len(_PAIRS[0])
-_WINDOW = np.hanning(13)
+_WINDOW = np.hanning(11)
 
 
 class Runs:
@@ -28,9 +29,11 @@ class Runs:
         lengths = self._turns - self._turns[:, None]
         first, last = np.nonzero((lengths > POINTS / 12) & (lengths < 0.55 * POINTS))
         ends = np.vstack([_kept(self._turns), self._turns[np.column_stack([first, last])]])
-        self._edges = ends[:, :1] + (np.diff(ends) + 1) * np.linspace(0, 1, _PIECES + 1)
-        path = np.append(0, line.directions.cumsum())  # with its lifts closed
-        pieces = np.diff(np.interp(self._edges, np.arange(POINTS + 1), path)).astype(np.complex64)
+        self._edges = ends[:, :1] + (ends[:, 1:] - ends[:, :1] + 1) * _EDGES
+        path, at = line.directions.cumsum(), self._edges.astype(int).clip(max=POINTS - 1)
+        # The path has its lifts closed.
+        places = path[at] - line.directions[at] * (at + 1 - self._edges).astype(np.float32)
+        pieces = places[:, 1:] - places[:, :-1]
         self._shares = _shares(pieces)
         self._shapes = _shapes(pieces, self._shares)
 
@@ -38,15 +41,15 @@ class Runs:
         """The shapes and the anchors of the runs that a trace keeps."""
         return self._shapes[:KEPT], self._anchors(np.arange(KEPT))
 
-    def guesses(
-        self, points: Complexes, anchors: Ints, shapes: Floats, count: int
-    ) -> tuple[Ints, Complexes]:
-        """Which of the earlier lines may be the original, and the maps from those onto this."""
-        alike = self._shapes @ shapes.reshape(-1, SIZE).T
-        best = np.argsort(-np.abs(alike, out=alike).max(axis=0))[:count]
-        which, run = np.divmod(best, KEPT)
-        targets = self._line.points[self._anchors(alike[:, best].argmax(axis=0))]
-        return which, fitted(points[which[:, None], anchors[which, run]], targets)
+    def guesses(self, shapes: Floats, count: int) -> tuple[Ints, Ints, Complexes]:
+        """Which earlier lines may be the original, by which run, and where its anchors lie here."""
+        alike = np.abs(shapes.reshape(-1, SIZE) @ self._shapes.T).reshape(len(shapes), KEPT, -1)
+        ours = alike.argmax(axis=2)
+        # A run that is like one in every line says little.
+        usual = unlikeness(alike.max(axis=1)).mean(axis=0)
+        costs = unlikeness(np.take_along_axis(alike, ours[..., None], 2)[..., 0]) - usual[ours] / 2
+        which, run = best_guesses(costs, count)
+        return which, run, self._line.points[self._anchors(ours[which, run])]
 
     def _anchors(self, runs: Ints) -> Ints:
         """(runs, ANCHORS): the numbers of points that are evenly spread along each run."""
@@ -89,6 +92,4 @@ def _shapes(pieces: Complexes, shares: Floats) -> Floats:
     """
     cosines = np.cos(_WAVES * (shares.cumsum(axis=1) - shares / 2)[:, None])
     x, y = (cosines @ pieces.view(np.float32).reshape(-1, _PIECES, 2)).T
-    areas = (x[_PAIRS[0]] * y[_PAIRS[1]] - y[_PAIRS[0]] * x[_PAIRS[1]]).T
-    shapes: Floats = areas / (np.linalg.norm(areas, axis=1, keepdims=True) + TINY)
-    return shapes
+    return unit_rows((x[_PAIRS[0]] * y[_PAIRS[1]] - y[_PAIRS[0]] * x[_PAIRS[1]]).T)

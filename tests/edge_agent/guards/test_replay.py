@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edge_agent import ImageSignature, PenSignature, read_signature
-from edge_agent.guards.replay import is_outdated, trace_of
+from edge_agent.guards.replay import is_outdated, is_trace, trace_of
 from edge_agent.signatures.render import render
 from tests.helpers import replays
 from tests.helpers.replays import DRAWN, PEN, PICTURE
@@ -15,7 +15,6 @@ from tests.helpers.support import CORPORA, ROOT, require, save, writer
 
 OWN, LONG = writer(1).genuine, writer(5).genuine
 NOT_ALWAYS = (
-    "written twice",
     "cut, dotted, sheared, stretched",
     "resampled, with a stroke, sheared, jittered",
 )
@@ -128,6 +127,28 @@ def test_ink_with_no_shape_is_traced_and_is_no_original(xy, dots):
     assert not trace.repeats([])
     assert not trace_of(OWN[0]).repeats([trace.data])
     assert trace_of(OWN[0]).repeats([trace.data, *history()])
+
+
+def test_traces_are_small_and_only_whole_ones_pass_for_traces():
+    pen, picture = history()[0], history()[10]
+    assert len(pen) < 1800
+    assert len(picture) < 3500
+    for data in (pen, picture):
+        assert (is_trace(data), is_outdated(data)) == (True, False)
+        assert not any(map(is_trace, [data[:-1], data + data, b"\3" + data[1:], b""]))
+
+
+def test_an_original_is_found_in_a_full_history():
+    earlier = data_of(replays.sheared(s, np.random.default_rng(n)) for n, s in enumerate(OWN[3:]))
+    earlier = [*(5 * earlier)[:87], *history()[:3]]
+    for name in ("with a stroke", "cut", "written twice", "reordered"):
+        assert all(copies_found(PEN[name], OWN[:3], earlier))
+
+
+def test_a_capture_written_twice_is_the_original_of_its_half():
+    doubled = [replays.twice(signature, np.random.default_rng(0)) for signature in OWN[:5]]
+    found = [trace_of(signature).repeats(data_of(doubled)) for signature in OWN[:8]]
+    assert found == 5 * [True] + 3 * [False]
 
 
 def test_version_1_traces_still_find_their_copies():

@@ -1,0 +1,30 @@
+"""Which guesses are worth a fit. One writer's signatures all look much like the query."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_agent.arrays import Floats, Ints
+from edge_agent.guards.replay.line import TINY
+
+_VOTERS = 6
+_VOTE = 2
+_AGAIN = 0.4
+
+
+def unit_rows(values: NDArray[np.generic]) -> Floats:
+    rows = values.astype(np.float32)
+    rows /= np.sqrt(np.vecdot(rows, rows) + TINY)[..., None]
+    return rows
+
+
+def unlikeness(cosines: Floats) -> Floats:
+    costs: Floats = np.log(1.002 - cosines)
+    return costs
+
+
+def best_guesses(costs: Floats, count: int) -> tuple[Ints, Ints]:
+    """The rows and columns of the best in `costs`, which has a row for each earlier line."""
+    # The original has many good guesses. Each further one is worth less, so others get their turn.
+    votes = _VOTE * np.sort(costs)[:, :_VOTERS].mean(axis=1, keepdims=True)
+    best = np.argsort(costs + votes + _AGAIN * costs.argsort().argsort(), axis=None)[:count]
+    return np.divmod(best, costs.shape[1])
