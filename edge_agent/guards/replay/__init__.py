@@ -2,7 +2,7 @@
 
 A trace is a small sketch of the ink alone. It needs no model, so it outlives releases, and
 changing a copy's timing or pressure does not hide it. Cheap invariants (`runs`, `parts`) guess how
-the query might lie on a few earlier traces, and `fit` judges those guesses.
+the query might lie on earlier traces, `ranking` picks a few guesses, and `fit` judges those.
 """
 
 from edge_agent.guards.replay.outdated import is_outdated

@@ -49,7 +49,7 @@ def distance(
     """
     page = line.on_page
     height = np.linalg.norm(page.imag) / np.linalg.norm(page)
-    ratios = np.divide([line.roughness, line.length, height, line.steps], [rule.roughness, *_USUAL])
+    ratios = np.array([line.roughness, line.length, height, line.steps]) / [rule.roughness, *_USUAL]
     limit = rule.limit * float(np.prod(ratios.clip(*_RATIOS) ** rule.powers))
     points, directions = moved(maps, points), turned(maps, directions)
     lengths = lengths * np.abs(directions).mean(axis=1)

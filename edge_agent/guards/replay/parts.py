@@ -25,7 +25,7 @@ _WAVES = np.arange(1, 6)
 SIZE = 2 * 3 * len(_RINGS) * len(_WAVES)
 _TURNS = np.exp(2j * np.pi * np.arange(48) / 48).astype(np.complex64)
 _PHASES = (_TURNS[:, None] ** _WAVES).astype(np.complex64).view(np.float32).T
-_HOPEFUL = 6
+_HOPEFUL = 6  # of our parts and their mirror images, for each of theirs
 
 
 def whole(line: Line) -> tuple[Floats, Complexes]:

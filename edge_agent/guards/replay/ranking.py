@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from edge_agent.arrays import Floats, Ints
 from edge_agent.guards.replay.line import TINY
 
-_VOTERS = 6
+_VOTERS = 6  # a line's best guesses, which vouch for its others
 _VOTE = 2
-_AGAIN = 0.4
+_AGAIN = 0.4  # the cost of each further guess at one line
 
 
 def unit_rows(values: NDArray[np.generic]) -> Floats:
@@ -18,6 +18,7 @@ def unit_rows(values: NDArray[np.generic]) -> Floats:
 
 
 def unlikeness(cosines: Floats) -> Floats:
+    """On a scale that tells nearly equal shapes apart."""
     costs: Floats = np.log(1.002 - cosines)
     return costs
 
