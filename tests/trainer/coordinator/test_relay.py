@@ -110,7 +110,7 @@ def test_a_hub_gains_a_model_and_relays_while_it_judges_a_round(rig, tmp_path):
         rig.wait_for_release(2, "b")
 
 
-def test_a_till_that_floods_the_hub_gets_one_turn_like_any_other(broker, tmp_path):
+def test_a_till_that_floods_the_hub_loses_its_turn(broker, tmp_path):
     loud, quiet = (Sharer(broker.folder, name, "g").adopt() for name in ("loud", "quiet"))
     served, go, answer = [], Event(), Answers.answer
 
@@ -134,4 +134,5 @@ def test_a_till_that_floods_the_hub_gets_one_turn_like_any_other(broker, tmp_pat
         eventually(lambda: (heard := hub.roster.tills.get("quiet")) and heard.status.sequence == 2)
         go.set()
         eventually(lambda: "quiet" in served)
-    assert served == ["loud", "loud", "quiet"]
+        assert served == ["loud", "quiet"]
+        assert loud.sync().head

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -15,7 +16,7 @@ from trainer.coordinator.sharing.admissions import Admissions, Member
 from trainer.coordinator.sharing.answers import Answers
 from trainer.coordinator.sharing.intake import Limits
 from trainer.coordinator.sharing.store import Progress, RecordStore
-from trainer.coordinator.signed_link import SignedLink
+from trainer.coordinator.signed_link import SignedLink, complain_once
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,8 @@ SURVEY_SECONDS = 0.5
 REMIND_SECONDS = 2.0
 """A till that has not said that it is level is nudged again after this long."""
 QUIET_SECONDS = 60.0
+MAX_REPEATS, MUTE_SECONDS = 4, 2.0
+"""A till that asks this often without waiting for the answer is not heard for a while."""
 BACKLOG = 2 * FULL_BACKLOG
 """Above the chunks' limit, so that a release on its way to the fleet holds up no erasure."""
 
@@ -45,6 +48,8 @@ class Relay:
         self._assemblies: dict[str, Assembly] = {}
         self._asking: dict[str, bytes] = {}
         """Each till's newest request, in the order of their turns."""
+        self._repeats: Counter[str] = Counter()
+        self._muted_until: dict[str, float] = {}
         self._lock, self._arrived = threading.Lock(), threading.Event()
         self._members: dict[str, Member] = {}
         self._holding: set[str] = set()
@@ -56,12 +61,15 @@ class Relay:
     def _collect(self, topic: str, piece: bytes) -> None:
         """In the link's thread. However much a till sends, it takes up one place in the line."""
         till = parse_topic(topic)[0]
+        if time.monotonic() < self._muted_until.get(till, 0):
+            return
         if till not in self._assemblies:
             with suppress(ProtocolError):
                 self._roster.on_file(till)
                 self._assemblies[till] = Assembly()
         if till in self._assemblies and (message := self._assemblies[till].take(piece)):
             with self._lock:
+                self._repeats[till] = self._repeats[till] + 1 if till in self._asking else 0
                 self._asking[till] = message
             self._arrived.set()
 
@@ -94,6 +102,11 @@ class Relay:
     def _answer(self) -> None:
         with self._lock:
             message = self._asking.pop(till := next(iter(self._asking)))
+            repeats = self._repeats[till]
+        if repeats > MAX_REPEATS:
+            self._muted_until[till] = time.monotonic() + MUTE_SECONDS
+            complain_once(till, "it floods the hub with requests")
+            return
         if (sync := self._wire.open(till, CHANNEL, message, Sync)) is None:
             return
         member = self._admissions.member(till)
