@@ -66,6 +66,8 @@ def main():
         else:
             running[name][1].join()
             start(name)
+    for stop, _ in running.values():
+        stop.set()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """A hub with no model: in threads, or as the real command."""
 
-import subprocess
 from contextlib import closing, contextmanager
 
 from tests.helpers.rig import running
@@ -9,6 +8,7 @@ from trainer.coordinator.coordinator import Coordinator
 from trainer.coordinator.hub import open_hub
 from trainer.coordinator.ledger import Ledger
 from trainer.coordinator.sharing.intake import Limits
+from trainer.simulation.fleet import logged_process
 
 
 @contextmanager
@@ -21,15 +21,8 @@ def running_hub(folder, state, **limits):
         yield hub
 
 
-@contextmanager
 def hub_process(folder, state, *options):
     """It logs to a file beside the state, and is killed at the end."""
     places = "--fleet", folder.root, "--state", state, "--metrics-port", 0
     command = [program("tillsign-trainer"), "coordinate", *map(str, (*places, *options))]
-    with state.with_suffix(".log").open("ab") as log:
-        process = subprocess.Popen(command, stdout=log, stderr=log)
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.wait()
+    return logged_process(command, state.with_suffix(".log"))

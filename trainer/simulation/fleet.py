@@ -6,7 +6,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,11 +67,15 @@ def _enrol(verifier: Verifier, customer: str, writer: Writer) -> int:
     return 0
 
 
-@contextmanager
-def agent_process(home: Path, *options: str) -> Iterator["subprocess.Popen[bytes]"]:
+def agent_process(home: Path, *options: str) -> AbstractContextManager["subprocess.Popen[bytes]"]:
     """`tillsign agent`, logging to agent.log in its home."""
     command = [sys.executable, "-m", "edge_agent", "agent", "--home", str(home), *options]
-    with (home / "agent.log").open("ab") as log:
+    return logged_process(command, home / "agent.log")
+
+
+@contextmanager
+def logged_process(command: Sequence[str], file: Path) -> Iterator["subprocess.Popen[bytes]"]:
+    with file.open("ab") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log)
     try:
         yield process
