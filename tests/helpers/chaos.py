@@ -36,8 +36,6 @@ from tests.helpers.chains import admit, contents
 from tests.helpers.hubs import hub_process
 from tests.helpers.support import eventually, writer
 
-PAUSE = 0.15
-"""Between a till's operations, or they would all be over before a link had come back."""
 CLOCKS = (0, 0, -20_000 * DAY, -90 * DAY, 3600, 400 * DAY)
 FAULTS = ("cut", "kill till", "cut", "kill hub", "kill till", "kill broker", "restore hub")
 
@@ -155,20 +153,22 @@ class Chaos(ExitStack):
             for name in self.names:
                 self._start(name)
             self._listen_until(lambda: len(self.free) == len(self.names))
+            self.stores = [stack.enter_context(Store(self.root / name)) for name in self.names]
             self.push(stack.pop_all())
         return self
 
     def run(self, operations, customers, fault_every):
-        """Each fault lasts for up to twice `fault_every` operations."""
+        """Each fault lasts for up to 1.5 times `fault_every` operations, so some overlap."""
         rng, mends = self.rng, defaultdict(list)
         for number in range(operations):
-            time.sleep(PAUSE / len(self.names))
-            for mend in mends.pop(number, ()):
+            for mend in (ending := mends.pop(number, ())):
                 mend()
+            if ending and not mends:
+                self._await_recovery()
             if number % fault_every == 0:
                 fault = FAULTS[number // fault_every % len(FAULTS)]
                 self.faults[fault] += 1
-                mends[number + rng.randint(1, 2 * fault_every)].append(self._break(fault))
+                mends[number + rng.randint(1, 3 * fault_every // 2)].append(self._break(fault))
             customer, name = rng.randrange(customers), rng.choice(self.names)
             signer = (customer + (rng.random() < 0.3)) % 20, rng.randrange(20)
             tag = f"form {number}" if rng.random() < 0.8 else None
@@ -180,7 +180,7 @@ class Chaos(ExitStack):
 
     def outcome(self, patience):
         """Once every till is level with the hub."""
-        stores = [self.enter_context(Store(self.root / name)) for name in self.names]
+        stores = self.stores
 
         def level():
             time.sleep(0.3)
@@ -205,6 +205,16 @@ class Chaos(ExitStack):
         done = [operation for operation in self.begun if operation.acknowledged]
         counts.update(acknowledged=len(done), customers=len(held[0]))
         return counts
+
+    def _await_recovery(self):
+        """Until half of the tills are level. Or a slow machine would never get between faults."""
+
+        def half_level():
+            time.sleep(0.2)
+            reports = [group_report(store) for store in self.stores]
+            return 2 * sum(r["unsent"] == r["behind"] == 0 for r in reports) >= len(reports)
+
+        eventually(half_level, 600)
 
     def _break(self, fault):
         """Returns what mends it."""
