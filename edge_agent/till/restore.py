@@ -85,6 +85,7 @@ class _Intake:
     def __init__(self, store: Store, head: Head):
         self._store, self._transfer, self._known = store, head.transfer, set(head.erasures)
         self._added: set[bytes] = set()
+        self._current: set[str] = set()
         self.counts: Counter[str] = Counter({"added": 0, "already here": 0, "erased": 0})
 
     def take_all(self, dossiers: Iterator[Dossier]) -> None:
@@ -111,6 +112,8 @@ class _Intake:
 
     def _take(self, dossier: Dossier) -> str:
         store, record = self._store, dossier.record
+        if dossier.subjects and self._is_current(dossier):
+            self._current.add(record.customer)
         if self._erased_since(record.customer, "everything") or self._gone(record.customer):
             return "erased"
         owner = store.database.cipher.pseudonym(record.customer)
@@ -152,10 +155,14 @@ class _Intake:
 
     def _gone(self, customer: str) -> bool:
         """Whether the group erased them, perhaps before this till ever met them."""
-        store = self._store
-        return bool(
-            store.sharing.erasures_of(customer) and not store.customers.owners_named(customer)
-        )
+        return bool(self._store.sharing.erasures_of(customer)) and customer not in self._current
+
+    def _is_current(self, dossier: Dossier) -> bool:
+        """Whether the group still has this very enrolment, which then came after its erasures."""
+        customers = self._store.customers
+        owners = customers.owners_named(dossier.record.customer)
+        held = {s for owner in owners for e in customers.readable(owner) for s in e.subjects}
+        return not held.isdisjoint(dossier.subjects)
 
     def _erased_since(self, customer: str, what: What) -> bool:
         return any(

@@ -151,12 +151,16 @@ def joining(root):
                     new.verify(str(number), writers[number % len(writers)].genuine[5])
                     waits.append(time.perf_counter() - asked)
             seconds, spent = time.perf_counter() - began, sum(agent.cpu_times()[:2]) - spent
+            received = cable.received
+            sql = "SELECT max(length(data)) FROM shared WHERE change = 'visit' AND stamp NOTNULL"
+            visit = eventually(lambda: new.store.database.query(sql)[0][0])
         assert len(new.store.customers) == CUSTOMERS
     middle, slow = 1000 * np.percentile(waits, (50, 99))
     rows = [
         ["Customers a second", f"{CUSTOMERS / seconds:,.0f}"],
         ["The same, by the agent's CPU time", f"{CUSTOMERS / spent:,.0f}"],
-        ["kB a customer on the wire, with TLS", f"{cable.received / CUSTOMERS / 1000:.1f}"],
+        ["kB a customer on the wire, with TLS", f"{received / CUSTOMERS / 1000:.1f}"],
+        ["kB more for each replay trace that a customer has, up to 32", f"{visit / 1000:.1f}"],
         ["The agent's peak memory, MB", f"{peak / 1e6:.0f}"],
         [
             f"First payments of {len(waits)} customers meanwhile, median and p99, ms",

@@ -69,7 +69,8 @@ def test_erasures_from_before_a_till_joined_count_both_ways(chain, monkeypatch):
     assert names(b) == ["came back"]
 
 
-def test_a_dead_till_is_replaced_and_its_old_backup_undoes_nothing(chain, pair):
+@pytest.mark.parametrize("came_back", [False, True])
+def test_a_dead_till_is_replaced_and_its_old_backup_undoes_nothing(chain, pair, came_back):
     a, b = pair
     enrol(a, "erased", "replaced", "stays")
     a.verify("erased", ANN[6], transaction="order 1")
@@ -77,6 +78,8 @@ def test_a_dead_till_is_replaced_and_its_old_backup_undoes_nothing(chain, pair):
     enrol(a, "after the backup")
     settle(a, b)
     b.erase("erased")
+    if came_back:
+        b.enrol("erased", BOB[:1])
     b.enrol("replaced", BOB[:1], replace=True)
     expected = contents(b.sync().store)
     for restore_first in (True, False):
