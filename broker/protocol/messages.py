@@ -92,7 +92,7 @@ class Outcome(StrEnum):
     OVER_NORM = "over-norm"
 
 
-class Receipt(Struct, frozen=True):
+class Confirmation(Struct, frozen=True):
     round: Token
     outcome: Outcome
 
@@ -138,7 +138,7 @@ class Orders(Struct, frozen=True):
     grant: Grant | None = None
     """None from a hub that has no model."""
     round: Round | None = None
-    receipt: Receipt | None = None
+    receipt: Confirmation | None = None
     certificate: str | None = None
     """A renewed certificate for the till's key, in PEM."""
 

@@ -10,7 +10,7 @@ from contextlib import closing
 
 from broker.protocol.credentials import serial_of, to_pem
 from broker.protocol.link import FULL_BACKLOG
-from broker.protocol.messages import Grant, Orders, Outcome, Receipt, Status, Want
+from broker.protocol.messages import Confirmation, Grant, Orders, Outcome, Status, Want
 from broker.protocol.topics import Channel
 from broker.protocol.transfer import Upload
 from trainer.coordinator.collector import Collector
@@ -150,12 +150,12 @@ class Coordinator:
             (status.connection, status.sequence, time.time_ns()),
             Grant(number, self._uploads[number].blob) if number else None,
             collector.invitation if collector and collector.awaits(till) else None,
-            self._receipt(till, status),
+            self._confirmation(till, status),
             to_pem(certificate).decode() if outdated else None,
         )
         self._wire.send(till, Channel.ORDERS, orders)
 
-    def _receipt(self, till: str, status: Status) -> Receipt | None:
+    def _confirmation(self, till: str, status: Status) -> Confirmation | None:
         if not status.offer:
             return None
         answered, collector = status.offer.round, self._collector
@@ -165,7 +165,7 @@ class Coordinator:
             outcomes = collector.outcomes
         else:
             outcomes = next((s.outcomes for s in reversed(self.history) if s.id == answered), {})
-        return Receipt(answered, outcomes.get(till, Outcome.LATE))
+        return Confirmation(answered, outcomes.get(till, Outcome.LATE))
 
     def _target(self, till: str) -> int:
         """The number of the release that it should run, or 0 if there is none."""
@@ -199,7 +199,7 @@ class Coordinator:
             self._follow(ledger.open_round())
 
     def _remember(self, summary: Summary) -> None:
-        """Only a recent round is asked for a receipt, so an older one needs no names."""
+        """Only a recent round is asked for a confirmation, so an older one needs no names."""
         self.history.append(summary)
         if len(self.history) > RECENT_ROUNDS:
             self.history[-RECENT_ROUNDS - 1] = self.history[-RECENT_ROUNDS - 1].without_names()
