@@ -30,6 +30,8 @@ class Rule(NamedTuple):
     writing that is short, low or coarse is easier to fit to any other."""
     cover: float
     """How it shrinks, as a power, with the share of the query that the original can cover."""
+    most: float = 1
+    """The limit at its widest: in dense writing, any probe lies near some ink."""
     patience: int = 2
     """The rounds that every guess gets, after the first, before the worse ones are dropped."""
 
@@ -50,7 +52,7 @@ def distance(
     page = line.on_page
     height = np.linalg.norm(page.imag) / np.linalg.norm(page)
     ratios = np.array([line.roughness, line.length, height, line.steps]) / [rule.roughness, *_USUAL]
-    limit = rule.limit * float(np.prod(ratios.clip(*_RATIOS) ** rule.powers))
+    limit = min(rule.limit * float(np.prod(ratios.clip(*_RATIOS) ** rule.powers)), rule.most)
     points, directions = moved(maps, points), turned(maps, directions)
     lengths = lengths * np.abs(directions).mean(axis=1)
     directions = unit(directions)

@@ -27,7 +27,7 @@ _SEARCHES = {
     (True, True): _Search(2, 12, _PEN_RULE),
     (True, False): _Search(32, 0, _PEN_RULE._replace(patience=2)),
     (False, True): _Search(32, 0, fit.Rule(0.7, 0.016, 0.2, (0.5, 0.25, 0.33, 0), 0.5, patience=4)),
-    (False, False): _Search(24, 16, fit.Rule(0.75, 0.0142, 0.2, (1, 0.33, 0.1, 0), 1)),
+    (False, False): _Search(24, 16, fit.Rule(0.75, 0.0142, 0.2, (1, 0.33, 0.1, 0), 1, most=0.018)),
 }
 
 VERSION = 2
