@@ -32,7 +32,7 @@ def test_retention_takes_those_who_stayed_away_but_not_a_wrong_clocks_word(till,
     assert names(till) == ["c-17"]
 
 
-@pytest.mark.parametrize("wrong", [5.0, NOW - 90 * DAY])
+@pytest.mark.parametrize("wrong", [5.0, NOW - 90 * DAY], ids=["1970", "slow"])
 def test_a_visit_under_a_slow_clock_counts_from_when_it_is_right(till, clock, wrong):
     till.enrol("regular", OWN.genuine[:5])
     clock(wrong)
@@ -75,7 +75,7 @@ def test_a_restore_undoes_only_a_retention_that_was_not_due(tmp_path, till, cloc
     assert archive.restore(till.store)["added"] == 1
 
 
-@pytest.mark.parametrize("wrong", [5.0, NOW + 50 * YEAR])
+@pytest.mark.parametrize("wrong", [5.0, NOW + 50 * YEAR], ids=["1970", "fast"])
 def test_erasures_and_withdrawals_beat_earlier_backups_only(tmp_path, till, clock, wrong):
     def restored(name):
         till.close()
@@ -97,7 +97,9 @@ def test_erasures_and_withdrawals_beat_earlier_backups_only(tmp_path, till, cloc
 
 
 @pytest.mark.parametrize(
-    ("reported", "tried"), [(NOW, NOW - 2 * DAY), (NOW, 5.0), (5.0, NOW), (NOW - 2 * DAY, NOW)]
+    ("reported", "tried"),
+    [(NOW, NOW - 2 * DAY), (NOW, 5.0), (5.0, NOW), (NOW - 2 * DAY, NOW)],
+    ids=["back", "to 1970", "from 1970", "from behind"],
 )
 def test_setting_the_clock_lifts_no_hold(till, clock, reported, tried):
     clock(NOW)
