@@ -138,7 +138,7 @@ class Orders(Struct, frozen=True):
     grant: Grant | None = None
     """None from a hub that has no model."""
     round: Round | None = None
-    receipt: Confirmation | None = None
+    confirmation: Confirmation | None = msgspec.field(default=None, name="receipt")
     certificate: str | None = None
     """A renewed certificate for the till's key, in PEM."""
 

@@ -150,8 +150,8 @@ class Agent:
         if self._unanswered:
             log.info("the coordinator answers again")
         self._orders, self._waited, self._unanswered = orders, None, False
-        if orders.receipt and not (previous and previous.receipt == orders.receipt):
-            log.info("the coordinator's receipt for the round says: %s", orders.receipt.outcome)
+        if orders.confirmation and not (previous and previous.confirmation == orders.confirmation):
+            log.info("the coordinator confirms the round: %s", orders.confirmation.outcome)
         if self._part and self._part.round != orders.round:
             self._part.cancel()
             self._part = None

@@ -1,4 +1,4 @@
-"""A till's part in the open round: train once, and offer the update until there is a receipt."""
+"""A till's part in the open round: train once, and offer the update until it is confirmed."""
 
 import logging
 from collections.abc import Callable, Iterator

@@ -150,12 +150,14 @@ class Fleet(ExitStack):
         return summaries, self._miscounted([s for s in summaries if s.completed])
 
     def _miscounted(self, summaries):
-        """By the weights, by the ledger and by the tills' receipts, which must all agree."""
+        """By the weights, by the ledger and by the tills' confirmations, which must all agree."""
         wrong = 0
         for summary, step in zip(summaries, np.diff(self.volunteers.tags, axis=0), strict=True):
             for name, times in zip(self.names, step * summary.accepted / TAG, strict=True):
                 accepted = summary.outcomes.get(name) is Outcome.ACCEPTED
-                receipts = self.root / name / "receipts"
-                told = receipts.exists() and f"{summary.id} accepted" in receipts.read_text()
+                confirmations = self.root / name / "confirmations"
+                told = (
+                    confirmations.exists() and f"{summary.id} accepted" in confirmations.read_text()
+                )
                 wrong += abs(times - accepted) > 0.01 or told > accepted
         return wrong

@@ -39,13 +39,13 @@ class Tagged:
 
 
 class Noting(Agent):
-    """Writes down each receipt, in its home."""
+    """Writes down each confirmation, in its home."""
 
     def _obey(self, orders):
         super()._obey(orders)
-        if orders.receipt:
-            with open(self._membership.path.parents[2] / "receipts", "a") as file:
-                print(orders.receipt.round, orders.receipt.outcome, file=file)
+        if orders.confirmation:
+            with open(self._membership.path.parents[2] / "confirmations", "a") as file:
+                print(orders.confirmation.round, orders.confirmation.outcome, file=file)
 
 
 def main():

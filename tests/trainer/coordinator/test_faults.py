@@ -123,12 +123,15 @@ def test_repeated_late_and_unreadable_updates_count_once_or_not_at_all(rig):
     )
     for upload in (first, first, second):
         assert (
-            twice.until(lambda orders: orders.receipt, round, upload).receipt.outcome == "accepted"
+            twice.until(lambda orders: orders.confirmation, round, upload).confirmation.outcome
+            == "accepted"
         )
     for junk in (b"\xc1", b"\x91" * 9999, bytes(99)):
         garbled.say("status", junk)
         garbled.say("chunk", junk)
-    assert garbled.until(lambda o: o.receipt, round, first).receipt.outcome == "unreadable"
+    assert (
+        garbled.until(lambda o: o.confirmation, round, first).confirmation.outcome == "unreadable"
+    )
     hold.set()
     assert rig.round(1).accepted == 2
     assert not rig.round(1).completed
@@ -146,7 +149,9 @@ def test_a_late_update_gets_a_receipt_that_says_so(rig):
     round = tardy.until(lambda orders: orders.round).round
     assert rig.round(1).outcomes == {"prompt": "accepted"}
     late = Upload(seal_update(encode_update(prompt.made[0]), round, "tardy"))
-    assert tardy.until(lambda orders: orders.receipt, round, late).receipt.outcome == "late"
+    assert (
+        tardy.until(lambda orders: orders.confirmation, round, late).confirmation.outcome == "late"
+    )
     rig.assert_fedavg(1, 2, prompt.made)
 
 
@@ -202,7 +207,9 @@ def test_a_clone_that_appears_during_a_round_counts_once(rig):
     for instance, update in zip("ab", updates, strict=True):
         twin.status = replace(twin.status, instance=instance * 16)
         upload = Upload(seal_update(quantise_update(update, 2)[0], round, "twin"))
-        assert twin.until(lambda o: o.receipt, round, upload).receipt.outcome == "accepted"
+        assert (
+            twin.until(lambda o: o.confirmation, round, upload).confirmation.outcome == "accepted"
+        )
     hold.set()
     assert rig.round(1).accepted == 2
     rig.assert_fedavg(1, 2, [*slow.made, updates[0]])
