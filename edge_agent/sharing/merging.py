@@ -23,7 +23,8 @@ def judge(store: Store, models: ActiveModels, owner: bytes) -> None:
     agreed = matching_captures(models, versions) if len(versions) > 1 else None
     with store.database.transaction():
         held = store.customers.readable(owner)
-        if store.rivals.of(owner) != versions:
+        # A replacement at this till may have ended the dispute, even before `versions` was read.
+        if owner not in store.rivals.owners(Dispute.UNJUDGED) or store.rivals.of(owner) != versions:
             return
         if not (agreed and held):
             store.rivals.mark(owner, Dispute.CONFLICT)

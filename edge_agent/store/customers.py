@@ -68,17 +68,20 @@ class Customers:
         return sorted({e.record.customer for e in self._readable(f"WHERE name IN ({shared})")})
 
     def of(self, customer: str) -> list[Enrolment]:
-        return self.find_all(customer) if self.owner(customer) else []
+        owner = self.owner(customer)
+        enrolments = self.owned_by(owner) if owner else []
+        # `name` is not sealed, so the record has the last word on whose it is.
+        if any(normalised(e.record.customer) != normalised(customer) for e in enrolments):
+            raise DamagedError(f"the entry that finds customer {customer!r} is damaged")
+        return enrolments
 
     def owned_by(self, owner: bytes) -> list[Enrolment]:
         rows = self._db.query(f"{_SELECT} WHERE owner = ?", (owner,))
         return [self._enrolment(*row) for row in rows]
 
     def find_all(self, customer: str) -> list[Enrolment]:
-        enrolments = self.owned_by(self.find_owner(customer))
-        # `name` is not sealed, so the record has the last word on whose it is.
-        if {normalised(e.record.customer) for e in enrolments} != {normalised(customer)}:
-            raise DamagedError(f"customer {customer!r} is damaged, or was erased meanwhile")
+        if not (enrolments := self.of(customer)):
+            raise NotEnrolledError(f"customer {customer!r} is not enrolled")
         return enrolments
 
     def find(self, customer: str, modality: Modality = Modality.PEN) -> Enrolment:

@@ -18,6 +18,7 @@ from tests.helpers.pictures import saved
 from trainer.networks.signet import SigNet
 
 WRITERS = range(1, 56, 2)
+TIMED_WRITER = 3
 
 
 def resized(data, pixels):
@@ -68,10 +69,12 @@ def main():
             )
         publish("pictures", ["", "ms", "SigNet, ms", "Times as fast", "Slowest `enrol`, ms"], rows)
 
-        references = cedar(1, "original", range(1, 13))
+        references = cedar(TIMED_WRITER, "original", range(1, 13))
         till.erase("c")  # with the traces of all whom it stood for
         till.enrol("c", list(map(decode_signature, references)))
-        queries = {decode_signature(data): data for data in cedar(1, "original", range(13, 25))}
+        queries = {
+            decode_signature(data): data for data in cedar(TIMED_WRITER, "original", range(13, 25))
+        }
         query = queries[accepted(till, "c", queries)]
         files = [*references, query, resized(query, 12_000_000)]
         till.close()

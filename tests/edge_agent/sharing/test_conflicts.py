@@ -5,6 +5,7 @@ import json
 import pytest
 
 from edge_agent import ConflictError, Modality
+from edge_agent.sharing.merging import judge
 from edge_agent.signatures.signature import as_modality
 from edge_agent.till.backup import backup
 from edge_agent.till.restore import Archive
@@ -87,6 +88,15 @@ def test_only_a_choice_a_replacement_or_an_erasure_ends_a_conflict(rivals):
     assert len(settle(a, b)[ID][1]) == 2
     with pytest.raises(ConflictError, match="no enrolments to choose"):
         b.sides("c")
+
+
+def test_a_customer_who_is_replaced_while_waiting_to_be_judged_is_in_no_conflict(rivals):
+    a, b = rivals
+    owner = a.store.customers.owner("c")
+    a.enrol("c", ANN[5:7], replace=True)
+    judge(a.store, a.models, owner)
+    assert a.conflicts() == []
+    assert settle(a, b)[ID] != "disputed"
 
 
 def test_erasure_takes_both_sides(rivals):
