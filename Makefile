@@ -14,9 +14,8 @@ export TILLSIGN_CORPORA := $(CORPORA)
 demo: .venv/till
 	$(BIN)/tillsign-trainer demo
 
-# Two workers fill two cores, and torch's own threads would only spin against each other.
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/dev lint-page
 	$(BIN)/ruff check .

@@ -42,9 +42,7 @@ def check_count(count: int) -> None:
 def vetted_template(
     references: Sequence[Signature], matcher: Matcher, calibration: Calibration, kind: Kind
 ) -> Template:
-    names = [reference.name for reference in references]
-    if len(set(names) - {""}) < len(names):  # captures that came as bytes share one name
-        names = [f"reference {number}" for number in range(1, len(names) + 1)]
+    names = [r.name or f"reference {number}" for number, r in enumerate(references, 1)]
     template, limits = matcher.template(references, kind), calibration.kinds[kind]
     originals = template.embeddings[:: len(template.embeddings) // len(references)]
     _refuse_copies(references, matcher.mutual_gaps(originals) < limits.copy_gap, names)
