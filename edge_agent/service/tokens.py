@@ -56,9 +56,9 @@ class Tokens:
         return self._path(caller).exists()
 
     def caller(self, digest: bytes) -> Caller | None:
-        # At once for an unknown token, which may have been made a moment ago.
+        # Sooner for an unknown token, which may have been made a moment ago.
         known = digest in self._callers
-        if not known or time.monotonic() - self._read_at >= REREAD_SECONDS:
+        if time.monotonic() - self._read_at >= REREAD_SECONDS / (1 if known else 50):
             self._callers = {
                 digest_of(secret): Caller(rank, path.name)
                 for rank in Rank

@@ -5,6 +5,7 @@ import resource
 import socket
 import ssl
 import subprocess
+import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import cycle, islice
 from urllib.parse import urlsplit
@@ -14,7 +15,7 @@ import psutil
 
 from edge_agent.capture.plain_csv import encode
 from edge_agent.service.staff import add_member, new_pin
-from edge_agent.service.tokens import Caller, Rank, Tokens
+from edge_agent.service.tokens import REREAD_SECONDS, Caller, Rank, Tokens
 from edge_agent.store.staff import StaffFile
 from edge_agent.store.store import Store
 from tests.helpers.support import eventually, program, writer
@@ -42,7 +43,11 @@ class Service:
         return [child for child in alive if "--multiprocessing-fork" in child.cmdline()]
 
     def token(self, rank, name="default"):
-        return Tokens(self.home).issue(Caller(Rank(rank), name))
+        tokens, caller = Tokens(self.home), Caller(Rank(rank), name)
+        known, token = tokens.has(caller), tokens.issue(caller)
+        if not known:
+            time.sleep(REREAD_SECONDS / 50)  # the service looks for new tokens no more often
+        return token
 
     def staff(self, name, rank):
         """Adds a member of staff, and returns their PIN."""
