@@ -69,8 +69,7 @@ class Projection:
         store, body = self._store, self._body(erasure)
         why = body.why if isinstance(body, Erased) else ""
         for owner in store.sharing.owners_of(alias):
-            names = (enrolment.record.customer for enrolment in store.customers.readable(owner))
-            leaving = Leaving(owner, next(names, None), time.time() * (why == EXPIRED))
+            leaving = Leaving(owner, store.customers.id_of(owner), time.time() * (why == EXPIRED))
             with _from(erasure.author):
                 forget(store, [leaving], why)
 

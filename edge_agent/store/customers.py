@@ -47,9 +47,7 @@ class Customers:
             return owners[0] if owners else None
         if (exact := self._db.cipher.pseudonym(customer)) in owners:
             return exact
-        spellings = ", ".join(
-            ascii(e.record.customer) for o in owners for e in self.readable(o)[:1]
-        )
+        spellings = ", ".join(ascii(stored) for owner in owners if (stored := self.id_of(owner)))
         raise ConflictError(f"{len(owners)} customers have this id; give one of {spellings}")
 
     def find_owner(self, customer: str) -> bytes:
@@ -105,6 +103,10 @@ class Customers:
 
     def readable(self, owner: bytes) -> list[Enrolment]:
         return list(self._readable("WHERE owner = ?", owner))
+
+    def id_of(self, owner: bytes) -> str | None:
+        """As it was stored. None if damage has taken it."""
+        return next((enrolment.record.customer for enrolment in self.readable(owner)), None)
 
     def handle(self, owner: bytes) -> str:
         return next((enrolment.record.handle for enrolment in self.readable(owner)), "")

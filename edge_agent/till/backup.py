@@ -111,8 +111,8 @@ def _salvaged(store: Store, owner: bytes, saved: Saved) -> list[Dossier]:
             raise
         dossiers, whole = [], False
     if dropped or not whole:
-        names = (repr(enrolment.record.customer) for enrolment in store.customers.readable(owner))
-        name = next(names, "one whose id cannot be read")
+        customer = store.customers.id_of(owner)
+        name = repr(customer) if customer else "one whose id cannot be read"
         if whole:
             saved.warnings.append(
                 f"customer {name} is saved without a damaged {', '.join(dropped)}"

@@ -34,7 +34,7 @@ def in_dispute(verdict: Verdict) -> Verdict:
 
 def customers_in_conflict(store: Store) -> list[str]:
     owners = store.rivals.owners(Dispute.CONFLICT)
-    return [e.record.customer for owner in owners for e in store.customers.readable(owner)[:1]]
+    return [customer for owner in owners if (customer := store.customers.id_of(owner))]
 
 
 def sides(store: Store, customer: str) -> list[Side]:

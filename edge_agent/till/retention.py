@@ -70,8 +70,7 @@ def _still_due(store: Store, owners: Iterable[bytes], days: int) -> Iterator[Lea
     """Someone may have paid since the list was made."""
     for owner in owners:
         if (last := store.visits.last(owner)) and (due := last + days * DAY) < time.time():
-            names = (enrolment.record.customer for enrolment in store.customers.readable(owner))
-            yield Leaving(owner, next(names, None), due)
+            yield Leaving(owner, store.customers.id_of(owner), due)
 
 
 def receipt_days(store: Store) -> int:
