@@ -14,11 +14,15 @@ from edge_agent.errors import TillsignError
 from edge_agent.service.callers import Callers, bearer, unknown
 from edge_agent.service.failures import Code, Refusal, failure_response
 from edge_agent.service.tokens import Caller, Rank
+from edge_agent.service.wording import PAGE
 from edge_agent.store.audit import ACTOR
 
 MAX_BODY = dict.fromkeys(Rank, 16 * 2**20) | {Rank.MANAGER: 64 * 2**20}
 RATE = 1000
 ANONYMOUS_RATE = 50
+PAGE_RATE = 300
+"""For the page's own files. One load takes about 30, and one refusal leaves the page blank."""
+_PAGE_PATHS = {"/", *(f"/{path.relative_to(PAGE).as_posix()}" for path in PAGE.rglob("*.*"))}
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
 # Who may call each path under /v1/, least role first. Any other path is a manager's.
@@ -57,7 +61,7 @@ class RequestChecks:
         self._app, self._callers, self._rate = app, callers, rate
         self._names, self._origins = names, origins
         self._second = 0
-        self._calls: dict[Caller | None, int] = defaultdict(int)
+        self._calls: dict[Caller | str, int] = defaultdict(int)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -95,7 +99,12 @@ class RequestChecks:
         if origin != own and origin not in self._origins:
             raise Refusal(403, Code.FOREIGN_ORIGIN, "another web origin cannot call this service")
         scope["caller"] = caller = self._callers.find(token := bearer(headers))
-        self._count(caller)
+        if caller:
+            self._count(caller, self._rate)
+        elif scope["path"] in _PAGE_PATHS:
+            self._count("page", PAGE_RATE)
+        else:
+            self._count("anonymous", ANONYMOUS_RATE)
         if scope["path"].startswith("/v1/"):
             if not caller:
                 raise unknown(token)
@@ -105,12 +114,12 @@ class RequestChecks:
                 raise Refusal(403, Code.NEEDS_ROLE, why, role=ranks[0])
         return caller
 
-    def _count(self, caller: Caller | None) -> None:
+    def _count(self, asker: Caller | str, limit: int) -> None:
         if (second := int(time.monotonic())) != self._second:
             self._second = second
             self._calls.clear()
-        self._calls[caller] += 1
-        if self._calls[caller] > (limit := self._rate if caller else ANONYMOUS_RATE):
+        self._calls[asker] += 1
+        if self._calls[asker] > limit:
             why = f"over {limit} requests a second"
             raise Refusal(429, Code.TOO_MANY_REQUESTS, why, retry_after=1)
 

@@ -112,6 +112,12 @@ def test_size_and_rate_are_limited(tmp_path):
         assert 429 in {client.get("/v1/session").status_code for _ in range(100)}
 
 
+def test_the_page_loads_while_other_requests_with_no_token_are_limited(tmp_path):
+    with serving(tmp_path, "--workers", "1") as service, service.client_with("none") as client:
+        eventually(lambda: 429 in {client.get("/v1/session").status_code for _ in range(120)})
+        assert {client.get("/main.js").status_code for _ in range(120)} == {200}
+
+
 def test_beyond_loopback_it_needs_tls(tmp_path):
     result = run("tillsign", "serve", "--host", "192.0.2.1", "--home", tmp_path)
     assert (result.returncode, "needs TLS" in result.stderr) == (2, True)
