@@ -17,13 +17,19 @@ LINE_COLUMNS = 64
 
 def extract_ink(pixels: Pixels) -> Pixels:
     """The signature alone, cropped: grey ink on paper that is exactly 255."""
+    return bare_ink(pixels)[1]
+
+
+def bare_ink(pixels: Pixels) -> tuple[tuple[int, int, int, int], Pixels]:
+    """The box and the ink, in a picture that holds nothing but a signature."""
     even = _whiten(pixels)
     mask = _without_specks(_threshold(even))
     if _erase_line(mask[_box(mask)]):
         mask = _without_specks(mask)
     box = _box(mask)
     _refuse_unless_writing(mask[box])
-    return even[box] | (mask[box] - np.uint8(1))
+    ink = even[box] | (mask[box] - np.uint8(1))
+    return (box[1].start, box[0].start, ink.shape[1], len(ink)), ink
 
 
 def _box(mask: Pixels) -> tuple[slice, slice]:
