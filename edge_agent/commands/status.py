@@ -11,7 +11,7 @@ from edge_agent.commands import options as o
 from edge_agent.errors import MissingKeyError
 from edge_agent.federation.report import fleet_report
 from edge_agent.release.file import starter_path
-from edge_agent.release.runtime import Device
+from edge_agent.release.runtime import Device, gpu
 from edge_agent.sharing.report import group_report
 from edge_agent.signatures.kinds import Modality
 from edge_agent.store.files import count_customers, has_store
@@ -33,7 +33,8 @@ def status(
     home = find_home(home)
     models, (stored, consenting) = ActiveModels(home, model, device), _store_facts(home)
     facts = {"version": version("tillsign"), "home": str(home), **stored}
-    facts |= {"device": models.get().matcher.device, "model": models.get().release.name}
+    facts |= {"device": models.get().matcher.device, "why_no_gpu": gpu.unusable}
+    facts |= {"model": models.get().release.name}
     described = {
         modality: _model_facts(models.get(modality), modality)
         | {"allow_training": consenting.get(modality)}

@@ -25,14 +25,18 @@ class Packed:
         return {"frames": self.frames, "mask": self.mask, "order": self.order}
 
 
-def pack(sequences: Sequence[Floats], frontend: Frontend, round_up: bool = False) -> Packed:
-    """`round_up` pads to one of a few lengths, since CUDA and torch plan anew for each."""
+def pack(
+    sequences: Sequence[Floats], frontend: Frontend, round_up: bool = False, least: int = 0
+) -> Packed:
+    """CUDA and torch plan anew for each length. So `round_up` pads to one of a few, and `least`
+    to that many steps.
+    """
     spans, start, stride = [], 0, frontend.STRIDE
     for sequence in sequences:
         spans.append(slice(start, start + sequence.shape[1] // stride))
         start = spans[-1].stop + frontend.GAP
     unit = 1 << max(spans[-1].stop.bit_length() - 3, 5) if round_up else 1
-    steps = -(-spans[-1].stop // unit) * unit
+    steps = max(-(-spans[-1].stop // unit) * unit, least)
     frames = np.zeros((frontend.CHANNELS, steps * stride), np.float32)
     mask, order = np.zeros((2, steps), np.float32)
     for sequence, span in zip(sequences, spans, strict=True):

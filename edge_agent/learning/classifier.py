@@ -9,7 +9,7 @@ from edge_agent.arrays import Floats, Weights
 from edge_agent.features.pen.coordinates import FORGED, GENUINE, LENGTH, coordinates
 from edge_agent.learning.episodes import Signer
 from edge_agent.learning.fine_tune import GRADIENT
-from edge_agent.release.runtime import Device, load_graph
+from edge_agent.release.runtime import Device, Graph
 from edge_agent.release.spec import Model
 
 RUNNING = "running/"
@@ -62,7 +62,7 @@ def labelled(signers: Sequence[Signer]) -> tuple[Floats, Floats]:
 
 def _graph_step(model: Model, device: Device) -> Step:
     blank = {"coordinates": np.zeros((2, 2, LENGTH), "f"), "classes": np.eye(2, dtype="f")}
-    graph = load_graph(model.graphs["gradient"], device, blank | model.weights)
+    graph = Graph(model.graphs["gradient"], device, blank | model.weights)
     return lambda inputs: dict(zip(graph.outputs, graph.run(inputs), strict=True))
 
 

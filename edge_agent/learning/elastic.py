@@ -12,7 +12,7 @@ from edge_agent.features.packing import blank
 from edge_agent.learning.episodes import SIZE, Signer, align_episode, draw_episode
 from edge_agent.learning.fine_tune import GRADIENT, count_signatures
 from edge_agent.matchers.aligner import Aligner
-from edge_agent.release.runtime import Device, load_graph
+from edge_agent.release.runtime import Device, Graph
 from edge_agent.release.spec import Model
 
 MAX_GRADIENT_NORM = 1.0
@@ -37,9 +37,9 @@ class EpisodeLearner:
         self._spec, self._aligner = model.spec, Aligner(model.graphs)
         episode = blank(frontend_of(model.spec.modality), SIZE)
         inputs = episode.inputs | model.weights
-        self._encoder = load_graph(model.graphs["encoder"], device, inputs)
+        self._encoder = Graph(model.graphs["encoder"], device, inputs)
         paths = align_episode(episode, self._encoder.run(inputs)[0], self._aligner.align)
-        self._gradient = load_graph(model.graphs["gradient"], device, inputs | paths)
+        self._gradient = Graph(model.graphs["gradient"], device, inputs | paths)
         self.trained = [name.removeprefix(GRADIENT) for name in self._gradient.outputs[1:]]
 
     def fine_tune(

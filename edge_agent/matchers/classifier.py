@@ -7,7 +7,7 @@ import numpy as np
 from edge_agent.arrays import Floats
 from edge_agent.features.pen.coordinates import FORGED, GENUINE, LENGTH, coordinates
 from edge_agent.matchers.matcher import Matcher, Template, finite
-from edge_agent.release.runtime import Device, load_graph
+from edge_agent.release.runtime import Device, Graph
 from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.signature import Signature
@@ -21,7 +21,7 @@ class Classifier(Matcher):
     def __init__(self, model: Model, device: Device = Device.CPU):
         super().__init__(model)
         warm_up = {"coordinates": np.zeros((1, 2, LENGTH), np.float32)}
-        self._network = load_graph(model.graphs["encoder"], device, warm_up, model.weights)
+        self._network = Graph(model.graphs["encoder"], device, warm_up, model.weights)
         self.device = self._network.device
 
     def log_odds(self, signatures: Sequence[Signature]) -> Floats:

@@ -10,13 +10,15 @@ from edge_agent.features.frontend import frontend_of
 from edge_agent.features.packing import blank, pack
 from edge_agent.matchers.aligner import Aligner
 from edge_agent.matchers.matcher import Match, Matcher, Template, finite
-from edge_agent.release.runtime import Device, load_graph
+from edge_agent.release.runtime import Device, Graph
 from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.signature import Signature
 
 BATCH = {Device.CPU: 16, Device.CUDA: 256}
 """Signatures in one run of the encoder, which bounds its memory."""
+CUDA_STEPS = 512
+"""Any one signature fits. A convolution keeps only its last plan, so single queries share one."""
 MARKED_SHARE = 0.12
 
 
@@ -27,7 +29,7 @@ class ElasticMatcher(Matcher):
         super().__init__(model)
         self._frontend = frontend_of(model.spec.modality)
         warm_up = blank(self._frontend, 1).inputs
-        self._encoder = load_graph(model.graphs["encoder"], device, warm_up, model.weights)
+        self._encoder = Graph(model.graphs["encoder"], device, warm_up, model.weights)
         self._aligner = Aligner(model.graphs)
         self.device = self._encoder.device
 
@@ -40,7 +42,8 @@ class ElasticMatcher(Matcher):
         """Each one's features and embedding."""
         for start in range(0, len(signatures), size := BATCH[self.device]):
             sequences = [self._frontend.features(s, kind) for s in signatures[start : start + size]]
-            packed = pack(sequences, self._frontend, round_up=self.device is Device.CUDA)
+            on_cuda = self._encoder.device is Device.CUDA
+            packed = pack(sequences, self._frontend, on_cuda, CUDA_STEPS * on_cuda)
             steps = finite(self._encoder.run(packed.inputs)[0])
             yield from zip(sequences, (steps[span] for span in packed.spans), strict=True)
 

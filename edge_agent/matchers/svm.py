@@ -9,7 +9,7 @@ import numpy as np
 from edge_agent.arrays import Floats
 from edge_agent.features.image.canvas import CROPPED, crop, two_level
 from edge_agent.matchers.matcher import Matcher, Template, finite
-from edge_agent.release.runtime import Device, load_graph
+from edge_agent.release.runtime import Device, Graph
 from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Kind
 
@@ -32,7 +32,7 @@ class SvmMatcher(Matcher):
         )
         self._negatives = negatives * self._scale
         warm_up = {"pictures": np.zeros((1, 1, *CROPPED), np.float32)}
-        self._encoder = load_graph(model.graphs["encoder"], device, warm_up, weights)
+        self._encoder = Graph(model.graphs["encoder"], device, warm_up, weights)
         self.device = self._encoder.device
 
     def embed(self, signatures: Sequence[Any], kind: Kind) -> list[Floats]:

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from edge_agent.federation.report import fleet_report
+from edge_agent.release.runtime import gpu
 from edge_agent.service import lanes
 from edge_agent.service.tokens import Rank
 from edge_agent.sharing.report import group_report
@@ -27,6 +28,7 @@ def health_routes(till: Verifier) -> APIRouter:
         till.check()
         reports = {str(use): fleet_report(till.home, use) for use in Modality}
         reports["group"] = group_report(till.store) or {}
+        reports["device"] = {"problem": gpu.fault}
         return [f"{of}: {r['problem']}" for of, r in reports.items() if r.get("problem")]
 
     @api.get("/health", openapi_extra={"security": []}, response_model_exclude_none=True)

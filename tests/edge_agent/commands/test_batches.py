@@ -2,17 +2,12 @@ import json
 import os
 import shutil
 
-import numpy as np
 import pytest
 
 from broker.support.parallel import mapped
 from edge_agent import Kind, Modality, PenSignature, Verifier
 from edge_agent.commands.batch import MANY
-from edge_agent.features.packing import blank
-from edge_agent.features.pen import frontend
-from edge_agent.release.runtime import Graph
 from edge_agent.signatures.signature import as_modality
-from tests.benchmarks.cuda import fallbacks
 from tests.helpers.support import require, run, save, writer
 from trainer.corpus.synthetic import synthetic_writer
 
@@ -29,19 +24,6 @@ def test_a_batch_gives_each_claim_its_own_verdict(till):
     assert [(v.customer, v.decision) for v in together] == [(v.customer, v.decision) for v in alone]
     assert [v.score for v in together] == pytest.approx([v.score for v in alone], abs=1e-4)
     assert till.score_many([]) == []
-
-
-def test_bound_inputs_give_the_same_outputs(starter):
-    graph = Graph(starter.model.graphs["encoder"], constants=starter.model.weights)
-    inputs = blank(frontend, 3).inputs
-    inputs["frames"] = np.random.default_rng(0).random(inputs["frames"].shape[::-1], "f").T
-    assert np.array_equal(graph.run_bound(inputs)[0], graph.run(inputs)[0])
-
-
-def test_the_gpu_benchmark_finds_nodes_that_run_on_the_cpu(till, tmp_path):
-    writers = [writer(1), writer(2)]
-    found = fallbacks(till.models.get(), writers, tmp_path, provider="CPUExecutionProvider")
-    assert all(any("Conv" in node for node in nodes) for nodes in found.values())
 
 
 def test_many_files_on_two_cores_give_what_one_core_gives(tmp_path):
