@@ -2,12 +2,12 @@
 
 import csv
 import json
-import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import zip_longest
 from typing import TextIO
 
+from broker.support.spreadsheet import as_text
 from edge_agent.errors import StoreError
 from edge_agent.store.store import Store
 
@@ -32,12 +32,7 @@ def export(store: Store, out: TextIO, as_csv: bool) -> None:
             continue
         if row["number"] == 1:
             table.writerow(COLUMNS)
-        table.writerow(_inert(str(cell)) for cell in row.values())
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet runs what starts with these signs, and may split a row at semicolons."""
-    return re.sub(r"(^|[;,])(?=[\s\"]*[-+=@])", r"\1'", cell)
+        table.writerow(as_text(str(cell)) for cell in row.values())
 
 
 def check(store: Store, lines: Iterable[str]) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from broker.support.console import Json, print_table
+from broker.support.console import Json, plain, print_table
 from broker.support.errors import TillsignError
 from broker.support.files import write_atomically
 from edge_agent.commands import options as till
@@ -17,8 +17,10 @@ from edge_agent.release.spec import Network
 from trainer.commands import options as o
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import Writer, hold_out, in_modality, modality_of
+from trainer.evaluation.calibrate import FEW_WRITERS, too_few
+from trainer.evaluation.compare import compare as compare_models
 from trainer.evaluation.evaluate import measure, summarise
-from trainer.evaluation.report import report
+from trainer.evaluation.report import report, write_scores
 from trainer.reports.report import Report
 from trainer.training.tuned import load_tuned
 
@@ -61,7 +63,7 @@ def train(
     )
     out, writers = out or Path("runs", network), in_modality(writers, network.modality)
     train(writers, recipe, out, paths=corpus, device=device, start=first, tuned=tuned)
-    print(f"Trained. Next: tillsign-trainer export {out}")
+    print(f"Trained. Curves: {out / 'curves.html'}. Next: tillsign-trainer export {out}")
 
 
 def export(
@@ -114,6 +116,11 @@ def export(
     print(f"Wrote {release.name} to {out}, calibrated on {fitted.writers} writers.")
     if not fitted.forgeries_measured:
         print("They have no real forgeries: that rate is unmeasured, and accept is conservative.")
+    elif fitted.writers < FEW_WRITERS if isinstance(basis, Calibration) else too_few(basis):
+        print(
+            f"warning: with forgeries of fewer than {FEW_WRITERS} people, accept is set by a "
+            "confidence bound, so more genuine signatures need a review. More people widen it."
+        )
 
 
 def _read_calibration(path: Path) -> Calibration:
@@ -128,6 +135,10 @@ def evaluate(
     model: Annotated[
         Path | None, typer.Option(help="The release to score.", show_default="the starter")
     ] = None,
+    compare: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Another release, to score on the same signatures."),
+    ] = None,
     cross_validate: Annotated[
         bool, typer.Option("--cross-validate", help="Train and score the recipe on four folds.")
     ] = False,
@@ -141,11 +152,14 @@ def evaluate(
     width: o.Width = None,
     seed: o.RecipeSeed = None,
     validation_share: o.ValidationShare = None,
+    forgeries_accepted: till.ForgeriesAccepted = None,
+    strangers_accepted: till.StrangersAccepted = None,
+    genuine_rejected: till.GenuineRejected = None,
     jobs: o.Jobs = o.JOBS,
     device: till.ComputeDevice = Device.AUTO,
     json: Json = False,
 ) -> None:
-    """Measure error rates, and write results.json and report.html."""
+    """Measure error rates, and write results.json, scores.csv and report.html."""
     from trainer.evaluation.baseline import PlainDtw
 
     if cross_validate and model:
@@ -161,12 +175,19 @@ def evaluate(
         raise TillsignError("--allow-seen is for a release: each fold is always unseen")
     if not cross_validate and (given := [n for n, v in settings.items() if v is not None]):
         raise TillsignError(f"--{given[0].replace('_', '-')} is for training: add --cross-validate")
-    release = load_release(model) if model else None
+    rates = till.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected)
+    release, other = (load_release(path) if path else None for path in (model, compare))
     read = read_corpora(corpus, jobs=jobs)
     held = release.model.spec.network if release else None
     network = network or held or Network(modality_of(read.writers))
     writers = in_modality(read.writers, network.modality)
     facts: dict[str, object] = {"duplicates": read.duplicates, "unusable": len(read.unusable)}
+    theirs = []
+    if other:  # first, so that its refusal does not follow hours of training
+        if other.model.spec.modality is not network.modality:
+            raise TillsignError(f"--compare needs another {network.modality} model")
+        theirs = [measure(other, writers, device, None, allow_seen, jobs).at(rates)]
+        facts["compared_with"] = other.name
     if not cross_validate:
         release = release or load_release(starter_path(network.modality))
         if (held := release.model.spec.network) is not network:
@@ -183,7 +204,14 @@ def evaluate(
         facts |= {"recipe": msgspec.to_builtins(recipe), "writers_unseen": True}
     facts["synthetic"] = synthetic = all(writer.synthetic for writer in read.writers)
     caution = "These writers are synthetic or may have been seen: this is not an accuracy figure."
-    show(report(summarise(parts, jobs), facts), out, json, caution * (allow_seen or synthetic))
+    parts = [part.at(rates) for part in parts]
+    facts["policy"] = msgspec.to_builtins(parts[0].manifest.policy)
+    scored, others = summarise(parts, jobs), summarise(theirs, jobs)
+    write_scores(scored, out / "scores.csv")
+    if other:
+        write_scores(others, out / "scores-compared.csv")
+    found = report(scored, facts, compare_models(scored, others))
+    show(found, out, json, caution * (allow_seen or synthetic))
 
 
 def show(report: Report, out: Path, json: bool, caution: str) -> None:
@@ -194,4 +222,5 @@ def show(report: Report, out: Path, json: bool, caution: str) -> None:
     for caption, table in report.tables.items():
         print(f"\n{caption}")
         print_table(*table)
-    print(f"\n{caution}".rstrip(), f"Report: {out / 'report.html'}", sep="\n")
+    notes = [plain(note) for note in (*report.findings, caution) if note]
+    print("", *notes, f"Report: {out / 'report.html'}", sep="\n")

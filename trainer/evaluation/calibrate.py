@@ -10,7 +10,7 @@ from edge_agent.guards.references import MAX_REFERENCES
 from edge_agent.release.calibration import RATES, Calibration, Curves, KindCalibration
 from edge_agent.signatures.kinds import Kind
 from trainer.corpus.writers import CorpusError, Writer, by_corpus
-from trainer.evaluation.metrics import adversaries, equal_error
+from trainer.evaluation.metrics import adversaries, equal_error, rate_bound
 from trainer.evaluation.trials import (
     DRAWS,
     Gaps,
@@ -22,6 +22,8 @@ from trainer.evaluation.trials import (
 )
 
 STRANGERS = 40  # for each writer
+FEW_WRITERS = 30
+"""With forgeries of fewer people, their rate is set by a confidence bound."""
 _RATES = np.array(RATES)
 # Wrong rejections come from a few erratic writers, whom a small sample often misses.
 _GENUINE_RATES = _RATES / 2
@@ -58,6 +60,10 @@ def calibrate(gaps: Mapping[Kind, Sequence[Gaps]]) -> Calibration:
 
 def _has_real_forgeries(writer: Writer) -> bool:
     return bool(writer.forged) and not writer.synthetic
+
+
+def too_few(writers: Iterable[Writer]) -> bool:
+    return len({(w.population, w.number) for w in writers if _has_real_forgeries(w)}) < FEW_WRITERS
 
 
 def _calibrate_kind(gaps: Sequence[Gaps]) -> KindCalibration:
@@ -103,11 +109,26 @@ def _curves(trials: Sequence[Trials]) -> Curves:
 def _forgery_curve(trials: Sequence[Trials]) -> Floats:
     real = [t for t in trials if _has_real_forgeries(t.writer)]
     if real:
-        return _strictest([t.forged for t in group] for group in _groups(real))
+        curve = _strictest([t.forged for t in group] for group in _groups(real))
+        return np.minimum(curve, _bounded(real)) if too_few(t.writer for t in real) else curve
     # Unmeasured: accept only the closest genuine signatures, half of them at a rate of 5%.
     genuine = np.concatenate([t.genuine for t in trials])
     cautious: Floats = np.quantile(genuine, np.minimum(10 * _RATES, 0.8))
     return cautious
+
+
+def _bounded(trials: Sequence[Trials]) -> Floats:
+    """For each rate of forgeries, the widest distance whose confidence bound keeps to it."""
+    by_person = defaultdict(list)
+    for t in trials:
+        by_person[t.writer.population, t.writer.number].append(t.forged)
+    people = [np.concatenate(own) for own in by_person.values()]
+    values = np.concatenate(people)
+    distances = np.quantile(values, np.linspace(0, 1, 401))
+    closer = np.array([np.sort(own).searchsorted(distances) for own in people])
+    bound = np.maximum.accumulate(rate_bound(closer, np.array([len(own) for own in people])))
+    curve: Floats = np.interp(_RATES, bound, distances) - _beyond(values, bound[0], _RATES)
+    return curve
 
 
 def _needed(trials: Sequence[Trials]) -> Floats:
@@ -136,11 +157,16 @@ def _strictest(populations: Iterable[Sequence[Floats]], rates: Floats = _RATES) 
 def _lower_quantiles(values: Floats, rates: Floats) -> Floats:
     """The value below which each of `rates` falls. Rates too rare to count are extrapolated."""
     countable = min(_TAIL, 2 * DRAWS / len(values))  # every query is there once in each draw
-    edge, anchor = np.quantile(values, [_TAIL, countable])
-    decay = (edge - values[values <= edge]).mean()
-    beyond = decay * np.log(np.maximum(countable / rates, 1))
-    curve: Floats = np.where(countable > rates, anchor - beyond, np.quantile(values, rates))
+    counted = np.quantile(values, np.maximum(rates, countable))
+    curve: Floats = counted - _beyond(values, countable, rates)
     return curve
+
+
+def _beyond(values: Floats, rarest: float, rates: Floats) -> Floats:
+    """How far below the value for the `rarest` rate each rarer one lies, in an exponential tail."""
+    edge = np.quantile(values, _TAIL)
+    beyond: Floats = (edge - values[values <= edge]).mean() * np.log(np.maximum(rarest / rates, 1))
+    return beyond
 
 
 def _listed(curve: Floats) -> list[float]:

@@ -2,22 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 from tqdm import tqdm
 
 from broker.support.parallel import mapped
 from edge_agent.arrays import Floats
 from edge_agent.guards.references import ADVISED_REFERENCES, MAX_REFERENCES, outsiders
 from edge_agent.matchers.loading import load_matcher
-from edge_agent.release.calibration import Decision
+from edge_agent.release.calibration import Decision, Policy, Thresholds
 from edge_agent.release.file import Manifest, Release
 from edge_agent.release.runtime import Device
 from edge_agent.signatures.kinds import Kind
 from trainer.corpus.writers import Split, Writer, by_corpus, refuse_seen
+from trainer.evaluation.attempts import Attempt, Pair, attempts_on, worst_pairs
 from trainer.evaluation.metrics import (
     Estimate,
     equal_error,
@@ -37,6 +38,11 @@ from trainer.evaluation.trials import (
 
 WORST_WRITERS = 5
 QUERIES = ("genuine", "forged", "strangers")
+_PROMISED = {
+    "forgeries_accepted": ("forged", Decision.ACCEPT),
+    "strangers_accepted": ("strangers", Decision.ACCEPT),
+    "genuine_rejected": ("genuine", Decision.REJECT),
+}
 
 
 class Condition(Struct, frozen=True):
@@ -44,6 +50,14 @@ class Condition(Struct, frozen=True):
     protocol: str
     kind: Kind
     references: int
+
+
+class Promise(Struct, frozen=True):
+    """One rate of the policy."""
+
+    promised: float
+    measured: Estimate
+    missed: bool
 
 
 class Result(Struct, frozen=True):
@@ -60,7 +74,10 @@ class Result(Struct, frozen=True):
     eer_by_fold: dict[int, float]
     strangers_eer: Estimate | None
     decisions: dict[str, dict[Decision, Estimate]]
-    """At the shipped thresholds, for each of `QUERIES`."""
+    """At the policy's thresholds, for each of `QUERIES`."""
+    promises: dict[str, Promise]
+    thresholds: list[Thresholds]
+    """The release's, or each fold's."""
     failures_to_enrol: float
     worst_writers: dict[str, float]
     """Their mean of both error rates, at the threshold of `eer`."""
@@ -74,6 +91,8 @@ class Scored:
     distances: dict[str, Floats]
     """For each of `QUERIES`."""
     baseline: dict[str, Floats]
+    attempts: list[Attempt]
+    worst_pairs: list[Pair]
 
 
 Tables = dict[tuple[str, Kind], list[Gaps]]
@@ -86,6 +105,11 @@ class Measured:
     manifest: Manifest
     model: Tables
     baseline: Tables
+
+    def at(self, rates: dict[str, float]) -> "Measured":
+        """With these rates in the place of the release's own."""
+        policy = structs.replace(self.manifest.policy, **rates)
+        return replace(self, manifest=structs.replace(self.manifest, policy=policy))
 
 
 def measure(
@@ -150,7 +174,13 @@ def _scored(
     )
     result = _result(condition, trials, baseline, manifests, len(tables[key]) - len(trials))
     ours, theirs = ({name: joined(t, name) for name in QUERIES} for t in (trials, baseline))
-    return Scored(result, ours, theirs)
+    gaps = {table.writer: table for table in tables[key]}
+    tried = [
+        pair
+        for t in trials
+        for pair in attempts_on(gaps[t.writer], t, condition.kind, manifests[t.writer])
+    ]
+    return Scored(result, ours, theirs, [pair.attempt for pair in tried], worst_pairs(tried))
 
 
 def _draws(gaps: Sequence[Gaps], richest: bool) -> list[tuple[int, bool]]:
@@ -172,6 +202,11 @@ def _result(
     forged = [t for t in trials if len(t.forged)]
     queries = QUERIES[:2] if condition.protocol == "mixed" else QUERIES
     folds = {t.writer.fold: [u for u in forged if u.writer.fold == t.writer.fold] for t in forged}
+    decisions = {
+        name: _decisions(condition, trials, name, manifests)
+        for name in queries
+        if len(joined(trials, name))
+    }
     return Result(
         condition,
         writers=len(trials),
@@ -181,11 +216,9 @@ def _result(
         per_writer_eer=per_writer_eer(forged) if forged else None,
         eer_by_fold={fold: _skilled(folds[fold])[0] for fold in sorted(folds)},
         strangers_eer=_eer(trials, "strangers") if "strangers" in queries else None,
-        decisions={
-            name: _decisions(condition, trials, name, manifests)
-            for name in queries
-            if len(joined(trials, name))
-        },
+        decisions=decisions,
+        promises=_promises(decisions, next(iter(manifests.values())).policy),
+        thresholds=list(dict.fromkeys(_thresholds(condition, manifests[t.writer]) for t in trials)),
         failures_to_enrol=_failures_to_enrol(condition, trials, manifests),
         worst_writers=_worst_writers(forged) if forged else {},
     )
@@ -205,14 +238,26 @@ def _eer(trials: Sequence[Trials], others: str) -> Estimate | None:
     return pooled_eer([t.genuine for t in trials], [getattr(t, others) for t in trials])
 
 
+def _thresholds(condition: Condition, manifest: Manifest) -> Thresholds:
+    curves = manifest.calibration.kinds[condition.kind].curves(condition.references)
+    return curves.thresholds(manifest.policy)
+
+
+def _promises(decisions: dict[str, dict[Decision, Estimate]], policy: Policy) -> dict[str, Promise]:
+    promises = {}
+    for name, (queries, decision) in _PROMISED.items():
+        if queries in decisions:
+            promised, measured = getattr(policy, name), decisions[queries][decision]
+            promises[name] = Promise(promised, measured, measured.value > promised)
+    return promises
+
+
 def _decisions(
     condition: Condition, trials: list[Trials], queries: str, manifests: dict[Writer, Manifest]
 ) -> dict[Decision, Estimate]:
     decided = []
     for t in trials:
-        manifest = manifests[t.writer]
-        curves = manifest.calibration.kinds[condition.kind].curves(condition.references)
-        thresholds = curves.thresholds(manifest.policy)
+        thresholds = _thresholds(condition, manifests[t.writer])
         decided.append(list(map(thresholds.decide, getattr(t, queries).tolist())))
     return {
         decision: pooled_rate([np.array([d is decision for d in own], bool) for own in decided])

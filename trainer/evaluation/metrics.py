@@ -1,6 +1,7 @@
 """Error rates from distances, with bootstrap intervals over writers."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 from msgspec import Struct
@@ -19,6 +20,9 @@ from trainer.evaluation.trials import (
 )
 
 RESAMPLES = 1000
+CONFIDENCE = 0.9
+LEAST_CORRELATION = 0.15
+"""Between two attempts on one writer. A few writers may all happen to be alike, and hide it."""
 _THRESHOLDS = 2000
 
 
@@ -30,9 +34,9 @@ class Estimate(Struct, frozen=True):
     high: float
 
     def __str__(self) -> str:
-        digits = 2 if self.value < 0.01 else 1
+        digits = 2 if abs(self.value) < 0.01 else 1
         value, low, high = (f"{100 * x:.{digits}f}" for x in (self.value, self.low, self.high))
-        return f"{value} ({low}-{high})"
+        return f"{value} ({low}{' to ' if self.low < 0 else '-'}{high})"
 
 
 def error_curves(genuine: Floats, others: Floats) -> tuple[Floats, Floats, Floats]:
@@ -93,9 +97,47 @@ def per_writer_eer(trials: Sequence[Trials]) -> float:
 
 def pooled_rate(outcomes: Sequence[np.ndarray]) -> Estimate:
     """The share of true values, given one boolean array for each writer."""
+    return _estimate(*_rates(outcomes))
+
+
+def _rates(outcomes: Sequence[np.ndarray]) -> tuple[float, Floats]:
+    """For the writers, and for bootstrap samples of them."""
     hits, totals = np.array([(part.sum(), len(part)) for part in outcomes], float).T
     weights = _resamples(len(outcomes))
-    return _estimate(hits.sum() / totals.sum(), weights @ hits / np.maximum(weights @ totals, 1))
+    return hits.sum() / totals.sum(), weights @ hits / np.maximum(weights @ totals, 1)
+
+
+def rate_change(before: Sequence[np.ndarray], after: Sequence[np.ndarray]) -> Estimate:
+    """In `pooled_rate`, for the same writers in the same order. Both get the same samples."""
+    (old, olds), (new, news) = _rates(before), _rates(after)
+    return _estimate(new - old, news - olds)
+
+
+def eer_change(before: Sequence[Sequence[Floats]], after: Sequence[Sequence[Floats]]) -> Estimate:
+    """As `rate_change`. Each side is the two arguments of `pooled_eer`."""
+    change = pooled_eer(*after).value - pooled_eer(*before).value
+    return _estimate(change, resampled_eers(*after) - resampled_eers(*before))
+
+
+def rate_bound(hits: np.ndarray, attempts: np.ndarray, confidence: float = CONFIDENCE) -> Floats:
+    """The most that a rate may be on new writers, at each of some thresholds.
+
+    `hits` is (writers, thresholds), and `attempts` is (writers,). Attempts on one writer fail
+    together, so this is Wilson's bound for the smaller number of independent ones that they are
+    worth. With no attempts it is 1.
+    """
+    hits, attempts = hits[attempts > 0], attempts[attempts > 0].astype(float)
+    if not (writers := len(attempts)):
+        return np.ones(hits.shape[1])
+    total = attempts.sum()
+    rate = hits.sum(axis=0) / total
+    scatter = ((hits - np.outer(attempts, rate)) ** 2).sum(axis=0) * writers / max(writers - 1, 1)
+    least = total + LEAST_CORRELATION * (attempts * (attempts - 1)).sum()
+    worth = total**2 / np.maximum(scatter / np.maximum(rate * (1 - rate), 1e-12), least)
+    pull = NormalDist().inv_cdf(confidence) ** 2 / worth
+    margin = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
+    bound: Floats = (rate + pull / 2 + margin) / (1 + pull)
+    return bound
 
 
 def _resamples(writers: int) -> Floats:

@@ -1,12 +1,16 @@
 """An evaluation as tables, JSON and an HTML page."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from statistics import NormalDist
 
 import msgspec
 import numpy as np
 
+from broker.support.spreadsheet import write_csv
 from edge_agent.release.calibration import Decision
+from trainer.evaluation.attempts import Attempt, Pair
+from trainer.evaluation.compare import Comparison
 from trainer.evaluation.evaluate import QUERIES, Result, Scored
 from trainer.evaluation.metrics import Estimate, error_curves
 from trainer.reports import pages
@@ -39,12 +43,23 @@ def tables(results: Sequence[Result]) -> dict[str, Table]:
         ]
         for r in results
     ]
+    promises = [
+        [
+            *_condition(r),
+            name.replace("_", " "),
+            f"{100 * promise.promised:g}",
+            _cell(promise.measured),
+            "MISSED" if promise.missed else "kept",
+        ]
+        for r in results
+        for name, promise in r.promises.items()
+    ]
     return {
         "EER, % (95% interval). One threshold, but for per-writer, which peeks at test labels": (
             [*_CONDITION, "writers", "skilled", "plain DTW", "strangers", "per-writer"],
             errors,
         ),
-        "At the shipped thresholds, %": (
+        "At the policy's thresholds, %": (
             [
                 *_CONDITION,
                 *(f"{queries} {decision}" for queries, decision in shown),
@@ -52,22 +67,83 @@ def tables(results: Sequence[Result]) -> dict[str, Table]:
             ],
             rates,
         ),
+        "The promised rates, %": ([*_CONDITION, "rate", "at most", "measured", ""], promises),
     }
 
 
-def report(scored: Sequence[Scored], facts: dict[str, object]) -> Report:
+def report(
+    scored: Sequence[Scored], facts: dict[str, object], compared: Sequence[Comparison] = ()
+) -> Report:
     figures, results = {}, [item.result for item in scored]
     for item in scored:
-        caption = "{}: {}, {}, references: {}".format(*_condition(item.result))
+        caption = _caption(item.result)
         figures[caption] = _plots(item)
         if rows := [[name, _cell(error)] for name, error in item.result.worst_writers.items()]:
             figures[caption] += pages.table(
                 ["worst writers", "error at the shared threshold, %"], rows
             )
-    return Report("tillsign evaluation", facts, {"results": results}, tables(results), figures)
+        figures[caption] += pages.folded("The worst pairs", *map(_pair, item.worst_pairs))
+    found: dict[str, object] = {"results": results}
+    shown = tables(results)
+    if compared:
+        found["comparison"] = compared
+        shown["Against the other model, %, on the same writers and draws"] = _comparison(compared)
+    findings = list(_misses(results)) or ["Every promised rate that could be measured is kept."]
+    if not any("forgeries_accepted" in result.promises for result in results):
+        findings.append("These writers have no forgeries, so that rate is unmeasured.")
+    return Report("tillsign evaluation", facts, found, shown, figures, findings)
 
 
-def _condition(result: Result) -> list[str]:
+def write_scores(scored: Sequence[Scored], path: Path) -> None:
+    rows = (
+        (*condition, *attempt)
+        for item in scored
+        for condition in [_condition(item.result)]
+        for attempt in item.attempts
+    )
+    write_csv(path, ("corpus", "protocol", "kind", "references", *Attempt._fields), rows)
+
+
+def _misses(results: Sequence[Result]) -> Iterator[str]:
+    for result in results:
+        for name, promise in result.promises.items():
+            if promise.missed:
+                doubt = " More writers may clear it: the interval includes the promise."
+                yield (
+                    f"MISSED on {_caption(result)}. {100 * promise.measured.value:.3g}% of "
+                    f"{name.replace('_', ' ')}, where at most {100 * promise.promised:g}% is "
+                    f"promised.{doubt * (promise.measured.low <= promise.promised)}"
+                )
+
+
+def _comparison(compared: Sequence[Comparison]) -> Table:
+    rows = [
+        [
+            *_condition(c),
+            c.measure.replace("_", " "),
+            *map(_cell, (c.ours, c.theirs)),
+            str(c.change),
+            c.finding,
+        ]
+        for c in compared
+    ]
+    return [*_CONDITION, "measure", "this", "other", "difference", "this is"], rows
+
+
+def _pair(pair: Pair) -> str:
+    attempt = pair.attempt
+    said = f"{attempt.truth}: {attempt.decision}, score {attempt.score:.3f}. {attempt.file}"
+    return pages.side_by_side(
+        pages.figure(pair.query, said, attempt.decision),
+        pages.figure(pair.reference, f"nearest reference: {attempt.nearest_reference}"),
+    )
+
+
+def _caption(result: Result) -> str:
+    return "{}: {}, {}, references: {}".format(*_condition(result))
+
+
+def _condition(result: Result | Comparison) -> list[str]:
     return [str(value) for value in msgspec.structs.astuple(result.condition)]
 
 
@@ -94,7 +170,14 @@ def _plots(item: Scored) -> str:
             density, edges = np.histogram(item.distances[queries], 60, density=True)
             histograms[queries] = edges.repeat(2), np.pad(density.repeat(2), 1)
     ticks = {float(_probit(tick)): f"{100 * tick:g}" for tick in _TICKS}
-    det = plot(
-        curves, Axis("wrongly accepted, %", ticks=ticks), Axis("genuine refused, %", ticks=ticks)
+    axes = Axis("wrongly accepted, %", ticks=ticks), Axis("genuine refused, %", ticks=ticks)
+    promised = {}
+    if promise := item.result.promises.get("forgeries_accepted"):
+        promised["forgeries promised"] = [float(_probit(promise.promised))]
+    thresholds = {
+        "accept up to": [limits.accept for limits in item.result.thresholds],
+        "reject beyond": [limits.reject for limits in item.result.thresholds],
+    }
+    return plot(curves, *axes, marks=promised) + plot(
+        histograms, Axis("distance (lower scores higher)"), Axis("density"), marks=thresholds
     )
-    return det + plot(histograms, Axis("distance (lower scores higher)"), Axis("density"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -13,10 +13,13 @@ from edge_agent.guards.references import Distances
 from edge_agent.matchers.elastic import distance, spread
 from edge_agent.matchers.matcher import Matcher, Template, mutual_gaps
 from edge_agent.signatures.kinds import Kind, shared_kind
+from edge_agent.signatures.signature import Signature
 from trainer.corpus.writers import Split, Writer, by_corpus
 
 DRAWS = 10
 RANDOM_QUERIES = 10
+
+T = TypeVar("T")
 
 
 class Scorer(Protocol):
@@ -37,6 +40,8 @@ class Trials:
     strangers: Floats
     enrolments: list[Distances]
     """Among each draw's references, for the check that enrolment makes."""
+    draws: Sequence[tuple[Ints, Ints]]
+    """Which of the genuine signatures were each draw's references, and which its queries."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,8 @@ class Gaps:
     strangers: Floats
     """Rows for the reference pool only."""
     embedded: Embedded | None = None
+    others: Sequence[Signature] = ()
+    """The strangers' signatures."""
 
     def trials(self, references: int, mixed: bool = False) -> Trials | None:
         """Draw from the pool or, if `mixed`, from all genuine signatures. None if too few."""
@@ -76,7 +83,7 @@ class Gaps:
         if references >= count or (not mixed and references > pool):
             return None
         rng = np.random.default_rng([0, self.writer.number, references])
-        draws = []
+        draws, distances = [], []
         enrolments: list[Distances] = []
         for _ in range(DRAWS):
             chosen = rng.choice(count if mixed else pool, references, replace=False)
@@ -86,12 +93,12 @@ class Gaps:
             elif not mixed:
                 queries = np.arange(pool, count)
             enrolments.append(partial(self._among, chosen))
-            draws.append(self._distances(chosen, queries))
-        genuine, forged, strangers = (np.concatenate(part) for part in zip(*draws, strict=True))
+            draws.append((chosen, queries))
+            distances.append(self._distances(chosen, queries))
+        genuine, forged, strangers = (np.concatenate(part) for part in zip(*distances, strict=True))
         # Each check of an SVM's references fits many more SVMs, so one draw stands for all.
-        return Trials(
-            self.writer, genuine, forged, strangers, enrolments[: 1 if self.embedded else None]
-        )
+        checked = enrolments[: 1 if self.embedded else None]
+        return Trials(self.writer, genuine, forged, strangers, checked, draws)
 
     def _among(self, chosen: Ints, group: list[int], others: list[int]) -> Floats:
         references, queries = chosen[group], chosen[others]
@@ -132,8 +139,9 @@ def measure_gaps(
         for index, (tables, embeddings) in enumerate(mapped(corpus.measure, indices, jobs)):
             embedded = None
             if embeddings and isinstance(scorer, Matcher):
-                embedded = Embedded(scorer, *embeddings, corpus.strangers(index))
-            yield Gaps(members[index], *tables, embedded)
+                embedded = Embedded(scorer, *embeddings, corpus.strangers(index, corpus.genuine))
+            others = corpus.strangers(index, [writer.genuine for writer in members])
+            yield Gaps(members[index], *tables, embedded, others)
 
 
 @dataclass
@@ -149,12 +157,13 @@ class _Corpus:
     def embed(self, index: int) -> list[Floats]:
         return self.scorer.embed(self.writers[index].genuine, self.kind)
 
-    def strangers(self, index: int) -> list[Floats]:
+    def strangers(self, index: int, genuine: Sequence[Sequence[T]]) -> list[T]:
+        """Picked from each writer's genuine signatures, or from their embeddings."""
         strangers = [
-            embedding
-            for other, embeddings in zip(self.writers, self.genuine, strict=True)
+            query
+            for other, own in zip(self.writers, genuine, strict=True)
             if other is not self.writers[index]
-            for embedding in _queries(other, embeddings)
+            for query in _queries(other, own)
         ]
         if self.most_strangers is None or len(strangers) <= self.most_strangers:
             return strangers
@@ -170,7 +179,7 @@ class _Corpus:
         tables = (
             mutual_gaps(scorer.gaps, own),
             _table(scorer, own, forged),
-            _table(scorer, own[: writer.pool], self.strangers(index)),
+            _table(scorer, own[: writer.pool], self.strangers(index, self.genuine)),
         )
         if not isinstance(scorer, Matcher) or scorer.is_pairwise(1):
             return tables, None
@@ -178,7 +187,7 @@ class _Corpus:
         return tables, ([scorer.with_duplicates(*pair, self.kind, count) for pair in pairs], forged)
 
 
-def _queries(writer: Writer, genuine: list[Floats]) -> list[Floats]:
+def _queries(writer: Writer, genuine: Sequence[T]) -> Sequence[T]:
     return genuine[-RANDOM_QUERIES if writer.split is Split.RANDOM else writer.pool :]
 
 

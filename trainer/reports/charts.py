@@ -1,7 +1,7 @@
 """Charts as SVG. They use no plotting library, so the demo can draw them with no extra."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any, NamedTuple
 
@@ -21,9 +21,17 @@ class Axis(NamedTuple):
     """By default, round numbers around the values. Values beyond the ticks lie on the edge."""
 
 
-def plot(series: Mapping[str, tuple[Any, Any]], x: Axis, y: Axis, dots: bool = False) -> str:
-    """A line, or dots, through each series' x and y values."""
+def plot(
+    series: Mapping[str, tuple[Any, Any]],
+    x: Axis,
+    y: Axis,
+    dots: bool = False,
+    marks: Mapping[str, Sequence[float]] | None = None,
+) -> str:
+    """A line, or dots, through each series' x and y values. `marks` are upright dashed lines."""
+    marks = marks or {}
     xs, ys = (np.concatenate([[], *(both[n] for both in series.values())]) for n in (0, 1))
+    xs = np.concatenate([xs, *marks.values()])
     across, up = x.ticks or _round_ticks(xs, x.form), y.ticks or _round_ticks(ys, y.form)
 
     def place(xs: Any, ys: Any) -> tuple[Any, Any]:
@@ -49,6 +57,11 @@ def plot(series: Mapping[str, tuple[Any, Any]], x: Axis, y: Axis, dots: bool = F
             f'stroke-width="{2 + 2 * dots}" stroke-linecap="round"/>'
         )
         parts.append(text(_RIGHT + 12, _TOP + 4 + 18 * row, name, "start", colour))
+    for row, (name, places) in enumerate(marks.items(), len(series)):
+        colour = _COLOURS[row % len(_COLOURS)]
+        path = "".join(f"M{left},{_TOP}V{_BOTTOM}" for left in place(places, 0)[0])
+        parts.append(f'<path d="{path}" stroke="{colour}" stroke-dasharray="5 3"/>')
+        parts.append(text(_RIGHT + 12, _TOP + 4 + 18 * row, f"┆ {name}", "start", colour))
     return f'<svg viewBox="0 0 570 310" width="570" font-size="12">{"".join(parts)}</svg>'
 
 

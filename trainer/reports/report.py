@@ -1,6 +1,6 @@
 """Measurements as results.json and report.html."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,13 +21,16 @@ class Report:
     tables: Mapping[str, Table]
     figures: Mapping[str, str]
     """HTML, by caption."""
+    findings: Sequence[str] = ()
+    """What the reader must not miss, a sentence each."""
 
     def as_json(self) -> bytes:
         return msgspec.json.encode({**self.facts, **self.results})
 
     def write(self, out: Path, caution: str) -> None:
         facts = [[name.replace("_", " "), str(value)] for name, value in self.facts.items()]
-        parts = [pages.tag("p", caution), pages.table(["", ""], facts)]
+        parts = [pages.tag("p", sentence) for sentence in (caution, *self.findings)]
+        parts.append(pages.table(["", ""], facts))
         tables = {caption: pages.table(*table) for caption, table in self.tables.items()}
         parts += [
             pages.tag("h2", name) + html for name, html in (*tables.items(), *self.figures.items())

@@ -25,13 +25,14 @@ from trainer.export.graphs import graph_of
 from trainer.networks.description import Setup, describe
 from trainer.networks.recipe import Recipe
 from trainer.training.checkpoint import Checkpoint, Run, has_checkpoint, load_checkpoint
+from trainer.training.curves import CURVES, Curves, write_curves
 from trainer.training.processes import Processes, join_processes
 from trainer.training.tuned import Tuned
 
 log = logging.getLogger(__name__)
 
 CHECKPOINT_STEPS = 250
-VALIDATION_STEPS = 4000
+VALIDATIONS = 5  # in a run, if it is long enough
 _HEADS = "heads/"
 
 
@@ -97,8 +98,13 @@ def train(
         log.info("validation EER: %.2f%% plain, %.2f%% augmented", *(100 * r[0] for r in results))
     best = min(results, key=lambda result: result[0])[1]
     if processes.leads:
-        best.save(out)
+        _save(best, out)
     return best
+
+
+def _save(checkpoint: Checkpoint, out: Path) -> None:
+    checkpoint.save(out)
+    write_curves(checkpoint, out)
 
 
 def _fit(trainer: "Trainer", validation: Sequence[Writer], out: Path) -> tuple[float, Checkpoint]:
@@ -109,22 +115,24 @@ def _fit(trainer: "Trainer", validation: Sequence[Writer], out: Path) -> tuple[f
             return math.nan
         eer = headline_eer(load_matcher(checkpoint.exported(gradient=False)), validation)
         log.info(f"step {trainer.step}: EER {eer:.1%} on {len(validation)} validation writers")
+        trainer.curves.eer[trainer.step - 1] = eer
+        _save(trainer.checkpoint(), out)
         return eer
 
     if has_checkpoint(out):
         trainer.restore(load_checkpoint(out), out)
     steps, leads = trainer.run.recipe.steps, trainer.processes.leads
+    between = max(math.ceil(steps / VALIDATIONS), 2 * CHECKPOINT_STEPS)
     bar = tqdm(total=steps, initial=trainer.step, desc="training", disable=None if leads else True)
     with bar, logging_redirect_tqdm():
         for loss in trainer.steps():
             bar.update()
             if leads and (trainer.step == steps or trainer.step % CHECKPOINT_STEPS == 0):
-                trainer.checkpoint().save(out)
+                _save(trainer.checkpoint(), out)
                 bar.set_postfix(loss=f"{loss:.2f}")
-            if trainer.step < steps and trainer.step % VALIDATION_STEPS == 0:
+            if trainer.step < steps and trainer.step % between == 0:
                 validate(trainer.checkpoint())
-    finished = trainer.checkpoint()
-    return validate(finished), finished
+    return validate(trainer.checkpoint()), trainer.checkpoint()
 
 
 def _refuse_other(held: Run, run: Run, folder: Path) -> None:
@@ -141,6 +149,7 @@ class Trainer:
         self, run: Run, writers: Sequence[Writer], processes: Processes, start: Weights | None
     ):
         self.run, self.processes, self.step = run, processes, 0
+        self.curves = Curves.blank(run.recipe.steps)
         torch.manual_seed(run.recipe.seed)
         graph = partial(graph_of, run.recipe.layout)
         setup = Setup(run.recipe, run.spec, writers, processes.device, graph)
@@ -163,6 +172,7 @@ class Trainer:
                     f"training diverged at step {self.step}; lower the learning rate"
                 )
             mean = loss if mean is None else 0.99 * mean + 0.01 * loss
+            self.curves.loss[self.step] = loss
             self.step += 1
             yield mean
 
@@ -187,6 +197,7 @@ class Trainer:
             for name, value in moments.items()
         }
         arrays = {name: value.cpu().numpy().copy() for name, value in state.items()}
+        arrays |= self.curves.as_state()
         return Checkpoint(replace(self.run, step=self.step), self._method.weights(), arrays)
 
     def restore(self, checkpoint: Checkpoint, source: Path) -> None:
@@ -194,6 +205,8 @@ class Trainer:
         self._method.load(checkpoint.weights)
         saved, heads = self._optimiser.state_dict(), {}
         for key, value in checkpoint.state.items():
+            if key.startswith(CURVES):
+                continue
             owner, name = key.split("/")
             if key.startswith(_HEADS):
                 heads[name] = torch.tensor(value)
@@ -204,4 +217,4 @@ class Trainer:
             saved["state"].setdefault(int(owner), {})[name] = moment
         self._method.heads.load_state_dict(heads)
         self._optimiser.load_state_dict(saved)
-        self.step = checkpoint.run.step
+        self.step, self.curves = checkpoint.run.step, Curves.of(checkpoint)

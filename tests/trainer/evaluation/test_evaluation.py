@@ -1,16 +1,20 @@
+import csv
 import json
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec import structs
 
-from edge_agent import Kind, Policy, Verifier
+from edge_agent import Kind, Modality, Policy, Verifier
 from edge_agent.matchers.loading import load_matcher
+from edge_agent.release.file import starter_path
 from tests.helpers.support import corpus_path, run, writer
 from trainer.corpus.synthetic import save_corpus, synthetic_writers
+from trainer.evaluation import calibrate as calibrating
 from trainer.evaluation.calibrate import calibrate
-from trainer.evaluation.metrics import equal_error, pooled_eer, pooled_rate
+from trainer.evaluation.metrics import equal_error, pooled_eer, pooled_rate, rate_bound
 from trainer.evaluation.trials import Gaps, draw_trials, measure_gaps
 
 
@@ -70,6 +74,32 @@ def test_calibrated_rates_hold_on_new_writers(references):
     assert 0.002 < np.mean([t.genuine > fitted.reject for t in trials]) < 0.03
 
 
+def test_the_bound_counts_writers_and_not_attempts():
+    def bound(hits, attempts=100):
+        return rate_bound(np.array(hits)[:, None], np.full(len(hits), attempts))[0]
+
+    assert bound([1] * 5 + [0] * 95, 1) == pytest.approx(0.0857, abs=1e-3)  # Wilson's, for 5 of 100
+    assert 0.05 < bound([5] * 500) < bound([5] * 10) < bound([50] + [0] * 9)
+    assert bound([0] * 5, 10**6) > 0.04
+    assert bound([0, 0], 0) == 1
+
+
+def test_five_writers_keep_the_promise_only_with_the_bound(monkeypatch):
+    gaps = made_up_gaps(0)
+    for number, table in enumerate(gaps):  # some signatures are easier to imitate
+        table.forged[:] *= np.random.default_rng(number).lognormal(0, 0.1)
+    forged = np.array([t.forged for t in draw_trials(gaps, 1)])
+    monkeypatch.setattr(calibrating, "MAX_REFERENCES", 1)
+
+    def misses():
+        limits = (thresholds(gaps[start : start + 5], 1).accept for start in range(0, 40, 5))
+        return sum(np.mean(forged <= limit) > 0.05 for limit in limits)
+
+    assert misses() == 0
+    monkeypatch.setattr(calibrating, "FEW_WRITERS", 0)
+    assert misses() >= 2
+
+
 def test_poor_forgers_in_one_corpus_do_not_loosen_the_threshold():
     skilled, poor = made_up_gaps(0), made_up_gaps(1, population="q", forgers=1.5)
     assert thresholds(skilled + poor).accept == thresholds(skilled).accept
@@ -90,19 +120,59 @@ def test_synthetic_imitations_calibrate_nothing():
     assert accepted == pytest.approx(0.5, abs=0.02)
 
 
-def test_evaluate_writes_a_table_json_and_a_page(tmp_path):
+def test_evaluate_writes_scores_a_comparison_and_a_page(tmp_path, starter):
     corpus = tmp_path / "<script>"
     save_corpus(synthetic_writers(4, genuine=12, forged=4), corpus)
-    result = run("tillsign-trainer", "evaluate", "--corpus", corpus, "--out", tmp_path)
+    forgery = next(corpus.glob("*/forged/*"))
+    forgery.rename(forgery.with_name("<script>.csv"))
+    lax = structs.replace(
+        starter.manifest.calibration.kinds[Kind.PRESSURE].curves(5),
+        forgeries=[99.0] * 14,
+        strangers=[99.0] * 14,
+        genuine=[99.0] * 14,
+    )
+    kinds = starter.manifest.calibration.kinds
+    kinds = {kind: structs.replace(kinds[kind], by_references=[lax]) for kind in kinds}
+    calibration = structs.replace(starter.manifest.calibration, kinds=kinds)
+    replace(starter, manifest=structs.replace(starter.manifest, calibration=calibration)).save(
+        tmp_path / "lax"
+    )
+    options = "--model", tmp_path / "lax", "--compare", starter_path(Modality.PEN)
+    options += "--forgeries-accepted", 0.02, "--jobs", 1
+    result = run("tillsign-trainer", "evaluate", "--corpus", corpus, "--out", tmp_path, *options)
+    assert "100% of forgeries accepted, where at most 2% is promised" in result.stdout
     assert "plain DTW" in result.stdout
     assert "not an accuracy figure" in result.stdout
-    first = json.loads((tmp_path / "results.json").read_text())["results"][0]
+    found = json.loads((tmp_path / "results.json").read_text())
+    first, (eer, forgeries, *_) = found["results"][0], found["comparison"]
+    assert eer["change"] == {"value": 0, "low": 0, "high": 0}
+    assert forgeries["change"]["low"] > 0.5
+    assert [p["missed"] for p in first["promises"].values()] == [True, True, False]
+    ours, theirs = (
+        [
+            row
+            for row in csv.DictReader((tmp_path / name).read_text("utf-8-sig").splitlines())
+            if [*row.values()][:4] == [*map(str, first["condition"].values())]
+        ]
+        for name in ("scores.csv", "scores-compared.csv")
+    )
+    genuine, forged = (
+        np.array([float(row["distance"]) for row in ours if row["truth"] == truth])
+        for truth in ("genuine", "forged")
+    )
+    assert equal_error(genuine, forged)[0] == pytest.approx(first["eer"]["value"])
+    for row in ours:
+        assert row["nearest_reference"].startswith(f"{row['writer']}/genuine/")
+        assert row["file"].startswith(f"{row['writer']}/{row['truth']}/") is (
+            row["truth"] != "stranger"
+        )
+    assert {row["truth"] for row in theirs} == {"genuine", "forged"}  # no stranger is accepted
     assert (first["writers"], first["condition"]["references"]) == (4, 5)
     assert first["eer"]["value"] < 0.3
     assert first["baseline_eer"]["value"] < 0.4
-    assert first["decisions"]["strangers"]["accept"]["value"] == 0
     page = (tmp_path / "report.html").read_text()
     assert "<svg" in page and "worst writers" in page and "<script>" not in page
+    assert "MISSED" in page and "accept up to" in page and "nearest reference" in page
 
 
 def test_writers_that_a_release_saw_are_not_called_unseen_even_if_renamed(tmp_path):

@@ -63,6 +63,10 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
     resumed = training.train(WRITERS, SHORT, tmp_path / "b", device=Device.CPU)
     for name, tensor in unbroken.weights.items():
         assert np.array_equal(resumed.weights[name], tensor)
+    curves = [(tmp_path / name / "curves.csv").read_text("utf-8-sig").splitlines() for name in "ab"]
+    assert curves[0] == curves[1] and len(curves[0]) == 13
+    assert float(curves[0][-1].split(",")[1]) > 0
+    assert "<svg" in (tmp_path / "b" / "curves.html").read_text("utf-8")
     with pytest.raises(TillsignError, match="other settings or writers"):
         training.train(WRITERS[1:], SHORT, tmp_path / "b")
 
