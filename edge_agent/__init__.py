@@ -10,6 +10,7 @@ from edge_agent.errors import (
     ReleaseError,
     StoreError,
     TillsignError,
+    UnsignedError,
 )
 from edge_agent.matchers.verdict import Verdict
 from edge_agent.release.calibration import Decision, Policy
@@ -35,6 +36,7 @@ __all__ = [
     "Signature",
     "StoreError",
     "TillsignError",
+    "UnsignedError",
     "Verdict",
     "Verifier",
     "decode_signature",

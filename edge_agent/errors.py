@@ -14,11 +14,16 @@ __all__ = [
     "ReleaseError",
     "StoreError",
     "TillsignError",
+    "UnsignedError",
 ]
 
 
 class CaptureError(TillsignError):
     """A capture cannot be read, or holds too little to verify."""
+
+
+class UnsignedError(CaptureError):
+    """A picture or a document holds no signature."""
 
 
 class EnrolmentError(TillsignError):

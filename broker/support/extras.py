@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from broker.support.errors import TillsignError
 
 _MODULES = {
-    "image": ("cv2", "PIL", "pi_heif", "sklearn"),
+    "image": ("cv2", "PIL", "pi_heif", "pypdfium2", "sklearn"),
     "train": ("torch", "onnx", "onnxscript", "dtaidistance", "joblib"),
     "privacy": ("opendp",),
 }

@@ -1,26 +1,24 @@
 """PNG, JPEG, TIFF, BMP, WebP, GIF, HEIC and AVIF."""
 
 import io
+import math
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from broker.support.extras import require_extra
 from edge_agent.arrays import Pixels
+from edge_agent.capture import pages
 from edge_agent.errors import CaptureError
-from edge_agent.signatures.image import PAPER, ImageSignature
+from edge_agent.signatures.image import PAPER, ImageSignature, Region
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-NAME = "image"
-MAX_BYTES = 64 * 2**20
-MAX_PIXELS = 36_000_000  # an A4 page at 600 dpi
-MAX_SIDE = 20_000
-WORKING_PIXELS = 4_000_000  # larger pictures are shrunk first
-
+_SUBFILE_TYPE, _PREVIEW = 254, 1
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "AVIF")
 _HEIF = re.compile(rb".{4}ftyp(hei[cxms]|hev[cx]|m[is]f1)", re.DOTALL)
 _MAGIC = re.compile(
@@ -34,9 +32,9 @@ def recognise(data: bytes) -> bool:
     return _MAGIC.match(data) is not None
 
 
-def decode(data: bytes) -> ImageSignature:
-    require_extra("image", CaptureError)
-    from PIL import Image, UnidentifiedImageError
+@contextmanager
+def opened(data: bytes) -> Iterator["_Picture"]:
+    from PIL import Image
 
     formats = list(_FORMATS)
     if _HEIF.match(data):
@@ -44,22 +42,42 @@ def decode(data: bytes) -> ImageSignature:
 
         pi_heif.register_heif_opener()
         formats.append("HEIF")
+    with _explained():
+        picture = _Picture(image := Image.open(io.BytesIO(data), formats=formats))
+    with image:
+        yield picture
+
+
+class _Picture:
+    def __init__(self, image: "Image"):
+        self._image, self._frames = image, _page_frames(image)
+        self.format, self.count = str(image.format).lower(), len(self._frames)
+
+    def read(self, number: int, region: Region | None) -> pages.Page:
+        with _explained():
+            if self.format == "tiff":
+                self._image.seek(self._frames[number - 1])
+            return _page(self._image, region)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    from PIL import Image, UnidentifiedImageError
+
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            Image.open(io.BytesIO(data), formats=formats) as image,
-        ):
-            return ImageSignature(_grey(image), str(image.format).lower())
+        with warnings.catch_warnings(action="ignore"):
+            yield
     except Image.DecompressionBombError as error:
-        raise CaptureError(f"the picture is over the limit of {MAX_PIXELS:,} pixels") from error
+        limit = f"{pages.MAX_PIXELS:,} pixels"
+        raise CaptureError(f"the picture is over the limit of {limit}") from error
     except UnidentifiedImageError as error:
         raise CaptureError(
-            f"the picture is damaged or cut short, or not one of {', '.join(_FORMATS)}, HEIC"
+            f"the picture is damaged or cut short, or not one of {', '.join(_FORMATS)}, HEIC, PDF"
         ) from error
     except (
         OSError,
         EOFError,
-        IndexError,
+        LookupError,
         RuntimeError,
         SyntaxError,
         TypeError,
@@ -80,34 +98,64 @@ def encode(signature: ImageSignature, margin: bool = True) -> bytes:
     return file.getvalue()
 
 
-def _grey(image: "Image") -> Pixels:
+def _page_frames(image: "Image") -> list[int]:
+    """Counting stops just past the limit."""
+    if image.format != "TIFF":
+        # A camera's further frames are previews. Any other first frame may hold half the ink.
+        if image.format not in ("MPO", "HEIF") and getattr(image, "is_animated", False):
+            raise CaptureError("the picture is animated; save the finished signature by itself")
+        return [0]
+    frames = []
+    with suppress(EOFError):
+        for frame in range(2 * pages.MAX_PAGES + 2):
+            image.seek(frame)
+            if not image.tag_v2.get(_SUBFILE_TYPE, 0) & _PREVIEW:  # type: ignore[attr-defined]
+                frames.append(frame)
+    return frames or [0]
+
+
+def _page(image: "Image", region: Region | None) -> pages.Page:
     from PIL import ImageOps
 
-    if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
-        raise CaptureError(
-            f"the picture is {image.width} by {image.height}; the limit is {MAX_PIXELS:,} pixels, "
-            f"and {MAX_SIDE:,} on a side"
-        )
-    if image.format not in ("MPO", "HEIF") and getattr(image, "is_animated", False):
-        # A camera's further frames are previews. Any other first frame may hold half the ink.
-        raise CaptureError(
-            "the file has several pages or frames; save the one with the signature by itself"
-        )
-    image.draft("L", tuple(side // _shrinking(image) for side in image.size))  # type: ignore[arg-type]
+    pages.refuse_over_limit(size := image.size)
+    if not region:
+        image.draft("L", (size[0] // pages.shrinking(size), size[1] // pages.shrinking(size)))
     image.load()
+    stretch, lying = _stretch(image), image.size
     ImageOps.exif_transpose(image, in_place=True)
-    factor = _shrinking(image)
+    if image.size != lying:
+        size, stretch = size[::-1], 1 / stretch
+    shown = pages.within(region, size)
+    pixels = _grey(image, shown if region else (0, 0, *image.size))
+    return pages.Page(_squared(pixels, stretch), shown, size)
+
+
+def _stretch(image: "Image") -> float:
+    """How much taller than wide a pixel is. A fax's is twice as tall."""
+    across, down = map(float, image.info.get("dpi", (1, 1)))
+    stretch = across / down if down > 0 else 1
+    return stretch if 1.2 < stretch < 4.5 or 1.2 < 1 / (stretch or 1) < 4.5 else 1
+
+
+def _squared(pixels: Pixels, stretch: float) -> Pixels:
+    from PIL import Image
+
+    if stretch == 1:
+        return pixels
+    size = pixels.shape[1] * max(1 / stretch, 1), len(pixels) * max(stretch, 1)
+    width, height = (math.ceil(side / pages.shrinking(size)) for side in size)
+    return np.asarray(Image.fromarray(pixels).resize((width, height)))
+
+
+def _grey(image: "Image", region: Region) -> Pixels:
+    left, top, width, height = region
+    factor, right, bottom = pages.shrinking((width, height)), left + width, top + height
     # In bands, so that a large picture is never held a second time.
-    band = factor * max(WORKING_PIXELS // (4 * factor * image.width), 1)
-    tops = range(0, image.height, band)
+    band = factor * max(pages.WORKING_PIXELS // (4 * factor * width), 1)
     white, backdrop = _white(image), _backdrop(image)
-    parts = (image.crop((0, top, image.width, min(top + band, image.height))) for top in tops)
+    parts = (image.crop((left, y, right, min(y + band, bottom))) for y in range(top, bottom, band))
     flat = (_on_paper(part, white, backdrop).reduce(factor) for part in parts)
     return np.concatenate([np.asarray(part) for part in flat])
-
-
-def _shrinking(image: "Image") -> int:
-    return int(np.ceil(np.sqrt(image.width * image.height / WORKING_PIXELS)))
 
 
 def _white(image: "Image") -> float | None:

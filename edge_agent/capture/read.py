@@ -2,16 +2,17 @@
 
 import codecs
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NoReturn, Protocol
 
 from edge_agent.capture import (
     base30,
+    document,
     hwr,
     inkml,
     jsignature,
     json_points,
-    picture,
     plain_csv,
     point_array,
     signature_pad,
@@ -23,12 +24,12 @@ from edge_agent.capture import (
     vector_text,
     wrappers,
 )
+from edge_agent.capture.pages import as_region
 from edge_agent.errors import CaptureError
-from edge_agent.signatures.image import ImageSignature
 from edge_agent.signatures.pen import PenSignature, milliseconds
 from edge_agent.signatures.signature import Signature
 
-MAX_BYTES = picture.MAX_BYTES
+MAX_BYTES = document.MAX_BYTES
 MAX_PEN_BYTES = 8 * 2**20
 MAX_WRAPPERS = 4
 
@@ -46,7 +47,7 @@ class Format(Protocol):
 
 # The first that recognises a file reads it.
 _READERS: tuple[Format, ...] = (
-    picture,
+    document,
     point_array.LITTLE_ENDIAN,
     point_array.BIG_ENDIAN,
     signature_pad,
@@ -71,17 +72,20 @@ def read_signature(
     y_up: bool | None = None,
     time_unit: str | None = None,
     aspect: float | None = None,
+    page: int | None = None,
+    region: str | Sequence[int] | None = None,
 ) -> Signature:
     """Read a capture. Its content gives the format, and the format its y direction and units.
 
     `time_unit` is ms, s, us or ns. `aspect` is the length of a step in y, in steps of x.
+    In a document, `page` counts from 1, and `region` is left, top, width and height in pixels.
     """
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise CaptureError(f"{path}: {error.strerror}") from error
-    return decode_signature(data, format, y_up, time_unit, aspect, name=os.fspath(path))
+    return decode_signature(data, format, y_up, time_unit, aspect, os.fspath(path), page, region)
 
 
 def decode_signature(
@@ -91,13 +95,19 @@ def decode_signature(
     time_unit: str | None = None,
     aspect: float | None = None,
     name: str = "the capture",
+    page: int | None = None,
+    region: str | Sequence[int] | None = None,
 ) -> Signature:
     """As `read_signature`, for bytes. `name` stands in error messages."""
     try:
         reader, content = _opened(data, None if format is None else _named(format))
+        if reader is document:
+            box = None if region is None else as_region(region)
+            return replace(document.decode(content, page, box), name=name)
+        if page is not None or region is not None:
+            raise CaptureError("it is a pen capture, which has no pages or regions")
         signature = reader.decode(content)
-        if isinstance(signature, ImageSignature):
-            return replace(signature, name=name)
+        assert isinstance(signature, PenSignature)
         if time_unit:
             signature = _in_unit(signature, milliseconds(time_unit))
     except CaptureError as error:
@@ -119,7 +129,7 @@ def is_quick(data: bytes) -> bool:
         reader = next((reader for reader in _READERS if reader.recognise(data)), None)
     except CaptureError:
         return False
-    return reader not in (None, picture, svg)
+    return reader not in (None, document, svg)
 
 
 def _named(format: str) -> Format:
@@ -134,7 +144,7 @@ def _opened(data: bytes, named: Format | None) -> tuple[Format, bytes]:
         data = data.removeprefix(codecs.BOM_UTF8)
         _refuse_by_size(data)
         unsupported.refuse_by_name(data)
-        readers = [named] if named else _READERS if len(data) <= MAX_PEN_BYTES else [picture]
+        readers = [named] if named else _READERS if len(data) <= MAX_PEN_BYTES else [document]
         for reader in readers:
             if reader.recognise(data):
                 return reader, data

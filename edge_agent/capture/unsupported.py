@@ -8,7 +8,6 @@ _PICTURE = "save the signature as a PNG or a JPEG"
 _PEN = "export the signature as InkML, CSV or a picture"
 _UNPACK = "unpack it, and give the files inside"
 _KNOWN = (
-    (rb"\s{0,8}%PDF-", "a PDF", _PICTURE),
     (rb"%!PS|\xc5\xd0\xd3\xc6", "PostScript", _PICTURE),
     (rb"FS[\x80-\xff].{0,3}\x01", "a Wacom FSS signature", _PEN),
     (rb"RIFF.{4}UINK", "Wacom's Universal Ink Model", _PEN),

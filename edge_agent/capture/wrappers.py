@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from edge_agent.capture import json_points, picture
+from edge_agent.capture import document, json_points
 from edge_agent.errors import CaptureError
 
 LONG_STRING = 200  # characters: longer than a name, an id or a hash
@@ -40,10 +40,10 @@ def unwrap(data: bytes) -> bytes | None:
 
 
 def holds_picture(data: bytes) -> bool:
-    """By its first bytes: a picture, bare or in base64."""
+    """By its first bytes: a picture or a PDF, bare or in base64."""
     prefix = _DATA_URL.match(data)
     head = data[prefix.end() if prefix else 0 :][:32]
-    return picture.recognise(data) or picture.recognise(_base64(head) or b"")
+    return document.recognise(data) or document.recognise(_base64(head) or b"")
 
 
 def _utf_16(data: bytes) -> str | None:
@@ -64,12 +64,12 @@ def _base64(data: bytes) -> bytes | None:
         return None
 
 
-def _string_in(document: Any) -> bytes:
-    match document:
+def _string_in(parsed: Any) -> bytes:
+    match parsed:
         case [str(mime), str(content)] if _DATA_URL.fullmatch(f"{mime},".encode(errors="replace")):
             return f"{mime},{content}".encode(errors="replace")  # jSignature's getData()
-    strings = sorted(set(_strings(document, 0)), key=len, reverse=True)
-    if not strings or (len(strings[0]) < 20 and strings[0] != document):
+    strings = sorted(set(_strings(parsed, 0)), key=len, reverse=True)
+    if not strings or (len(strings[0]) < 20 and strings[0] != parsed):
         raise CaptureError("the JSON holds no points with an x and a y, and no encoded capture")
     if len(strings) > 1 and len(strings[1]) >= min(LONG_STRING, len(strings[0])):
         raise CaptureError("the JSON holds several strings that may be a capture; send one alone")

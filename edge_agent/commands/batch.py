@@ -30,7 +30,7 @@ class Job:
     model: Path | None
     device: Device
     rates: dict[str, float]
-    reading: tuple[str | None, bool | None, str | None, float | None]
+    reading: tuple[str | None, bool | None, str | None, float | None, int | None, str | None]
     """The rest of `read_signature`'s arguments."""
     transaction: str | None
 

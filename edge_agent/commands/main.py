@@ -9,7 +9,8 @@ import typer
 from broker.support import console
 
 _COMMANDS = {
-    "signatures": ("enrol", "verify", "inspect"),
+    "signatures": ("enrol", "verify"),
+    "inspection": ("inspect",),
     "customers": ("customers", "consent", "erase"),
     "evidence": ("evidence", "fraud"),
     "conflicts": ("conflicts",),

@@ -37,6 +37,18 @@ TimeUnit = Annotated[
 Aspect = Annotated[
     float | None, typer.Option(help="A step in y, in steps of x.", show_default="by format")
 ]
+Page = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="A document's page to search.", show_default="all"),
+]
+Region = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LEFT,TOP,WIDTH,HEIGHT",
+        help="The part of a page to search, in pixels.",
+        show_default="all",
+    ),
+]
 ComputeDevice = Annotated[Device, typer.Option(help="auto takes CUDA where it works.")]
 
 

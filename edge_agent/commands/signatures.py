@@ -1,25 +1,22 @@
-"""enrol, verify and inspect."""
+"""enrol and verify."""
 
 from typing import Annotated
 
 import msgspec
-import numpy as np
 import typer
 
 from broker.support.console import FAILURE, Json, complain, plain, print_json
 from edge_agent.capture.read import read_signature
 from edge_agent.commands import options as o
 from edge_agent.commands.batch import Job, verify_files
-from edge_agent.errors import CaptureError, NotEnrolledError
-from edge_agent.features.usable import usable
+from edge_agent.errors import NotEnrolledError
 from edge_agent.guards.references import ADVISED_REFERENCES, check_count
 from edge_agent.matchers.verdict import Verdict
 from edge_agent.release.calibration import Decision
 from edge_agent.release.runtime import Device
-from edge_agent.signatures.image import ImageSignature
-from edge_agent.signatures.signature import Signature
 from edge_agent.till.enrolment import ATTESTED
-from edge_agent.till.verifier import Verifier
+from edge_agent.till.models import ActiveModels
+from edge_agent.till.verifier import Verifier, find_home
 
 _STATUS = {Decision.ACCEPT: 0, Decision.REJECT: 1, Decision.REVIEW: 3}
 _BY_GRAVITY = (0, 3, 1, NotEnrolledError.exit_status, FAILURE)
@@ -51,12 +48,16 @@ def enrol(
     y_up: o.YUp = None,
     time_unit: o.TimeUnit = None,
     aspect: o.Aspect = None,
+    page: o.Page = None,
+    region: o.Region = None,
     device: o.ComputeDevice = Device.AUTO,
     json: Json = False,
 ) -> None:
     """Store a customer's reference signatures: 1 to 12, and 5 are advised."""
     check_count(len(files))
-    references = [usable(read_signature(file, format, y_up, time_unit, aspect)) for file in files]
+    reading = format, y_up, time_unit, aspect, page, region
+    models = ActiveModels(find_home(home), model, Device.CPU)
+    references = [models.usable(read_signature(file, *reading)) for file in files]
     with Verifier(home, model, device) as verifier:
         record = verifier.enrol(
             customer,
@@ -91,6 +92,8 @@ def verify(
     y_up: o.YUp = None,
     time_unit: o.TimeUnit = None,
     aspect: o.Aspect = None,
+    page: o.Page = None,
+    region: o.Region = None,
     device: o.ComputeDevice = Device.AUTO,
     forgeries_accepted: o.ForgeriesAccepted = None,
     strangers_accepted: o.StrangersAccepted = None,
@@ -99,7 +102,8 @@ def verify(
 ) -> None:
     """Check signatures. Exit status: 0 accept, 1 reject, 2 failure, 3 review, 4 not enrolled."""
     rates = o.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected)
-    job = Job(customer, home, model, device, rates, (format, y_up, time_unit, aspect), transaction)
+    reading = format, y_up, time_unit, aspect, page, region
+    job = Job(customer, home, model, device, rates, reading, transaction)
     statuses = []
     for file, result in zip(files, verify_files(job, files), strict=True):
         if not isinstance(result, Verdict):
@@ -109,49 +113,11 @@ def verify(
             statuses.append(result.exit_status)
             continue
         if json:
-            print_json({"file": file} | {k: v for k, v in vars(result).items() if k != "id"})
+            facts = msgspec.to_builtins(result).items()
+            print_json({"file": file} | {k: v for k, v in facts if k != "id" and v is not None})
         else:
             why = "; ".join(result.reasons)
-            print(f"{plain(file)}: {result.decision} (score {result.score:.3f}): {why}")
+            where = f" ({result.place})" if result.place else ""
+            print(f"{plain(file)}: {result.decision} (score {result.score:.3f}): {why}{where}")
         statuses.append(_STATUS[result.decision])
     raise typer.Exit(max(statuses, key=_BY_GRAVITY.index))
-
-
-def inspect(
-    file: Annotated[str, typer.Argument(help="A captured signature.")],
-    format: o.Format = None,
-    y_up: o.YUp = None,
-    time_unit: o.TimeUnit = None,
-    aspect: o.Aspect = None,
-    json: Json = False,
-) -> None:
-    """Show what a file decodes to, before any normalisation."""
-    signature = read_signature(file, format, y_up, time_unit, aspect)
-    try:
-        usable(signature)
-        problem = None
-    except CaptureError as error:
-        problem = str(error)
-    facts = {"kind": signature.kind.modality, "format": signature.format, **_decoded(signature)}
-    if json:
-        print_json({**facts, "problem": problem})
-        return
-    for name, value in {**facts, "problem": problem}.items():
-        if value is not None:
-            print(f"{name}: {len(value) if isinstance(value, list) else plain(str(value))}")
-
-
-def _decoded(signature: Signature) -> dict[str, object]:
-    if isinstance(signature, ImageSignature):
-        height, width = np.shape(signature.picture)  # type: ignore[arg-type]
-        return {"width": width, "height": height}
-    time = signature.time if signature.has_time else None
-    return {
-        "points": len(signature.xy),
-        "has_time": signature.has_time,
-        "has_pressure": signature.has_pressure,
-        "duration_ms": None if time is None else float(time.max() - time.min()),
-        "y_up": signature.y_up,
-        "aspect": signature.aspect,
-        "strokes": [stroke.tolist() for stroke in signature.strokes],
-    }

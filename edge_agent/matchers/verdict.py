@@ -6,6 +6,7 @@ from typing import Protocol
 from edge_agent.matchers.matcher import Match
 from edge_agent.release.calibration import Decision, Policy
 from edge_agent.release.file import Release
+from edge_agent.signatures.image import Place
 from edge_agent.signatures.kinds import Kind
 
 
@@ -19,6 +20,8 @@ class Verdict:
     model: str
     id: int | None = field(default=None, compare=False)
     """Of a recorded verdict, for feedback."""
+    place: Place | None = None
+    """Where in a picture the signature was found."""
 
 
 class Enrolled(Protocol):
@@ -62,6 +65,10 @@ def guarded(verdict: Verdict, replayed: bool, tries_spent: bool) -> Verdict:
     if tries_spent and verdict.decision is Decision.ACCEPT:
         return doubted(verdict, "it follows failed tries")
     return verdict
+
+
+def at_best_review(verdict: Verdict, why: str) -> Verdict:
+    return verdict if verdict.decision is Decision.REJECT else doubted(verdict, why)
 
 
 def doubted(verdict: Verdict, why: str) -> Verdict:

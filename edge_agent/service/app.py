@@ -99,7 +99,7 @@ def _add_routes(app: FastAPI, till: Verifier, callers: Callers, options: Options
         dispute_routes(till),
     ]
     if options.collect:
-        routers.append(volunteer_routes(Collection(options.collect)))
+        routers.append(volunteer_routes(till, Collection(options.collect)))
     for router in routers:
         app.include_router(router, prefix="/v1")
     app.include_router(health_routes(till))

@@ -7,8 +7,7 @@ from pydantic import BaseModel
 
 from broker.support.extras import has_extra
 from edge_agent.capture.read import decode_signature
-from edge_agent.errors import CaptureError, NotEnrolledError
-from edge_agent.features.usable import usable
+from edge_agent.errors import CaptureError, NotEnrolledError, UnsignedError
 from edge_agent.service.failures import Code, Refusal
 from edge_agent.signatures.kinds import Modality
 from edge_agent.signatures.signature import Signature
@@ -25,8 +24,6 @@ CAPTURE: dict[str, Any] = {
     }
 }
 
-_NO_SIGNATURE = {Modality.PEN: Code.NOT_A_SIGNATURE, Modality.IMAGE: Code.NO_SIGNATURE_IN_PICTURE}
-
 
 class Reading(BaseModel, extra="forbid"):
     """A misspelt parameter is refused: a payment must not go through on the default policy."""
@@ -35,19 +32,22 @@ class Reading(BaseModel, extra="forbid"):
     y_up: bool | None = None
     time_unit: str | None = None
     aspect: float | None = None
+    page: int | None = None
+    region: str | None = None
 
     def decode(self, data: bytes, name: str = "the capture") -> Signature:
+        corrections = self.format, self.y_up, self.time_unit, self.aspect
         try:
-            return decode_signature(data, self.format, self.y_up, self.time_unit, self.aspect, name)
+            return decode_signature(data, *corrections, name, self.page, self.region)
         except CaptureError as error:
             lacking = not has_extra("image") and "the image extra" in str(error)
             code = Code.PICTURES_UNSUPPORTED if lacking else Code.UNREADABLE
             raise Refusal(422, code, str(error)) from error
 
-    def usable(self, data: bytes, name: str = "the capture") -> Signature:
+    def usable(self, till: Verifier, data: bytes, name: str = "the capture") -> Signature:
         signature = self.decode(data, name)
         try:
-            return usable(signature)
+            return till.usable(signature)
         except CaptureError as error:
             raise _no_signature(signature, error) from error
 
@@ -66,4 +66,7 @@ class Reading(BaseModel, extra="forbid"):
 
 
 def _no_signature(signature: Signature, error: CaptureError) -> Refusal:
-    return Refusal(422, _NO_SIGNATURE[signature.kind.modality], str(error))
+    if signature.kind.modality is Modality.PEN:
+        return Refusal(422, Code.NOT_A_SIGNATURE, str(error))
+    unsigned = isinstance(error, UnsignedError)  # or else a later page cannot be read
+    return Refusal(422, Code.NO_SIGNATURE_IN_PICTURE if unsigned else Code.UNREADABLE, str(error))

@@ -1,6 +1,7 @@
 """A picture of a signature."""
 
 import hashlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,6 +12,11 @@ from edge_agent.errors import CaptureError
 from edge_agent.signatures.kinds import Kind
 
 PAPER = 255
+
+Size = tuple[int, int]
+"""Width and height."""
+Region = tuple[int, int, int, int]
+"""Left, top, width and height."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +55,42 @@ class Ink:
         return trace_outline(self.mask())
 
 
+@dataclass(frozen=True)
+class Place:
+    """Where a signature lies, in the file's pixels. Pages count from 1."""
+
+    page: int
+    box: Region
+
+    def __str__(self) -> str:
+        return f"page {self.page}, region {','.join(map(str, self.box))}"
+
+
+@dataclass(frozen=True)
+class Source:
+    """The part of a file that a picture shows, perhaps shrunk."""
+
+    shown: Place
+    size: Size
+    """Of the whole page."""
+    pages: int = 1
+    later: "Callable[[], Iterator[ImageSignature]] | None" = None
+    """Reads the further pages to search, one at a time."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What the search of a document made of one signature in it."""
+
+    place: Place
+    doubt: str = ""
+    """Why the ink may not be the whole signature and nothing else."""
+    bare: bool = False
+    """Whether the page held nothing else."""
+    others: "tuple[ImageSignature, ...]" = ()
+    """The document's less likely signatures, best first."""
+
+
 @dataclass(frozen=True, eq=False)
 class ImageSignature:
     """`picture` is (height, width) uint8 grey, or the ink that was found in one."""
@@ -58,6 +100,8 @@ class ImageSignature:
     name: str = ""
     drawn_from: str = ""
     """The fingerprint of the pen capture that this is a rendering of."""
+    source: Source | None = None
+    finding: Finding | None = None
 
     kind = Kind.IMAGE
 
@@ -77,8 +121,11 @@ class ImageSignature:
 
     @cached_property
     def ink(self) -> Ink:
+        """Unless a search has found it, the picture is taken to hold nothing else."""
         if isinstance(self.picture, Ink):
             return self.picture
+        if self.source and self.source.later:
+            raise self.refusal("the file has several pages, where one signature alone is needed")
         from edge_agent.signatures.cleaning import extract_ink
 
         try:
@@ -87,7 +134,7 @@ class ImageSignature:
             raise self.refusal(str(error)) from None
 
     def trimmed(self) -> "ImageSignature":
-        return replace(self, picture=self.ink)
+        return replace(self, picture=self.ink, source=None)
 
     @cached_property
     def fingerprint(self) -> str:

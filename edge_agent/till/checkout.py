@@ -3,12 +3,12 @@
 import time
 from dataclasses import dataclass, replace
 
-from edge_agent.features.usable import usable
 from edge_agent.guards.pace import too_even
 from edge_agent.guards.replay import Trace, trace_of
 from edge_agent.matchers.verdict import Verdict, doubted, guarded
 from edge_agent.release.calibration import Decision, Policy
 from edge_agent.signatures.kinds import Kind
+from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
 from edge_agent.store import codec
 from edge_agent.store.captures import KEPT, Role
@@ -51,18 +51,22 @@ class Checkout:
         self, customer: str, query: Signature, stricter: Policy | None, transaction: str | None
     ) -> Examined:
         found = self._store.customers.find(customer, query.kind.modality)
-        ((matched, tidy),) = self._scorer.match([(found, usable(query))], True, stricter)
+        kept = self._models.usable(query)
+        ((matched, tidy),) = self._scorer.match([(found, kept)], True, stricter)
         paced = matched.decision is Decision.ACCEPT and Kind.TIME in found.record.kind.ladder
         if paced and too_even(tidy, lambda: self._templates.references(found)):
             matched = doubted(matched, "its pace is as even as a machine's")
         if found.disputed:
             matched = in_dispute(matched)
-        asked, payment = f"{query.fingerprint} {stricter}", None
+        # A pen's receipt holds the whole capture. Of a document, only the signature is ever kept.
+        pen = isinstance(query, PenSignature)
+        asked, payment = f"{(query if pen else kept).fingerprint} {stricter}", None
         if transaction is not None:
             policy = self._scorer.policy(
                 self._models.get(found.modality).release.manifest.policy, stricter
             )
-            payment = Payment(transaction_text(transaction), codec.dump_capture(query), policy)
+            capture = codec.dump_capture(query if pen else tidy)
+            payment = Payment(transaction_text(transaction), capture, policy)
             asked += f" {payment.transaction}"
         return Examined(found, tidy, matched, trace_of(tidy), asked, payment)
 

@@ -60,7 +60,8 @@ class Enroller:
         self._store, self._models, self._templates = store, models, templates
 
     def enrol(self, asked: Application) -> Record:
-        store, references = self._store, usable_references(asked.references)
+        store = self._store
+        references = usable_references(list(map(self._models.usable, asked.references)))
         owner = store.customers.owner(asked.customer)
         held = store.customers.numbers(owner) if owner else {}
         _refuse_unless_meant(asked, held)

@@ -5,12 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_agent.errors import ReleaseError
+from edge_agent.features.usable import usable
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.matchers.matcher import Matcher
 from edge_agent.release.file import Release, load_release, starter_path
+from edge_agent.release.finder import load_finder
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Network
+from edge_agent.signatures.finder import Finder
+from edge_agent.signatures.image import ImageSignature
 from edge_agent.signatures.kinds import Modality
+from edge_agent.signatures.search import likeliest
+from edge_agent.signatures.signature import Signature
 
 
 def installed_path(home: Path, use: Modality | Network) -> Path:
@@ -44,6 +50,15 @@ class ActiveModels:
                 raise ReleaseError(f"{loaded.path} is not a {modality} model")
             held = self._held[modality] = stamp, loaded
         return held[1]
+
+    def finder(self) -> Finder:
+        return load_finder(self.get(Modality.IMAGE).release)
+
+    def usable(self, signature: Signature) -> Signature:
+        """The part that is matched and stored. Of a document, that is its likeliest signature."""
+        if isinstance(signature, ImageSignature):
+            return likeliest(signature, self.finder())
+        return usable(signature)
 
     def _load(self, path: Path) -> Loaded:
         release = load_release(path)

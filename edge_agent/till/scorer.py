@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from msgspec.structs import asdict
 
 from edge_agent.features.sketch import like_references
-from edge_agent.matchers.verdict import Verdict, decide
+from edge_agent.matchers.verdict import Verdict, at_best_review, decide
 from edge_agent.release.calibration import Policy
+from edge_agent.signatures.image import ImageSignature
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.signature import Signature
 from edge_agent.store.enrolment import Enrolment
@@ -56,7 +58,12 @@ class Scorer:
             matches = loaded.matcher.compare_many(templates, queries, kind)
             for index, query, match in zip(indices, queries, matches, strict=True):
                 record = claims[index][0].record
-                verdicts[index] = decide(match, kind, record, loaded.release, policy), query
+                verdict = decide(match, kind, record, loaded.release, policy)
+                if isinstance(query, ImageSignature) and (finding := query.finding):
+                    verdict = replace(verdict, place=finding.place)
+                    if finding.doubt:
+                        verdict = at_best_review(verdict, finding.doubt)
+                verdicts[index] = verdict, query
         return [verdicts[index] for index in range(len(claims))]
 
     def policy(self, shipped: Policy, stricter: Policy | None) -> Policy:

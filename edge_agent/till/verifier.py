@@ -8,7 +8,6 @@ from typing import Self
 from msgspec.structs import asdict
 
 from edge_agent.errors import DeviceError, NotEnrolledError
-from edge_agent.features.usable import usable
 from edge_agent.matchers.verdict import Verdict
 from edge_agent.release.calibration import Policy
 from edge_agent.release.runtime import Device
@@ -96,6 +95,10 @@ class Verifier:
         asked = Application(customer, references, replace, add, allow_training, consent)
         return self.store.despite_damage(lambda: self._enroller.enrol(asked))
 
+    def usable(self, signature: Signature) -> Signature:
+        """What would be matched and stored of it. A document's pages can then be let go."""
+        return self.models.usable(signature)
+
     def score(self, customer: str, query: Signature) -> Verdict:
         """The match alone. It records nothing and has no guards, so never pay on it."""
         return self.score_many([(customer, query)])[0]
@@ -105,7 +108,7 @@ class Verifier:
 
         def scored() -> list[Verdict]:
             find = self.store.customers.find
-            found = [(find(name, query.kind.modality), usable(query)) for name, query in claims]
+            found = [(find(name, q.kind.modality), self.usable(q)) for name, q in claims]
             pairs = zip(found, self._scorer.score(found, keep=False), strict=True)
             return [disputes.in_dispute(v) if e.disputed else v for (e, _), v in pairs]
 
@@ -175,7 +178,7 @@ class Verifier:
 
     def add_training_sample(self, customer: str, signature: Signature, *, genuine: bool) -> None:
         """Keep a signature that staff confirmed as the customer's, or as a forgery of it."""
-        wishes.add_training_sample(self.store, customer, usable(signature), genuine)
+        wishes.add_training_sample(self.store, customer, self.usable(signature), genuine)
 
     def set_training_consent(self, customer: str, allowed: bool) -> None:
         """Withdrawing deletes the customer's training samples, and any unsent update."""

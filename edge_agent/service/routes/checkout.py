@@ -12,7 +12,9 @@ from edge_agent.release.calibration import RATES, Decision, Policy
 from edge_agent.service import lanes
 from edge_agent.service.reading import CAPTURE, Reading
 from edge_agent.service.tokens import Rank
+from edge_agent.signatures.image import Place
 from edge_agent.signatures.kinds import Kind, Modality
+from edge_agent.signatures.search import findings_of
 from edge_agent.signatures.signature import Signature
 from edge_agent.till.drawing import svg
 from edge_agent.till.history import modalities_of
@@ -60,6 +62,7 @@ class Answer(BaseModel):
     model: str
     score: float | None = None
     reasons: list[str] | None = None
+    place: Place | None = None
 
 
 @dataclass
@@ -74,6 +77,9 @@ class Preview:
     modality: Modality
     kind: Kind
     svg: str
+    signatures: list[Place]
+    """In a picture, best first. The drawing is of the first."""
+    doubtful: bool
 
 
 def checkout_routes(till: Verifier) -> APIRouter:
@@ -119,8 +125,9 @@ def checkout_routes(till: Verifier) -> APIRouter:
         data = await request.body()
 
         def draw() -> Preview:
-            kept = reading.usable(data)
-            return Preview(kept.kind.modality, kept.kind, svg(kept))
+            found = findings_of(kept := reading.usable(till, data))
+            places, doubtful = [finding.place for finding in found], bool(found and found[0].doubt)
+            return Preview(kept.kind.modality, kept.kind, svg(kept), places, doubtful)
 
         return await lanes.UPLOADS.run(draw)
 

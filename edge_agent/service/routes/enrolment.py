@@ -24,11 +24,11 @@ class Enrolling(Reading):
     replace: bool = False
     add: bool = False
 
-    def references(self) -> list[Signature]:
+    def references(self, till: Verifier) -> list[Signature]:
         found = []
         for at, file in enumerate(self.files):
             try:
-                found.append(self.usable(file.file.read(), file.filename or ""))
+                found.append(self.usable(till, file.file.read(), file.filename or ""))
             except Refusal as refusal:
                 refusal.failure.again = [at]
                 raise
@@ -68,7 +68,7 @@ def enrolment_routes(till: Verifier) -> APIRouter:
         check_count(len(asked.files))
 
         def work() -> Listed:
-            references = asked.references()
+            references = asked.references(till)
             try:
                 till.enrol(
                     asked.customer,
@@ -90,6 +90,6 @@ def enrolment_routes(till: Verifier) -> APIRouter:
     async def check(request: Request, reading: Annotated[Reading, Query()]) -> None:
         """Refuse a capture that could not be a reference. Nothing is stored."""
         data = await request.body()
-        await lanes.UPLOADS.run(lambda: reading.usable(data))
+        await lanes.UPLOADS.run(lambda: reading.usable(till, data))
 
     return api

@@ -1,15 +1,19 @@
 """The routes that collect volunteers' signatures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fastapi import APIRouter, Request
 
+from edge_agent.capture import picture
 from edge_agent.capture.read import read_signature
 from edge_agent.service import lanes
 from edge_agent.service.collection import Collection, Counts
 from edge_agent.service.reading import CAPTURE, Reading
+from edge_agent.signatures.image import ImageSignature
 from edge_agent.signatures.kinds import Modality
+from edge_agent.signatures.search import findings_of
 from edge_agent.till.drawing import svg
+from edge_agent.till.verifier import Verifier
 
 
 @dataclass
@@ -24,7 +28,12 @@ class Collected:
     volunteers: list[Counts]
 
 
-def volunteer_routes(collection: Collection) -> APIRouter:
+def _is_crop(kept: ImageSignature) -> bool:
+    """Whether its file holds nothing else. Only a TIFF or a PDF can have further pages."""
+    return findings_of(kept)[0].bare and kept.format not in ("pdf", "tiff")
+
+
+def volunteer_routes(till: Verifier, collection: Collection) -> APIRouter:
     api = APIRouter()
 
     @api.get("/volunteers")
@@ -38,7 +47,10 @@ def volunteer_routes(collection: Collection) -> APIRouter:
         data = await request.body()
 
         def keep() -> Kept:
-            capture = collection.keep(writer, forged, data, Reading().usable(data))
+            kept, content = Reading().usable(till, data), data
+            if isinstance(kept, ImageSignature) and not _is_crop(kept):
+                kept, content = replace(kept, format="png"), picture.encode(kept)
+            capture = collection.keep(writer, forged, content, kept)
             return Kept(**vars(collection.counts(writer)), capture=capture)
 
         return await lanes.UPLOADS.run(keep)

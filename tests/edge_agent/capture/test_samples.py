@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from edge_agent import CaptureError, Verifier, decode_signature, read_signature
+from edge_agent import Verifier, decode_signature, read_signature
 from tests.helpers.support import CORPORA, require
 
 
@@ -72,9 +72,7 @@ def test_a_reported_point_array_in_nibbles_gives_its_strokes():
     assert len(strokes(*sample("cases/30-*"), "point-array-le")) == 6
 
 
-def test_a_forgery_with_zero_rows_and_a_pdf_are_not_accepted(tmp_path):
+def test_a_forgery_with_zero_rows_is_not_accepted(tmp_path):
     with Verifier(tmp_path) as till:
         till.enrol("c", list(map(read_signature, sample("cases/references/06/*"))))
         assert till.verify("c", read_signature(*sample("cases/06-*"))).decision != "accept"
-    with pytest.raises(CaptureError, match="a PDF, which is not supported"):
-        read_signature(*sample("cases/21-*"))

@@ -108,8 +108,8 @@ def nested(data, times):
 
 
 REFUSED = [
-    (b"%PDF-1.4\n" + b"\xff" * 8, "a PDF"),
-    (b"data:application/pdf;base64," + b64encode(b"%PDF-1.7\n"), "a PDF"),
+    (b"%PDF-1.4\n" + b"\xff" * 8, "PDF is damaged"),
+    (b"data:application/pdf;base64," + b64encode(b"%PDF-1.7\n"), "PDF is damaged"),
     (b"RlP27RoBGwECGEVD", "Wacom FSS"),
     (b"SDI\x00020\x00\x01", "19794-7"),
     (b"\x00\x80\x01" + b"\x07" * 128, "ISF"),
@@ -139,7 +139,7 @@ REFUSED = [
         saved(
             Image.new("L", (9, 9)), "GIF", append_images=[Image.new("L", (9, 9), 9)], save_all=True
         ),
-        "frames",
+        "animated",
     ),
 ]
 
