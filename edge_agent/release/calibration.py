@@ -104,12 +104,14 @@ class KindCalibration(Struct, frozen=True):
         return self.by_references[min(references, len(self.by_references)) - 1]
 
 
-class Calibration(Struct, frozen=True):
+class Calibration(Struct, frozen=True, omit_defaults=True):
     kinds: dict[Kind, KindCalibration]
     """A kind that the calibration writers' pads could not give is absent, and is not used."""
     writers: int
     forgeries_measured: bool
     """False where no real forgeries were at hand, and a conservative threshold stands in."""
+    cards: KindCalibration | None = None
+    """For a pen query, drawn as ink, against pictures. It takes writers who signed both ways."""
 
     def __post_init__(self) -> None:
         if set(self.kinds) != set(self.richest.ladder):

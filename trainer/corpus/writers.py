@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from pathlib import PurePath
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from edge_agent.signatures.signature import as_modality
 
 FOLDS = 4
 SYNTHETIC_PREFIX = "synthetic-"
+SCANS, CARDS = "-scans", "-cards"
+"""The corpus NAME-scans holds scans by the writers of the pen corpus NAME."""
 
 
 class CorpusError(TillsignError):
@@ -29,6 +32,8 @@ class Split(StrEnum):
     FIRST_HALF = "first-half"
     RANDOM = "random"
     """For scans, which have no order. The pool is every genuine signature."""
+    CARD = "card"
+    """The references are scans, and the queries are pen captures."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +43,6 @@ class Writer(Signer):
     number: int
     """Sets the fold."""
     population: str
-    """Writers of one population and number may be the same person."""
     split: Split
     pool: int
     """The first `pool` genuine signatures are references, and the rest are queries."""
@@ -48,13 +52,18 @@ class Writer(Signer):
         return self.number % FOLDS
 
     @property
+    def person(self) -> tuple[str, int]:
+        """Equal for writers who may be the same person."""
+        return self.population.removesuffix(SCANS).removesuffix(CARDS), self.number
+
+    @property
     def synthetic(self) -> bool:
         return self.name.startswith(SYNTHETIC_PREFIX)
 
     @property
     def hashes(self) -> set[str]:
         """Hashes that recognise the writer, even in a renamed or converted corpus."""
-        person = hashlib.sha256(f"{self.population}/{self.number}".encode()).hexdigest()
+        person = hashlib.sha256("{}/{}".format(*self.person).encode()).hexdigest()
         return {mark[:12] for mark in (person, *(s.fingerprint for s in self.genuine))}
 
 
@@ -74,6 +83,24 @@ def in_modality(writers: Iterable[Writer], modality: Modality) -> list[Writer]:
         )
         for writer in writers
     ]
+
+
+def with_cards(writers: Sequence[Writer]) -> list[Writer]:
+    """Add a writer for each person who has scans, and pen captures that were drawn as ink.
+
+    A scan and a pen file of one name are one signing, so that pen file is left out.
+    """
+    scanned = {w.person: w for w in writers if w.population.endswith(SCANS)}
+    cards = []
+    for pen in writers:
+        if (scans := scanned.get(pen.person, pen)) is not pen:
+            card = scans.genuine[: len(pen.genuine) // 2]
+            signings = {PurePath(signature.name).stem for signature in card} - {""}
+            visits = [s for s in pen.genuine if PurePath(s.name).stem not in signings]
+            name = pen.population + CARDS
+            joined = card + visits, pen.forged, name, pen.name, pen.number, name
+            cards.append(Writer(*joined, Split.CARD, len(card)))
+    return [*writers, *cards]
 
 
 def hashes_of(writers: Iterable[Writer]) -> set[str]:
@@ -109,7 +136,7 @@ def hold_out(
     """
     held: set[tuple[str, int]] = set()
     candidates = [writer for writer in writers if not writer.synthetic] or writers
-    for population, members in grouped(candidates, lambda writer: writer.population).items():
+    for population, members in grouped(candidates, lambda writer: writer.person[0]).items():
         numbers = sorted({writer.number for writer in members})
         if share and len(numbers) >= 4:
             count = min(max(2, round(share * len(numbers))), len(numbers) - 2)
@@ -117,5 +144,5 @@ def hold_out(
             held |= {(population, int(number)) for number in chosen}
     if share and not held:
         raise CorpusError("a corpus needs at least 4 writers: 2 to train on and 2 to validate on")
-    validation = [w for w in writers if (w.population, w.number) in held]
-    return [w for w in writers if (w.population, w.number) not in held], validation
+    validation = [w for w in writers if w.person in held]
+    return [w for w in writers if w.person not in held], validation

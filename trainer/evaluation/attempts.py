@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_agent.release.calibration import Decision
+from edge_agent.release.calibration import Curves, Decision
 from edge_agent.release.file import Manifest
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.signature import Signature
+from trainer.corpus.writers import Split, Writer
 from trainer.evaluation.trials import Gaps, Trials
 
 WORST_PAIRS = 4  # of each sort of query
@@ -34,10 +35,15 @@ class Pair(NamedTuple):
     reference: Signature
 
 
+def curves_for(writer: Writer, kind: Kind, references: int, manifest: Manifest) -> Curves:
+    cards = manifest.calibration.cards if writer.split is Split.CARD else None
+    return (cards or manifest.calibration.kinds[kind]).curves(references)
+
+
 def attempts_on(gaps: Gaps, trials: Trials, kind: Kind, manifest: Manifest) -> Iterator[Pair]:
     """Of the strangers, who grow as the square of the corpus, only those that are accepted."""
     writer, draws = gaps.writer, trials.draws
-    curves = manifest.calibration.kinds[kind].curves(len(draws[0][0]))
+    curves = curves_for(writer, kind, len(draws[0][0]), manifest)
     thresholds = curves.thresholds(manifest.policy)
     genuine, forged, strangers = map(iter, (trials.genuine, trials.forged, trials.strangers))
     for draw, (chosen, queries) in enumerate(draws, 1):

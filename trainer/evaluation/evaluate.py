@@ -18,7 +18,7 @@ from edge_agent.release.file import Manifest, Release
 from edge_agent.release.runtime import Device
 from edge_agent.signatures.kinds import Kind
 from trainer.corpus.writers import Split, Writer, by_corpus, refuse_seen
-from trainer.evaluation.attempts import Attempt, Pair, attempts_on, worst_pairs
+from trainer.evaluation.attempts import Attempt, Pair, attempts_on, curves_for, worst_pairs
 from trainer.evaluation.metrics import (
     Estimate,
     equal_error,
@@ -185,7 +185,7 @@ def _scored(
 
 def _draws(gaps: Sequence[Gaps], richest: bool) -> list[tuple[int, bool]]:
     """Each number of references, and whether they are mixed. Poorer kinds get only the first."""
-    if gaps[0].writer.split is Split.RANDOM:
+    if gaps[0].writer.split in (Split.RANDOM, Split.CARD):
         counts = {most_references(gaps, n) for n in (MAX_REFERENCES, ADVISED_REFERENCES, 3, 1)}
         return [(count, False) for count in sorted(counts, reverse=True)]
     usual = most_references(gaps, ADVISED_REFERENCES)
@@ -218,7 +218,7 @@ def _result(
         strangers_eer=_eer(trials, "strangers") if "strangers" in queries else None,
         decisions=decisions,
         promises=_promises(decisions, next(iter(manifests.values())).policy),
-        thresholds=list(dict.fromkeys(_thresholds(condition, manifests[t.writer]) for t in trials)),
+        thresholds=list(dict.fromkeys(_thresholds(condition, t.writer, manifests) for t in trials)),
         failures_to_enrol=_failures_to_enrol(condition, trials, manifests),
         worst_writers=_worst_writers(forged) if forged else {},
     )
@@ -238,8 +238,11 @@ def _eer(trials: Sequence[Trials], others: str) -> Estimate | None:
     return pooled_eer([t.genuine for t in trials], [getattr(t, others) for t in trials])
 
 
-def _thresholds(condition: Condition, manifest: Manifest) -> Thresholds:
-    curves = manifest.calibration.kinds[condition.kind].curves(condition.references)
+def _thresholds(
+    condition: Condition, writer: Writer, manifests: dict[Writer, Manifest]
+) -> Thresholds:
+    manifest = manifests[writer]
+    curves = curves_for(writer, condition.kind, condition.references, manifest)
     return curves.thresholds(manifest.policy)
 
 
@@ -257,7 +260,7 @@ def _decisions(
 ) -> dict[Decision, Estimate]:
     decided = []
     for t in trials:
-        thresholds = _thresholds(condition, manifests[t.writer])
+        thresholds = _thresholds(condition, t.writer, manifests)
         decided.append(list(map(thresholds.decide, getattr(t, queries).tolist())))
     return {
         decision: pooled_rate([np.array([d is decision for d in own], bool) for own in decided])
