@@ -31,6 +31,16 @@ services:
           tillsign join /tmp/$$n --home /tills/$$n
           rm /tmp/$$n
         done
+  # Collected volunteers can be read by their owner alone, so the coordinator gets a copy.
+  given:
+    build: *hub
+    user: root
+    network_mode: none
+    volumes:
+      - given:/given
+      - ${MODEL:?the path of a release}:/host/model:ro
+      - ${VOLUNTEERS:?the path of a corpus}:/host/volunteers:ro
+    command: sh -ec 'rm -rf /given/*; cp -r /host/* /given; chown -R tillsign /given'
   broker:
     <<: *hardened
     build: *hub
@@ -39,14 +49,13 @@ services:
   coordinator:
     <<: *hardened
     build: *hub
-    command: tillsign-trainer coordinate --model /model --corpus /volunteers
-    volumes:
-      - fleet:/fleet:ro
-      - state:/state
-      - ${MODEL:?the path of a release}:/model:ro
-      - ${VOLUNTEERS:?the path of a corpus}:/volunteers:ro
+    command: tillsign-trainer coordinate --model /given/model --corpus /given/volunteers
+    depends_on:
+      setup: {condition: service_completed_successfully}
+      given: {condition: service_completed_successfully}
+    volumes: ["fleet:/fleet:ro", "state:/state", "given:/given:ro"]
   till-1: {<<: *till, ports: ["127.0.0.1:8471:8470"], volumes: ["till-1:/var/lib/tillsign"]}
   till-2: {<<: *till, ports: ["127.0.0.1:8472:8470"], volumes: ["till-2:/var/lib/tillsign"]}
   till-3: {<<: *till, ports: ["127.0.0.1:8473:8470"], volumes: ["till-3:/var/lib/tillsign"]}
 
-volumes: {fleet: {}, state: {}, till-1: {}, till-2: {}, till-3: {}}
+volumes: {fleet: {}, state: {}, given: {}, till-1: {}, till-2: {}, till-3: {}}

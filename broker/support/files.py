@@ -1,13 +1,20 @@
 """Files that survive a crash: each is there whole, or not at all."""
 
 import os
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from broker.support.errors import TillsignError
+
+if sys.platform == "win32":
+    from broker.support import windows
+
+READER_SECONDS = 2
 
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
@@ -22,12 +29,14 @@ def writing_atomically(path: Path, *, private: bool = False) -> Iterator[BinaryI
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with os.fdopen(handle, "wb") as file:
+            if sys.platform == "win32" and private:  # a file's mode means nothing there
+                windows.make_private(draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
         if not private:
             os.chmod(draft, 0o644)
-        os.replace(draft, path)
+        _replace(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)
     if os.name == "posix":  # Windows cannot open a folder
@@ -36,6 +45,18 @@ def writing_atomically(path: Path, *, private: bool = False) -> Iterator[BinaryI
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def _replace(draft: str, path: Path) -> None:
+    """Windows refuses while anyone reads `path`, as a worker or a virus scanner may."""
+    deadline = time.monotonic() + READER_SECONDS * (os.name == "nt")
+    while True:
+        try:
+            return os.replace(draft, path)
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.01)
 
 
 @contextmanager

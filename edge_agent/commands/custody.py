@@ -12,7 +12,7 @@ from broker.support.console import Json, print_json
 from edge_agent.commands import options as o
 from edge_agent.errors import StoreError, TillsignError
 from edge_agent.store import files, rotation
-from edge_agent.store.cipher import KEY_VARIABLE, from_hex
+from edge_agent.store.key_file import KEY_VARIABLE, from_hex
 from edge_agent.store.store import Store
 from edge_agent.till import audit_export
 from edge_agent.till import backup as archives

@@ -1,19 +1,16 @@
-"""The store's key, and encryption that binds each record to its customer."""
+"""Encryption that binds each record to its customer."""
 
 import hmac
 import os
 from contextlib import suppress
 from itertools import product
-from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from broker.support.files import write_atomically
-from edge_agent.errors import DamagedError, MissingKeyError, StoreError
+from edge_agent.errors import DamagedError, StoreError
+from edge_agent.store.key_file import KEY_BYTES as KEY_BYTES
 
-KEY_BYTES = 32
-KEY_VARIABLE = "TILLSIGN_KEY"
 _NONCE_BYTES = 12
 _SHORT = 1024  # bytes
 
@@ -53,27 +50,3 @@ class Cipher:
             with suppress(DamagedError):
                 return self.open(sealed[:at] + bytes([byte]) + sealed[at + 1 :], owner, purpose)
         return self.open(sealed, owner, purpose)
-
-
-def find_key(path: Path, *, may_create: bool) -> bytes:
-    """The operator's key from the environment, or else the one in `path`."""
-    if supplied := os.environ.get(KEY_VARIABLE):
-        return from_hex(supplied, KEY_VARIABLE)
-    if not path.exists():
-        if not may_create:
-            raise MissingKeyError(
-                f"the store's key {path} is missing: put it back, or set {KEY_VARIABLE}"
-            )
-        write_atomically(path, os.urandom(KEY_BYTES).hex().encode() + b"\n", private=True)
-    return read_key(path)
-
-
-def read_key(path: Path) -> bytes:
-    return from_hex(path.read_text("ascii", "replace"), str(path))
-
-
-def from_hex(text: str, source: str) -> bytes:
-    try:
-        return bytes.fromhex(text)
-    except ValueError:
-        raise StoreError(f"{source} must hold {2 * KEY_BYTES} hexadecimal digits") from None

@@ -10,7 +10,8 @@ from typing import TypeVar
 from broker.support.files import write_atomically
 from broker.support.sqlite import BUSY_SECONDS, Sqlite
 from edge_agent.errors import DamagedError, StoreError
-from edge_agent.store.cipher import Cipher, find_key, read_key
+from edge_agent.store.cipher import Cipher
+from edge_agent.store.key_file import find_key, read_key
 from edge_agent.store.migrations import AUDIT_HEAD, migrations
 
 FILE, KEY_FILE, NEXT_KEY_FILE, MARKER = (

@@ -21,9 +21,9 @@ from edge_agent.store.archive import write_archive
 from edge_agent.store.archive_records import REFERENCES, SAMPLES, Dossier, Head, Logged, Receipted
 from edge_agent.store.audit import Entry
 from edge_agent.store.captures import Role
-from edge_agent.store.cipher import find_key
 from edge_agent.store.database import KEY_FILE, turns
 from edge_agent.store.files import copy_store
+from edge_agent.store.key_file import find_key
 from edge_agent.store.migrations import RECEIPT_DAYS, RECEIPT_KEY, RETENTION
 from edge_agent.store.store import Store
 

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-import sys
+import sysconfig
 import time
 from functools import cache
 from pathlib import Path
@@ -30,7 +30,7 @@ def corpus_path(name):
 
 
 def program(name):
-    return str(Path(sys.executable).with_name(name))
+    return str(Path(sysconfig.get_path("scripts"), name))
 
 
 def run(name, *arguments, **options):
