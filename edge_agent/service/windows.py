@@ -40,4 +40,4 @@ class Service(win32serviceutil.ServiceFramework):
 if __name__ == "__main__":
     servicemanager.Initialize()
     servicemanager.PrepareToHostSingle(Service)
-    servicemanager.StartServiceCtrlDispatcher()
+    servicemanager.StartServiceCtrlDispatcher()  # type: ignore[no-untyped-call]
