@@ -1,6 +1,7 @@
 """The one interface behind which pen and image differ. Each is a module that provides it."""
 
-from typing import Any, Protocol
+from types import SimpleNamespace
+from typing import Any, Protocol, cast
 
 from broker.support.extras import require_extra
 from edge_agent.arrays import Complexes, Floats, Ints
@@ -11,7 +12,12 @@ from edge_agent.signatures.kinds import Kind, Modality
 class Frontend(Protocol):
     PREPROCESSING: int
     """A release runs only on the version that it was trained with. Raise it with any change."""
+    EARLIER: dict[int, dict[str, Any]]
+    """For each earlier version, the names below that had other values, or other functions."""
+    KINDS: tuple[Kind, ...]
+    """Those that a model is trained and calibrated on."""
     CHANNELS: int
+    """A model reads this many of the features' channels, from the first."""
     STRIDE: int
     """Frames for each step of the embedding."""
     GAP: int
@@ -30,7 +36,20 @@ class Frontend(Protocol):
         """In words, from a query's features and each step's most similar one in the reference."""
 
 
-def frontend_of(modality: Modality) -> Frontend:
+def frontend_of(modality: Modality, preprocessing: int | None = None) -> Frontend:
+    """By default the latest version, on which new models are trained."""
+    latest = _latest(modality)
+    if preprocessing is None or preprocessing == latest.PREPROCESSING:
+        return latest
+    if preprocessing not in latest.EARLIER:
+        raise ReleaseError(
+            f"the model needs {modality} preprocessing {preprocessing}, "
+            f"and this tillsign has {latest.PREPROCESSING}"
+        )
+    return cast(Frontend, SimpleNamespace(**vars(latest) | latest.EARLIER[preprocessing]))
+
+
+def _latest(modality: Modality) -> Frontend:
     if modality is Modality.PEN:
         from edge_agent.features.pen import frontend as pen
 

@@ -42,7 +42,7 @@ def pack(
     for sequence, span in zip(sequences, spans, strict=True):
         count = span.stop - span.start
         mask[span], order[span], length = 1, np.arange(0.5, count) / count, count * stride
-        frames[:, span.start * stride : span.stop * stride] = sequence[:, :length]
+        frames[:, span.start * stride : span.stop * stride] = sequence[: len(frames), :length]
     return Packed(frames, mask, order, spans)
 
 

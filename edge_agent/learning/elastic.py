@@ -7,7 +7,6 @@ import numpy as np
 
 from broker.protocol.messages import Training
 from edge_agent.arrays import Floats, Weights
-from edge_agent.features.frontend import frontend_of
 from edge_agent.features.packing import blank
 from edge_agent.learning.episodes import SIZE, Signer, align_episode, draw_episode
 from edge_agent.learning.fine_tune import GRADIENT, count_signatures
@@ -35,7 +34,7 @@ class Adam:
 class EpisodeLearner:
     def __init__(self, model: Model, device: Device = Device.CPU):
         self._spec, self._aligner = model.spec, Aligner(model.graphs)
-        episode = blank(frontend_of(model.spec.modality), SIZE)
+        episode = blank(model.spec.frontend, SIZE)
         inputs = episode.inputs | model.weights
         self._encoder = Graph(model.graphs["encoder"], device, inputs)
         paths = align_episode(episode, self._encoder.run(inputs)[0], self._aligner.align)

@@ -9,7 +9,6 @@ import numpy as np
 
 from edge_agent.arrays import Floats
 from edge_agent.augment.augmenters import training_duplicate
-from edge_agent.features.frontend import frontend_of
 from edge_agent.features.packing import Packed, pack
 from edge_agent.release.spec import Spec
 from edge_agent.signatures.kinds import shared_kind
@@ -58,7 +57,7 @@ def draw_episode(
     signatures = own + _pick(strangers, STRANGERS, rng)
     duplicate = training_duplicate(spec.augmentation, rng)
     sequences = changes.episode_features(signatures, kind, rng, duplicate)
-    return pack(sequences, frontend_of(spec.modality), round_up)
+    return pack(sequences, spec.frontend, round_up)
 
 
 def align_episode(

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from edge_agent.arrays import Floats
-from edge_agent.features.frontend import frontend_of
 from edge_agent.features.packing import blank, pack
 from edge_agent.matchers.aligner import Aligner
 from edge_agent.matchers.matcher import Match, Matcher, Template, finite
@@ -27,7 +26,7 @@ class ElasticMatcher(Matcher):
 
     def __init__(self, model: Model, device: Device = Device.CPU):
         super().__init__(model)
-        self._frontend = frontend_of(model.spec.modality)
+        self._frontend = model.spec.frontend
         warm_up = blank(self._frontend, 1).inputs
         self._encoder = Graph(model.graphs["encoder"], device, warm_up, model.weights)
         self._aligner = Aligner(model.graphs)

@@ -11,7 +11,7 @@ from broker.protocol.messages import Training, decode, encode
 from edge_agent.arrays import Weights
 from edge_agent.augment.augmenters import Augmentation
 from edge_agent.errors import ReleaseError
-from edge_agent.features.frontend import frontend_of
+from edge_agent.features.frontend import Frontend, frontend_of
 from edge_agent.signatures.kinds import Modality
 
 
@@ -76,12 +76,12 @@ class Spec(Struct, frozen=True):
     def modality(self) -> Modality:
         return self.network.modality
 
+    @property
+    def frontend(self) -> Frontend:
+        return frontend_of(self.modality, self.preprocessing)
+
     def check_preprocessing(self) -> None:
-        if self.preprocessing != (ours := frontend_of(self.modality).PREPROCESSING):
-            raise ReleaseError(
-                f"the model needs {self.modality} preprocessing {self.preprocessing}, "
-                f"and this tillsign has {ours}"
-            )
+        frontend_of(self.modality, self.preprocessing)
 
 
 def new_spec(network: Network, augmentation: Augmentation | None = None) -> Spec:

@@ -11,6 +11,8 @@ from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.outline import DIAGONAL
 
 PREPROCESSING = 1
+EARLIER: dict[int, dict[str, object]] = {}
+KINDS: tuple[Kind, ...] = (Kind.IMAGE,)
 CHANNELS = described.CHANNELS
 STRIDE = 1
 GAP = 0

@@ -8,6 +8,8 @@ from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.pen import PenSignature
 
 PREPROCESSING = 1
+EARLIER: dict[int, dict[str, object]] = {}
+KINDS = Kind.PRESSURE.ladder
 CHANNELS, STRIDE = kinematics.CHANNELS, kinematics.STRIDE
 GAP = 2
 
