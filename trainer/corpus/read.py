@@ -72,7 +72,7 @@ def read_corpora(paths: Sequence[Path], most_writers: int | None = None, jobs: i
 def _signatures(
     path: Path, corpus: Corpus, most_writers: int | None, jobs: int
 ) -> Iterator[tuple[Place, Signature]]:
-    with _opened(path) as (everything, _):
+    with opened(path) as (everything, _):
         found = sorted(name for name in everything if not is_litter(name))
     if len(found) > MAX_FILES:
         raise CorpusError(f"{path} has {len(found):,} files; the limit is {MAX_FILES:,}")
@@ -101,7 +101,7 @@ def _signatures(
 def _decode(path: Path, names: list[str]) -> list[Signature | str]:
     """Each file's signature, or why it has none."""
     decoded: list[Signature | str] = []
-    with _opened(path) as (_, open_file):
+    with opened(path) as (_, open_file):
         for name in names:
             try:
                 with open_file(name) as file:
@@ -117,7 +117,7 @@ def _decode(path: Path, names: list[str]) -> list[Signature | str]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Iterable[str], Callable[[str], IO[bytes]]]]:
+def opened(path: Path) -> Iterator[tuple[Iterable[str], Callable[[str], IO[bytes]]]]:
     """The files' names, and how to open one."""
     if path.is_dir():
         yield _walk(path), lambda name: (path / name).open("rb")

@@ -1,0 +1,1 @@
+"""The finder: its networks, its examples, its training and its export."""

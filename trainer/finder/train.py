@@ -1,0 +1,133 @@
+"""Train the finder's networks on pages that other processes make up meanwhile."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from msgspec import Struct
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+from tqdm import tqdm
+
+from broker.support.errors import TillsignError
+from trainer.finder.examples import examples
+from trainer.finder.networks import Network, reframed
+from trainer.paperwork.supplies import Supplies
+
+log = logging.getLogger(__name__)
+
+REPORT_STEPS = 500
+
+
+class Recipe(Struct, frozen=True):
+    steps: int = 12_000
+    batch: int = 32
+    pages: int = 2
+    """New ones for each step. The rest of a batch is earlier ones, changed a little."""
+    remembered: int = 5000
+    learning_rate: float = 4e-3
+    seed: int = 0
+    minutes: float | None = None
+    """Where the steps would take longer, the schedule follows the clock."""
+
+
+class _Pages(Dataset[Any]):
+    def __init__(self, supplies: Supplies, recipe: Recipe):
+        self._supplies, self._recipe = supplies, recipe
+
+    def __len__(self) -> int:
+        return self._recipe.steps
+
+    def __getitem__(self, step: int) -> dict[str, list[np.ndarray]]:
+        cv2.setNumThreads(1)
+        rng = np.random.default_rng([self._recipe.seed, step])
+        made = examples(rng, self._supplies, self._recipe.pages)
+        return {
+            name: [np.stack(part) for part in zip(*some, strict=True)]
+            for name, some in made.items()
+            if some
+        }
+
+
+class _Memory:
+    """The latest examples, on the device."""
+
+    def __init__(self, size: int, device: str):
+        self._size, self._device, self.count = size, device, 0
+        self._parts: list[Tensor] = []
+
+    def add(self, parts: list[Tensor]) -> None:
+        self._parts = self._parts or [
+            part.new_empty((self._size, *part.shape[1:]), device=self._device) for part in parts
+        ]
+        for example in zip(*parts, strict=True):
+            for held, part in zip(self._parts, example, strict=True):
+                held[self.count % self._size].copy_(part, non_blocking=True)
+            self.count += 1
+
+    def draw(self, count: int) -> list[Tensor]:
+        chosen = torch.randint(min(self.count, self._size), (count,), device=self._device)
+        return [part[chosen].float() for part in self._parts]
+
+
+def _loss(network: Network, views: Tensor, truth: Tensor) -> Tensor:
+    """On views that are moved, zoomed, darker or paler, and half of them upside down."""
+    chance = torch.rand(len(views), 6, device=views.device) * 2 - 1
+    zoom = (1.03 + 0.08 * chance[:, :2]) * chance[:, 2:3].sign().add(0.5).sign()
+    shift = 0.04 * chance[:, 3:5]
+    views = reframed(views[:, None] / 255, zoom, shift) ** (0.3 * chance[:, 5:, None, None]).exp()
+    with torch.autocast(views.device.type, torch.bfloat16, enabled=views.is_cuda):
+        answers = network(views)
+    return network.loss(answers.float(), network.moved(truth, zoom, shift))
+
+
+def train_finder(
+    networks: dict[str, Network],
+    supplies: Supplies,
+    recipe: Recipe,
+    device: str,
+    jobs: int,
+    save: Callable[[int], None],
+) -> None:
+    """`save` is called with the steps taken, now and then and at the end."""
+    torch.manual_seed(recipe.seed)
+    together = nn.ModuleDict(networks).to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    optimiser = torch.optim.AdamW(together.parameters(), betas=(0.9, 0.98), weight_decay=0.05)
+    memories = {name: _Memory(recipe.remembered, device) for name in networks}
+    pages = DataLoader(
+        _Pages(supplies, recipe),
+        None,
+        num_workers=jobs,
+        pin_memory=device == "cuda",
+        prefetch_factor=8 if jobs else None,
+    )
+    means = {name: torch.zeros((), device=device) for name in networks}
+    started, seconds = time.monotonic(), 60 * (recipe.minutes or math.inf)
+    for step, made in enumerate(tqdm(pages, "training", disable=None), 1):
+        done = min(max(step / recipe.steps, (time.monotonic() - started) / seconds), 1)
+        optimiser.param_groups[0]["lr"] = recipe.learning_rate * min(
+            done / 0.04, 1, 0.01 + (1 - done) / 0.6
+        )
+        optimiser.zero_grad()
+        for name, network in networks.items():
+            if name in made:
+                memories[name].add(made[name])
+            if memories[name].count:
+                loss = _loss(network, *memories[name].draw(recipe.batch))
+                loss.backward()  # type: ignore[no-untyped-call]
+                nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+                means[name].lerp_(loss.detach(), max(1 / step, 0.01))
+        optimiser.step()
+        if done == 1 or step % REPORT_STEPS == 0:
+            losses = {name: mean.item() for name, mean in means.items()}
+            if not math.isfinite(sum(losses.values())):
+                raise TillsignError(f"training diverged by step {step}")
+            log.info("step %d: %s", step, ", ".join(f"{n} {v:.3f}" for n, v in losses.items()))
+            save(step)
+        if done == 1:
+            return
