@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import msgspec
 import numpy as np
@@ -22,6 +22,8 @@ from edge_agent.signatures.kinds import Modality
 
 FORMAT = 1
 MAX_BYTES = 128 * 2**20
+
+_FINDER, _FINDER_CARD = "finder", "finder/card.json"
 
 
 class Provenance(Struct, frozen=True):
@@ -42,6 +44,30 @@ class Manifest(Struct, frozen=True):
     policy: Policy
 
 
+class FinderCard(Struct, frozen=True):
+    provenance: Provenance
+    pages: list[str]
+    """The names of the real pages that training saw."""
+    fonts: list[str]
+
+
+@dataclass(frozen=True)
+class FinderModel:
+    """The networks that find a signature on a page. Their weights are in their graphs."""
+
+    graphs: dict[str, bytes]
+    card: FinderCard
+
+    @cached_property
+    def name(self) -> str:
+        graphs = b"".join(graph for _, graph in sorted(self.graphs.items()))
+        return f"finder-{hashlib.sha256(graphs).hexdigest()[:12]}"
+
+    def members(self) -> dict[str, bytes]:
+        graphs = {f"{_FINDER}/{name}.onnx": graph for name, graph in sorted(self.graphs.items())}
+        return {_FINDER_CARD: msgspec.json.encode(self.card, order="sorted"), **graphs}
+
+
 class _Version(Struct):
     format: int
 
@@ -59,6 +85,8 @@ def starter_path(modality: Modality) -> Path:
 class Release:
     model: Model
     manifest: Manifest
+    finder: FinderModel | None = None
+    """An image release with none uses the starter's."""
 
     @cached_property
     def name(self) -> str:
@@ -75,6 +103,7 @@ class Release:
             ),
             "weights.safetensors": safetensors.numpy.save(self.model.weights),
             **{f"{name}.onnx": graph for name, graph in sorted(self.model.graphs.items())},
+            **(self.finder.members() if self.finder else {}),
         }
 
     def to_bytes(self) -> bytes:
@@ -106,9 +135,10 @@ def parse_release(data: bytes) -> Release:
                 raise ReleaseError(f"the release is over the limit of {MAX_BYTES // 2**20} MiB")
             header = _parse_header(archive.read("manifest.json"))
             weights = safetensors.numpy.load(archive.read("weights.safetensors"))
-            graphs = {
-                Path(n).stem: archive.read(n) for n in archive.namelist() if n.endswith(".onnx")
-            }
+            graphs, finder = _graphs(archive, "."), None
+            if _FINDER_CARD in archive.namelist():
+                card = msgspec.json.decode(archive.read(_FINDER_CARD), type=FinderCard)
+                finder = FinderModel(_graphs(archive, _FINDER), card)
     except ReleaseError:
         raise
     except (
@@ -124,7 +154,12 @@ def parse_release(data: bytes) -> Release:
         raise ReleaseError(f"not a model release, or a damaged one ({error})") from error
     if not all(np.isfinite(tensor).all() for tensor in weights.values()):
         raise ReleaseError("the release has weights that are not finite")
-    return Release(Model(header.spec, graphs, weights), header.manifest)
+    return Release(Model(header.spec, graphs, weights), header.manifest, finder)
+
+
+def _graphs(archive: zipfile.ZipFile, folder: str) -> dict[str, bytes]:
+    paths = (PurePosixPath(name) for name in archive.namelist() if name.endswith(".onnx"))
+    return {path.stem: archive.read(str(path)) for path in paths if str(path.parent) == folder}
 
 
 def _parse_header(data: bytes) -> _Header:

@@ -5,6 +5,7 @@ import numpy as np
 
 from edge_agent.arrays import Bools, Pixels
 from edge_agent.errors import CaptureError
+from edge_agent.signatures.boxes import Box
 
 MIN_CONTRAST = 20  # grey levels between ink and paper, once the paper is white
 MIN_SIDE = 24  # pixels along the ink's longer side
@@ -20,21 +21,28 @@ def extract_ink(pixels: Pixels) -> Pixels:
     return bare_ink(pixels)[1]
 
 
-def bare_ink(pixels: Pixels) -> tuple[tuple[int, int, int, int], Pixels]:
+def bare_ink(pixels: Pixels) -> tuple[Box, Pixels]:
     """The box and the ink, in a picture that holds nothing but a signature."""
-    even = _whiten(pixels)
+    even = whiten(255 - pixels if is_negative(pixels) else pixels)
     mask = _without_specks(_threshold(even))
-    if _erase_line(mask[_box(mask)]):
+    if _erase_line(mask[_box(mask).slices]):
         mask = _without_specks(mask)
+    return _cropped(even, mask)
+
+
+def ink_on_white(even: Pixels) -> tuple[Box, Pixels]:
+    """The same, where the light is even already and any print is gone."""
+    return _cropped(even, _without_specks(_threshold(even)))
+
+
+def _cropped(even: Pixels, mask: Pixels) -> tuple[Box, Pixels]:
     box = _box(mask)
-    _refuse_unless_writing(mask[box])
-    ink = even[box] | (mask[box] - np.uint8(1))
-    return (box[1].start, box[0].start, ink.shape[1], len(ink)), ink
+    _refuse_unless_writing(mask[box.slices])
+    return box, even[box.slices] | (mask[box.slices] - np.uint8(1))
 
 
-def _box(mask: Pixels) -> tuple[slice, slice]:
-    left, top, width, height = cv2.boundingRect(mask)
-    return slice(top, top + height), slice(left, left + width)
+def _box(mask: Pixels) -> Box:
+    return Box(*cv2.boundingRect(mask))
 
 
 def _stroke_width(mask: Pixels) -> float:
@@ -43,15 +51,18 @@ def _stroke_width(mask: Pixels) -> float:
     return 2.5 * int(np.count_nonzero(mask)) / max(int(edges), 1)
 
 
-def _whiten(pixels: Pixels) -> Pixels:
-    """Divide by the paper's own brightness, which closing over the strokes reveals."""
+def is_negative(pixels: Pixels) -> bool:
+    """Whether the ink is light, on a dark ground."""
     levels = cv2.calcHist([pixels], [0], None, [256], [0, 256]).ravel().cumsum()
     darkest, paper, lightest = levels.searchsorted([8, levels[-1] / 2, levels[-1] - 8])
-    if paper < 160 and lightest - paper > 4 * (paper - darkest) + 64:  # light ink on a dark ground
-        pixels = 255 - pixels
-    elif lightest < 32:
-        raise CaptureError("the picture is black")
+    return bool(paper < 160 and lightest - paper > 4 * (paper - darkest) + 64)
+
+
+def whiten(pixels: Pixels) -> Pixels:
+    """Divide by the paper's own brightness, which closing over the strokes reveals."""
     coarse = _halved(_halved(pixels))
+    if coarse.max() < 32:
+        raise CaptureError("the picture is black")
     reach = max(9, min(coarse.shape) // 12) | 1
     # Eroding a little further keeps the dark side of a shadow's edge from passing for ink.
     closed = cv2.erode(cv2.dilate(coarse, np.ones((reach,) * 2)), np.ones((reach + 2,) * 2))

@@ -1,16 +1,17 @@
-"""Find the signatures in a picture, and keep only their ink."""
+"""Find the signatures in a picture, and keep only their ink.
 
+Three networks share the work. The glance says whether the picture holds anything but a signature.
+Only if it does, the locator searches it, and the cleaner separates each signature from the print.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from edge_agent.arrays import Pixels
+from edge_agent.arrays import Floats, Pixels
+from edge_agent.signatures.boxes import Box
 
-
-class Box(NamedTuple):
-    left: int
-    top: int
-    width: int
-    height: int
+Networks = Callable[[str, Floats], Floats]
+"""Runs the network of this name on a view."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +27,14 @@ class Found:
     """Whether the picture held nothing else, so that there was nothing to take out."""
 
 
+@dataclass(frozen=True)
 class Finder:
-    name = "plain"
-    """Changes with anything that could change the ink."""
+    name: str
+    """Changes with the networks."""
+    networks: Networks
 
     def find(self, pixels: Pixels) -> list[Found]:
         """Best first, and none if it is unsigned. A blank, a dot or a blot is a `CaptureError`."""
-        from edge_agent.signatures.cleaning import bare_ink
+        from edge_agent.signatures.finding import find  # it needs the image extra
 
-        box, ink = bare_ink(pixels)
-        return [Found(Box(*box), ink, bare=True)]
+        return find(pixels, self.networks)

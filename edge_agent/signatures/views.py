@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edge_agent.arrays import Pixels
+from edge_agent.arrays import Floats, Pixels
 from edge_agent.signatures.boxes import Box
 
 CELL = 8  # pixels of the page's view for each of the locator's answers
@@ -27,6 +27,14 @@ class View(NamedTuple):
             width, height = max(-(-width // 2), across), max(-(-height // 2), down)
             pixels = np.asarray(cv2.resize(pixels, (width, height)))
         return np.ascontiguousarray(np.rot90(pixels)) if turned else pixels
+
+    def unfit(self, answer: Floats, shape: tuple[int, ...]) -> Floats:
+        """Back in the shape of the picture."""
+        upright = np.rot90(answer, -1) if shape[0] > shape[1] else answer
+        return np.asarray(cv2.resize(upright, shape[::-1]), np.float32)
+
+    def read(self, pixels: Pixels) -> Floats:
+        return self.darkness(pixels) * np.float32(1 / 255)
 
     def darkness(self, pixels: Pixels) -> Pixels:
         """0 for the paper, in any light."""

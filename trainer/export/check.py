@@ -26,7 +26,7 @@ def check_export(model: Model, layout: Layout) -> dict[str, float]:
         actual = dict(zip(graph.outputs, graph.run(inputs | weights), strict=True))
         expected = source.function(tensors(inputs) | encoder.tensors())
         checked = expected.keys() - source.unchecked
-        return float(np.max([_error(actual[name], expected[name]) for name in checked]))
+        return float(np.max([relative_error(actual[name], expected[name]) for name in checked]))
 
     for name, source in encoder.graphs().items():
         encoder.train(name == "gradient")
@@ -42,7 +42,7 @@ def check_export(model: Model, layout: Layout) -> dict[str, float]:
     return worst
 
 
-def _error(actual: Floats, expected: Tensor) -> float:
+def relative_error(actual: Floats, expected: Tensor) -> float:
     wanted = expected.detach().numpy()
     if actual.shape != wanted.shape:
         return float("inf")

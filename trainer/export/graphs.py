@@ -38,7 +38,8 @@ def graph_of(layout: Layout, name: str) -> bytes:
         return list(source.function(dict(zip(inputs, values, strict=True))).values())
 
     function = _with_backward(outputs, inputs, free) if name == "gradient" else outputs
-    return _export(function, inputs, free, list(source.function(inputs)))
+    model = to_onnx(function, inputs, free, list(source.function(inputs)))
+    return bytes(model.SerializeToString())
 
 
 def _with_backward(
@@ -85,9 +86,10 @@ def _convolution_backward(
     return upstream, torch.stack(taps, 2), grad[0].sum(1)
 
 
-def _export(
+def to_onnx(
     function: Callable[..., Any], inputs: Tensors, free: list[list[int]], outputs: list[str]
-) -> bytes:
+) -> Any:
+    """`free` lists each input's axes that may vary."""
     module = torch.nn.Module().eval()  # the exporter takes nothing else
     module.forward = lambda inputs: function(*inputs)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -112,4 +114,4 @@ def _export(
     unused = set(inputs) - {name for node in graph.node for name in node.input}
     for given in [given for given in graph.input if given.name in unused]:
         graph.input.remove(given)
-    return bytes(model.SerializeToString())
+    return model
