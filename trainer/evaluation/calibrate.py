@@ -7,12 +7,13 @@ import numpy as np
 
 from edge_agent.arrays import Floats
 from edge_agent.guards.references import MAX_REFERENCES
-from edge_agent.release.calibration import RATES, Calibration, Curves, KindCalibration
+from edge_agent.release.calibration import Calibration, Curves, KindCalibration
 from edge_agent.signatures.kinds import Kind
 from trainer.corpus.writers import CorpusError, Writer, by_corpus
-from trainer.evaluation.metrics import adversaries, equal_error, rate_bound
+from trainer.evaluation import tails
+from trainer.evaluation.metrics import adversaries
+from trainer.evaluation.tails import GENUINE_RATES, RATES, listed
 from trainer.evaluation.trials import (
-    DRAWS,
     Gaps,
     Scorer,
     Trials,
@@ -24,11 +25,6 @@ from trainer.evaluation.trials import (
 STRANGERS = 40  # for each writer
 FEW_WRITERS = 30
 """With forgeries of fewer people, their rate is set by a confidence bound."""
-_RATES = np.array(RATES)
-# Wrong rejections come from a few erratic writers, whom a small sample often misses.
-_GENUINE_RATES = _RATES / 2
-_ENOUGH = np.maximum(1 - 0.05 * np.sqrt(0.05 / _RATES), 0.05)  # 95% accepted, at a rate of 5%
-_TAIL = 0.1  # the share of the data that a tail is fitted on
 
 
 def calibration_gaps(scorer: Scorer, writers: Sequence[Writer]) -> dict[Kind, list[Gaps]]:
@@ -79,7 +75,7 @@ def _calibrate_kind(gaps: Sequence[Gaps]) -> KindCalibration:
             last = by_references[-1]
             forgeries = np.minimum(last.forgeries, _forgery_curve(mixed))
             by_references.append(
-                Curves(_listed(forgeries), last.strangers, last.genuine, last.midpoint, last.slope)
+                Curves(listed(forgeries), last.strangers, last.genuine, last.midpoint, last.slope)
             )
     own = np.concatenate([t.genuine[np.triu_indices(len(t.genuine), 1)] for t in gaps])
     strangers = np.concatenate([table.strangers.ravel() for table in gaps])
@@ -94,15 +90,15 @@ def _curves(trials: Sequence[Trials]) -> Curves:
     genuine, others = np.concatenate([t.genuine for t in trials]), adversaries(trials)
     if not len(others):
         raise CorpusError("calibration needs at least 2 writers of one corpus")
-    slope = (others.mean() - genuine.mean()) / max((genuine.var() + others.var()) / 2, 1e-6)
+    midpoint, slope = tails.score_scale(genuine, others)
     return Curves(
-        forgeries=_listed(np.minimum(_forgery_curve(trials), _needed(trials))),
-        strangers=_listed(_strictest([t.strangers for t in group] for group in _groups(trials))),
-        genuine=_listed(
-            -_strictest(([-t.genuine for t in group] for group in _groups(trials)), _GENUINE_RATES)
+        forgeries=listed(np.minimum(_forgery_curve(trials), _needed(trials))),
+        strangers=listed(_strictest([t.strangers for t in group] for group in _groups(trials))),
+        genuine=listed(
+            -_strictest(([-t.genuine for t in group] for group in _groups(trials)), GENUINE_RATES)
         ),
-        midpoint=round(equal_error(genuine, others)[1], 4),
-        slope=round(max(float(slope), 1.0), 4),
+        midpoint=midpoint,
+        slope=slope,
     )
 
 
@@ -111,30 +107,19 @@ def _forgery_curve(trials: Sequence[Trials]) -> Floats:
     if real:
         curve = _strictest([t.forged for t in group] for group in _groups(real))
         return np.minimum(curve, _bounded(real)) if too_few(t.writer for t in real) else curve
-    # Unmeasured: accept only the closest genuine signatures, half of them at a rate of 5%.
-    genuine = np.concatenate([t.genuine for t in trials])
-    cautious: Floats = np.quantile(genuine, np.minimum(10 * _RATES, 0.8))
-    return cautious
+    return tails.cautious(np.concatenate([t.genuine for t in trials]))
 
 
 def _bounded(trials: Sequence[Trials]) -> Floats:
-    """For each rate of forgeries, the widest distance whose confidence bound keeps to it."""
     by_person = defaultdict(list)
     for t in trials:
         by_person[t.writer.population, t.writer.number].append(t.forged)
-    people = [np.concatenate(own) for own in by_person.values()]
-    values = np.concatenate(people)
-    distances = np.quantile(values, np.linspace(0, 1, 401))
-    closer = np.array([np.sort(own).searchsorted(distances) for own in people])
-    bound = np.maximum.accumulate(rate_bound(closer, np.array([len(own) for own in people])))
-    curve: Floats = np.interp(_RATES, bound, distances) - _beyond(values, bound[0], _RATES)
-    return curve
+    return tails.bounded([np.concatenate(own) for own in by_person.values()])
 
 
 def _needed(trials: Sequence[Trials]) -> Floats:
-    """Poor forgers must not widen `accept` past what genuine signatures need: others do better."""
     own = (np.concatenate([t.genuine for t in group]) for group in _groups(trials))
-    needed: Floats = np.max([np.quantile(values, _ENOUGH) for values in own], axis=0)
+    needed: Floats = np.max([tails.needed(values) for values in own], axis=0)
     return needed
 
 
@@ -145,29 +130,10 @@ def _groups(trials: Sequence[Trials]) -> list[list[Trials]]:
     return list(groups.values())
 
 
-def _strictest(populations: Iterable[Sequence[Floats]], rates: Floats = _RATES) -> Floats:
+def _strictest(populations: Iterable[Sequence[Floats]], rates: Floats = RATES) -> Floats:
     """A rate holds in each population, so that one with poor forgers cannot dilute another."""
     joined = (np.concatenate(parts) for parts in populations)
     strictest: Floats = np.min(
-        [_lower_quantiles(values, rates) for values in joined if len(values)], axis=0
+        [tails.lower_quantiles(values, rates) for values in joined if len(values)], axis=0
     )
     return strictest
-
-
-def _lower_quantiles(values: Floats, rates: Floats) -> Floats:
-    """The value below which each of `rates` falls. Rates too rare to count are extrapolated."""
-    countable = min(_TAIL, 2 * DRAWS / len(values))  # every query is there once in each draw
-    counted = np.quantile(values, np.maximum(rates, countable))
-    curve: Floats = counted - _beyond(values, countable, rates)
-    return curve
-
-
-def _beyond(values: Floats, rarest: float, rates: Floats) -> Floats:
-    """How far below the value for the `rarest` rate each rarer one lies, in an exponential tail."""
-    edge = np.quantile(values, _TAIL)
-    beyond: Floats = (edge - values[values <= edge]).mean() * np.log(np.maximum(rarest / rates, 1))
-    return beyond
-
-
-def _listed(curve: Floats) -> list[float]:
-    return [round(float(value), 4) for value in curve]
