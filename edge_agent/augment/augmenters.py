@@ -12,6 +12,16 @@ Ranges = dict[str, tuple[float, float]]
 """For each of an augmenter's parameters, the least and the most that it is drawn from."""
 
 
+def check_ranges(ranges: Ranges, limits: Ranges, defaults: Ranges) -> None:
+    """Raises the `ValueError` that msgspec reports as a fault of the file."""
+    if set(ranges) != set(limits):
+        raise ValueError(f"it must give ranges for {', '.join(limits)}")
+    for name, (low, high) in ranges.items():
+        least, most = min(limits[name][0], defaults[name][0]), limits[name][1]
+        if not least <= low <= high <= most:
+            raise ValueError(f"{name} must rise from {least} to at most {most}")
+
+
 class AugmenterName(StrEnum):
     DUPLICATOR = "duplicator"
     FILTER = "filter"

@@ -22,6 +22,9 @@ from edge_agent.signatures.kinds import Modality
 
 FORMAT = 1
 MAX_BYTES = 128 * 2**20
+SYNTHETIC = "synthetic"
+"""In the place of a path, it names the shipped pen model that trained on no real signature."""
+SYNTHETIC_PATH = Path(__file__).with_name("synthetic-pen.tillsign")
 
 _FINDER, _FINDER_CARD = "finder", "finder/card.json"
 
@@ -118,7 +121,19 @@ class Release:
         write_atomically(path, self.to_bytes())
 
 
+def release_path(name: str | os.PathLike[str]) -> Path:
+    if (path := Path(name)) != Path(SYNTHETIC):
+        return path
+    if path.is_file():
+        raise ReleaseError(
+            f"{SYNTHETIC} names a model that comes with tillsign, and also a file here; "
+            "rename the file, or give its full path"
+        )
+    return SYNTHETIC_PATH
+
+
 def load_release(path: str | os.PathLike[str]) -> Release:
+    path = release_path(path)
     try:
         with open(path, "rb") as file:
             return parse_release(file.read(MAX_BYTES + 1))

@@ -10,7 +10,8 @@ from edge_agent.signatures.kinds import Modality
 from trainer.commands import options as o
 from trainer.corpus.download import PUBLISHER, download_svc2004
 from trainer.corpus.read import read_corpora
-from trainer.corpus.synthetic import save_corpus, synthetic_writers
+from trainer.corpus.styles import Style
+from trainer.corpus.synthetic import UNTUNED, load_tuned_writers, save_corpus, synthetic_writers
 from trainer.corpus.writers import by_corpus, in_modality
 from trainer.evaluation.trials import richest_kind
 
@@ -61,8 +62,16 @@ def synthetic(
     forged: Annotated[int, typer.Option(min=0, help="Imitations of each writer.")] = 20,
     image: Annotated[bool, typer.Option("--image", help="Draw them as PNG files.")] = False,
     seed: o.Seed = 0,
+    style: Annotated[
+        Style | None, typer.Option(help="How they sign.", show_default="cursive, or mixed if tuned")
+    ] = None,
+    tuned: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="From tune --synthetic.")
+    ] = None,
 ) -> None:
     """Write synthetic writers in the plain layout."""
-    made = synthetic_writers(writers, seed, genuine, forged)
-    save_corpus(in_modality(made, Modality.IMAGE if image else Modality.PEN), out)
+    found = load_tuned_writers(tuned) if tuned else UNTUNED
+    style = style or (Style.MIXED if tuned else Style.CURSIVE)
+    made = synthetic_writers(writers, seed, genuine, forged, style, found)
+    save_corpus(in_modality(made, Modality.IMAGE if image else Modality.PEN), out, found)
     print(f"Wrote {writers} writers to {out}.")

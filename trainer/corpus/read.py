@@ -8,7 +8,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -21,6 +21,7 @@ from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
 from trainer.corpus.layouts import SVC2004, Place, is_litter, places_of
+from trainer.corpus.synthetic import TUNED_FILE, parse_tuned_writers
 from trainer.corpus.writers import SYNTHETIC_PREFIX, CorpusError, Split, Writer
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ def read_corpora(paths: Sequence[Path], most_writers: int | None = None, jobs: i
                 continue
             seen.add(signature.fingerprint)
             getattr(folders[population, writer], role).append(signature)
-        corpus.writers += _writers(path, folders, corpus)
+        corpus.writers += _with_tuning(path, _writers(path, folders, corpus))
     if not corpus.writers:
         first = f"; for one, {corpus.unusable[0]}" if corpus.unusable else ""
         raise CorpusError(f"no writer has two usable genuine signatures{first}")
@@ -86,7 +87,7 @@ def _signatures(
     corpus.unusable += [
         f"{name}: it is in no writer's genuine or forged folder"
         for name in found
-        if name not in places
+        if name not in places and not _is_tuning(name)
     ]
     size = max(-(-len(names) // (4 * jobs)), LEAST_SHARE)
     shares = [names[start : start + size] for start in range(0, len(names), size)]
@@ -190,6 +191,22 @@ def _writers(path: Path, folders: dict[tuple[str, str], _Folder], corpus: Corpus
             Writer(genuine, folder.forged, source, name, number, population, split, pool)
         )
     return writers
+
+
+def _is_tuning(name: str) -> bool:
+    return PurePosixPath(name).name == TUNED_FILE
+
+
+def _with_tuning(path: Path, writers: list[Writer]) -> list[Writer]:
+    """Tuned synthetic writers owe something to volunteers, who then cannot test a model of them."""
+    if not any(writer.synthetic for writer in writers):
+        return writers
+    seen = []
+    with opened(path) as (names, open_file):
+        for name in (name for name in names if _is_tuning(name) and not is_litter(name)):
+            with open_file(name) as file:
+                seen += parse_tuned_writers(file.read(MAX_BYTES), path / name).seen
+    return [replace(writer, tuned_on=seen) if writer.synthetic else writer for writer in writers]
 
 
 def _numbers(names: list[str]) -> list[int]:

@@ -46,6 +46,8 @@ class Writer(Signer):
     split: Split
     pool: int
     """The first `pool` genuine signatures are references, and the rest are queries."""
+    tuned_on: Sequence[str] = ()
+    """For a synthetic writer, the hashes of the volunteers on whom its generator was tuned."""
 
     @property
     def fold(self) -> int:

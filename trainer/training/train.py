@@ -17,7 +17,7 @@ from broker.support.errors import TillsignError
 from edge_agent.arrays import Weights
 from edge_agent.augment.augmenters import augmenter_of
 from edge_agent.matchers.loading import load_matcher
-from edge_agent.release.file import load_release
+from edge_agent.release.file import SYNTHETIC, load_release
 from edge_agent.release.runtime import Device
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, hashes_of, hold_out, refuse_seen
 from trainer.evaluation.metrics import headline_eer
@@ -47,7 +47,7 @@ class Start:
 
 def load_start(path: Path) -> Start:
     """From a run's folder or a release."""
-    if path.is_dir():
+    if path.is_dir() and (has_checkpoint(path) or str(path) != SYNTHETIC):
         checkpoint = load_checkpoint(path)
         return Start(checkpoint.weights, checkpoint.run.corpora, checkpoint.run.seen)
     release = load_release(path)
@@ -73,12 +73,14 @@ def train(
     if len(training) < 2:
         raise CorpusError("training needs at least 2 writers")
     corpora, seen = set(by_corpus(training)), hashes_of(training)
+    tuned_on = set[str]().union(*(writer.tuned_on for writer in training))
     if start:
         refuse_seen(validation, start.seen, "validate it")
         corpora, seen = corpora | set(start.corpora), seen | set(start.seen)
     processes = join_processes(device)
     recipe = replace(recipe, batches=math.ceil(recipe.batches / processes.count) * processes.count)
     run = Run(recipe, [str(path.resolve()) for path in paths], sorted(corpora), sorted(seen))
+    run = replace(run, tuned_on=sorted(tuned_on))
 
     def fit(run: Run, folder: Path) -> tuple[float, Checkpoint]:
         trainer = Trainer(run, training, processes, start.weights if start else None)
@@ -87,7 +89,9 @@ def train(
     if tuned is None:
         return fit(run, out)[1]
     tuned.check(recipe.network, validation)
-    plain = replace(run, augmentation=tuned.augmentation, tuned_on=tuned.seen)
+    plain = replace(
+        run, augmentation=tuned.augmentation, tuned_on=sorted(tuned_on.union(tuned.seen))
+    )
     if has_checkpoint(out):
         held = load_checkpoint(out).run
         _refuse_other(replace(held, augmentation=plain.augmentation), plain, out)

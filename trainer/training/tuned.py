@@ -7,7 +7,13 @@ import msgspec
 from msgspec import Struct
 
 from broker.support.errors import TillsignError
-from edge_agent.augment.augmenters import Augmentation, AugmenterName, Ranges, augmenter_of
+from edge_agent.augment.augmenters import (
+    Augmentation,
+    AugmenterName,
+    Ranges,
+    augmenter_of,
+    check_ranges,
+)
 from edge_agent.release.spec import Network, new_spec
 from trainer.corpus.writers import Writer
 
@@ -20,14 +26,7 @@ class Tuned(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         augmenter = augmenter_of(self.augmenter)
-        if set(self.ranges) != set(augmenter.LIMITS):
-            raise ValueError(f"it must give ranges for {', '.join(augmenter.LIMITS)}")
-        for name, (low, high) in self.ranges.items():
-            least = min(augmenter.LIMITS[name][0], augmenter.DEFAULTS[name][0])
-            if not least <= low <= high <= augmenter.LIMITS[name][1]:
-                raise ValueError(
-                    f"{name} must rise from {least} to at most {augmenter.LIMITS[name][1]}"
-                )
+        check_ranges(self.ranges, augmenter.LIMITS, augmenter.DEFAULTS)
 
     @property
     def augmentation(self) -> Augmentation:

@@ -1,11 +1,14 @@
 """The settings of a search."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
+import numpy as np
 from msgspec import Struct
 
 from broker.support.errors import TillsignError
 from edge_agent.augment.augmenters import AugmenterName
+from trainer.corpus.writers import Writer
 
 
 class Objective(StrEnum):
@@ -13,13 +16,11 @@ class Objective(StrEnum):
     EER = "eer"
 
 
-class Search(Struct, frozen=True):
-    augmenter: AugmenterName
-    objective: Objective = Objective.SILHOUETTE
+class Effort(Struct, frozen=True, kw_only=True):
+    """What every search has."""
+
     writers: int = 20
     signatures: int = 12
-    duplicates: int | None = None
-    """For each signature. By default 1 for the silhouette, and for the EER what a till makes."""
     particles: int = 15
     iterations: int = 20
     seed: int = 0
@@ -28,3 +29,16 @@ class Search(Struct, frozen=True):
         for name, least in {"writers": 2, "signatures": 2, "particles": 1, "iterations": 1}.items():
             if getattr(self, name) < least:
                 raise TillsignError(f"{name} must be at least {least}")
+
+    def choose(self, writers: Sequence[Writer]) -> list[Writer]:
+        order = np.random.default_rng(self.seed).permutation(len(writers))
+        return [writers[index] for index in order[: self.writers]]
+
+
+class Search(Effort, frozen=True):
+    """For an augmenter."""
+
+    augmenter: AugmenterName
+    objective: Objective = Objective.SILHOUETTE
+    duplicates: int | None = None
+    """For each signature. By default 1 for the silhouette, and for the EER what a till makes."""

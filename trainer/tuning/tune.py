@@ -5,19 +5,17 @@ This alone uses joblib, through which a caller can send the work to a cluster.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
-from msgspec import Struct
-from tqdm import tqdm
 
-from broker.support.errors import TillsignError
 from broker.support.files import write_atomically
 from edge_agent.arrays import Floats
-from edge_agent.augment.augmenters import Augmentation, AugmenterName, Ranges, augmenter_of
+from edge_agent.augment.augmenters import Augmentation, augmenter_of
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.matchers.matcher import Matcher
 from edge_agent.release.file import Release
@@ -26,9 +24,10 @@ from trainer.corpus.writers import CorpusError, Writer, hashes_of, in_modality
 from trainer.evaluation.trials import richest_kind
 from trainer.training.tuned import Tuned
 from trainer.tuning import objectives
+from trainer.tuning.journal import Journal, ranges_at, resumed, run_swarms
 from trainer.tuning.objectives import Subject
 from trainer.tuning.search import Objective, Search
-from trainer.tuning.swarm import SwarmResult, minimise
+from trainer.tuning.swarm import SwarmResult
 
 _JOURNAL = "journal.json"
 
@@ -38,15 +37,6 @@ class Outcome:
     tuned: Tuned
     swarm: SwarmResult
     subjects: list[Subject]
-
-
-class _Journal(Struct):
-    """The costs so far. The swarm's moves follow from them and the seed."""
-
-    search: Search
-    model: str
-    seen: list[str]
-    costs: list[list[list[float]]]
 
 
 def tune(
@@ -59,7 +49,7 @@ def tune(
     limits = augmenter_of(search.augmenter).LIMITS
     new_spec(release.model.spec.network, Augmentation(search.augmenter, limits))
     chosen = in_modality(_choose(release, writers, search), release.model.spec.modality)
-    journal = _open_journal(out, _Journal(search, release.name, sorted(hashes_of(chosen)), []))
+    journal = resumed(out / _JOURNAL, Journal(search, release.name, sorted(hashes_of(chosen)), []))
     matcher = load_matcher(release.model)
     kind = release.manifest.calibration.usable(richest_kind(chosen))
     subjects = [
@@ -67,20 +57,10 @@ def tune(
         for index, writer in enumerate(chosen)
     ]
     swarms = len(subjects) if search.objective is Objective.SILHOUETTE else 1
-    with Parallel(jobs) as parallel, tqdm(total=search.iterations, disable=None) as bar:
-
-        def cost(iteration: int, positions: Floats) -> Floats:
-            if iteration == len(journal.costs):
-                journal.costs.append(_costs(parallel, matcher, subjects, positions, search))
-                write_atomically(out / _JOURNAL, msgspec.json.encode(journal))
-            bar.update()
-            return np.array(journal.costs[iteration])
-
-        shape = search.iterations, swarms, search.particles
-        swarm = minimise(
-            cost, np.array([*limits.values()]), shape, np.random.default_rng(search.seed)
-        )
-    mean = _ranges(search.augmenter, swarm.best.mean(axis=0).round(6))
+    with Parallel(jobs) as parallel:
+        costs = partial(_costs, parallel, matcher, subjects, search)
+        swarm = run_swarms(journal, out / _JOURNAL, costs, limits, swarms)
+    mean = ranges_at(limits, swarm.best.mean(axis=0).round(6))
     tuned = Tuned(search.augmenter, mean, journal.seen)
     write_atomically(out / "tuned.json", msgspec.json.encode(tuned))
     return Outcome(tuned, swarm, subjects)
@@ -92,28 +72,11 @@ def _choose(release: Release, writers: Sequence[Writer], search: Search) -> list
         writers = [writer for writer in writers if not writer.hashes & trained_on]
     if len(writers) < 2:
         raise CorpusError("tuning needs 2 writers; for the EER, ones the model never trained on")
-    order = np.random.default_rng(search.seed).permutation(len(writers))
-    return [writers[index] for index in order[: search.writers]]
-
-
-def _open_journal(out: Path, fresh: _Journal) -> _Journal:
-    if not (path := out / _JOURNAL).exists():
-        return fresh
-    try:
-        held = msgspec.json.decode(path.read_bytes(), type=_Journal)
-    except msgspec.DecodeError as error:
-        raise TillsignError(f"{path} is damaged: {error}") from error
-    # More iterations only carry the same search further.
-    held.search = msgspec.structs.replace(held.search, iterations=fresh.search.iterations)
-    if msgspec.structs.replace(held, costs=[]) != fresh:
-        raise TillsignError(
-            f"{out} holds a search with other settings, writers or model; choose another folder"
-        )
-    return held
+    return search.choose(writers)
 
 
 def _costs(
-    parallel: Parallel, matcher: Matcher, subjects: list[Subject], positions: Floats, search: Search
+    parallel: Parallel, matcher: Matcher, subjects: list[Subject], search: Search, positions: Floats
 ) -> list[list[float]]:
     """(swarms, particles). A job takes several writers, since each job loads the model."""
     work = [(n, subject, positions[n % len(positions)]) for n, subject in enumerate(subjects)]
@@ -136,15 +99,10 @@ def _measure(
     count = search.duplicates or (matcher.DUPLICATES if by_eer else 1)
 
     def at(place: Floats, number: int, subject: Subject) -> Any:
-        ranges = _ranges(search.augmenter, place)
+        ranges = ranges_at(augmenter_of(search.augmenter).LIMITS, place)
         augmentation = Augmentation(search.augmenter, ranges, duplicates=count)
         # Every particle meets the same random draws, so none can win by luck.
         rng = np.random.default_rng([search.seed, number])
         return measure(matcher, subject, augmentation, rng)
 
     return [[at(place, n, subject) for place in particles] for n, subject, particles in work]
-
-
-def _ranges(augmenter: AugmenterName, position: Floats) -> Ranges:
-    pairs = zip(augmenter_of(augmenter).LIMITS, position.tolist(), strict=True)
-    return {name: (low, high) for name, (low, high) in pairs}

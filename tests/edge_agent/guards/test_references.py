@@ -12,7 +12,9 @@ from edge_agent.signatures.kinds import Kind, Modality
 from edge_agent.signatures.signature import as_modality
 from tests.helpers.replays import jittered, moved
 from tests.helpers.support import writer
-from trainer.corpus.synthetic import invent, vary, write
+from trainer.corpus.handwriting import write
+from trainer.corpus.styles import invent
+from trainer.corpus.variation import vary
 
 CAPTURES = {
     Kind.PRESSURE: lambda s: s,
