@@ -34,12 +34,12 @@ def run(app: typer.Typer) -> NoReturn:
     except Exception as error:
         if os.environ.get("TILLSIGN_DEBUG"):
             logging.exception("failed")
-        complain(_explain(error))
+        complain(explain(error))
         sys.exit(error.exit_status if isinstance(error, TillsignError) else FAILURE)
     sys.exit(0)
 
 
-def _explain(error: Exception) -> str:
+def explain(error: Exception) -> str:
     if isinstance(error, TillsignError):
         return str(error)
     if isinstance(error, ModuleNotFoundError) and (advice := advice_for(error)):

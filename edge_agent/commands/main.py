@@ -9,7 +9,7 @@ import typer
 from broker.support import console
 
 _COMMANDS = {
-    "signatures": ("enrol", "verify"),
+    "signatures": ("enrol", "verify", "score"),
     "inspection": ("inspect",),
     "customers": ("customers", "consent", "erase"),
     "evidence": ("evidence", "fraud"),

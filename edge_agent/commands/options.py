@@ -13,7 +13,18 @@ from edge_agent.store.files import has_store
 from edge_agent.till.verifier import HOME_VARIABLE, find_home
 
 CustomerId = Annotated[str, typer.Argument(metavar="CUSTOMER", help="The customer's id.")]
-Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Captured signatures.")]
+Claimant = Annotated[str | None, typer.Argument(metavar="CUSTOMER", help="The customer's id.")]
+Files = Annotated[list[str] | None, typer.Argument(metavar="FILE...", help="Captured signatures.")]
+Manifest = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="A CSV with customer and file columns, instead of the arguments."
+    ),
+]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="For a manifest's results.", show_default="beside it"),
+]
 Home = Annotated[
     Path | None,
     typer.Option(

@@ -17,6 +17,9 @@ figure { display: inline-block; width: 15rem; margin: .4rem; padding: .8rem;
 figcaption { overflow-wrap: anywhere }
 .pair { display: inline-flex; max-width: 100%; break-inside: avoid }
 .pair figure { width: 14.5rem; min-width: 0 }
+section { display: inline-block; vertical-align: top; min-width: min(35rem, 100%);
+  break-inside: avoid; overflow-wrap: anywhere }
+section h3, section p { margin: .6rem .4rem .2rem; max-width: 33rem; font-size: 1em }
 summary { cursor: pointer; font-weight: 600 }
 figure svg { width: 100%; height: 7rem }
 .accept { border: 2px solid #17803d } .review { border: 2px solid #b7791f }
@@ -41,7 +44,24 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def figure(signature: Signature, caption: str, style: str = "") -> str:
-    return f'<figure class="{escape(style)}">{svg(signature)}{tag("figcaption", caption)}</figure>'
+    return framed(svg(signature), caption, style)
+
+
+def framed(drawing: str, caption: str, style: str = "") -> str:
+    return f'<figure class="{escape(style)}">{drawing}{tag("figcaption", caption)}</figure>'
+
+
+def card(heading: str, figures: str, notes: Sequence[str]) -> str:
+    return f"<section>{tag('h3', heading)}{figures}{tag('p', '; '.join(notes))}</section>"
+
+
+def links(files: Sequence[str], current: str) -> str:
+    """To the pages of one report, by number."""
+    numbered = (
+        f"<b>{number}</b>" if file == current else f'<a href="{escape(file)}">{number}</a>'
+        for number, file in enumerate(files, 1)
+    )
+    return f"<nav>Pages: {' '.join(numbered)}</nav>"
 
 
 def side_by_side(*figures: str) -> str:

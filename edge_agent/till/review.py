@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from edge_agent.errors import NotEnrolledError
+from edge_agent.signatures.signature import Signature
 from edge_agent.store.captures import Role
 from edge_agent.store.enrolment import Enrolment
 from edge_agent.store.store import Store
@@ -39,15 +40,23 @@ class Reviews:
                 break
         else:
             raise NotEnrolledError(f"verdict {verdict} is not waiting for a review")
-        (query,), references = queries, self._templates.references(enrolment)
+        drawings = self._beside_nearest(enrolment, queries[0])
         self._log_view("view review", enrolment, str(verdict))
+        return Comparison(*drawings, found.score, found.reasons)
+
+    def side_by_side(self, enrolment: Enrolment, query: Signature) -> tuple[str, str]:
+        drawings = self._beside_nearest(enrolment, query)
+        self._log_view("view references", enrolment)
+        return drawings
+
+    def _beside_nearest(self, enrolment: Enrolment, query: Signature) -> tuple[str, str]:
+        references = self._templates.references(enrolment)
         loaded = self._models.get(enrolment.modality)
         kind = loaded.release.manifest.calibration.usable(enrolment.record.kind, query.kind)
         *embeddings, asked = loaded.matcher.embed([*references, query], kind)
         nearest = references[int(loaded.matcher.gaps(embeddings, asked).argmin())]
         on_reference, on_query = loaded.matcher.worst_places(nearest, query, kind)
-        drawings = svg(query, on_query), svg(nearest, on_reference)
-        return Comparison(*drawings, found.score, found.reasons)
+        return svg(query, on_query), svg(nearest, on_reference)
 
     def _log_view(self, event: str, enrolment: Enrolment, detail: str = "") -> None:
         with self._store.database.transaction():

@@ -154,6 +154,11 @@ class Verifier:
         """A query under review beside the nearest reference, with the differing parts marked."""
         return self.store.despite_damage(lambda: self._reviews.comparison(customer, verdict))
 
+    def side_by_side(self, customer: str, query: Signature) -> tuple[str, str]:
+        """Any query as it is matched, and the nearest reference, as in `comparison`."""
+        seen = self.examine(customer, query)
+        return self._reviews.side_by_side(seen.enrolment, seen.query)
+
     def feedback(self, customer: str, verdict: int, *, genuine: bool) -> str | None:
         """Record what staff found out about a recent verdict's signature.
 

@@ -6,7 +6,7 @@ import pytest
 
 from broker.support.parallel import mapped
 from edge_agent import Kind, Modality, PenSignature, Verifier
-from edge_agent.commands.batch import MANY
+from edge_agent.desk.batch import MANY
 from edge_agent.signatures.signature import as_modality
 from tests.helpers.support import require, run, save, writer
 from trainer.corpus.synthetic import synthetic_writer

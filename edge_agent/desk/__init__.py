@@ -1,0 +1,1 @@
+"""Many files or customers in one command."""
