@@ -8,6 +8,8 @@ from msgspec import Meta, Struct
 
 from broker.support.errors import ProtocolError
 
+REVISION = 2
+"""Of the protocol. A till on revision 1 knows no groups, no surveys and no second model."""
 CHUNK_BYTES = 48 * 1024
 HASH_BYTES = 16
 WINDOW = 8
@@ -64,7 +66,9 @@ class Round(Struct, frozen=True):
     model: Blob
     training: Training
     key: Annotated[bytes, Meta(min_length=32, max_length=32)]
-    """The X25519 key, made for this round, that updates are encrypted to."""
+    """The X25519 key, made for this round, that answers are encrypted to."""
+    survey: tuple[str, ...] = ()
+    """If any, the kinds of capture on which the till is to measure the model, not train it."""
 
 
 class Grant(Struct, frozen=True):
@@ -75,7 +79,7 @@ class Grant(Struct, frozen=True):
 
 
 class Offer(Struct, frozen=True):
-    """A till's answer to a round: an update to fetch, or None if it sits the round out."""
+    """A till's answer to a round: an update or a report to fetch, or None if it sits out."""
 
     round: Token
     update: Blob | None
@@ -104,43 +108,71 @@ class Problem(StrEnum):
     TRAINING_FAILED = "training-failed"
 
 
-class Status(Struct, frozen=True):
-    """From a till: on connecting, on every change, as a heartbeat, and as its last will."""
+class Standing(Struct, frozen=True, kw_only=True):
+    """How a till stands with one model."""
+
+    ready: bool = False
+    """It has enough people to train on."""
+    drilled: bool = False
+    """They include drill writers, and so real forgeries."""
+    measures: bool = False
+    """It has enough held-out writers to answer a survey."""
+    release: Count = 0
+    """The highest release number that it has taken."""
+    release_digest: Digest | None = None
+    offer: Offer | None = None
+    problem: Problem | None = None
+
+
+class Status(Standing, frozen=True):
+    """From a till: on connecting, on every change, as a heartbeat, and as its last will.
+
+    What it inherits is about the fleet's first model, the one that the credentials name.
+    """
 
     instance: Token
     """New with each start of the agent."""
     connection: Count
     sequence: Count
-    ready: bool = False
-    """It has enough customers to train."""
-    release: Count = 0
-    """The highest release number that it has taken."""
-    release_digest: Digest | None = None
     certificate: Annotated[str, Meta(max_length=64)] = ""
     """The serial number of its certificate, in hexadecimal."""
     heartbeat: Annotated[float, Meta(gt=0, le=3600)] = 30.0
-    offer: Offer | None = None
-    problem: Problem | None = None
-    shares: bool = False
-    """It can be in a group. Tills from before there were groups do not say so."""
+    revision: Count = 1
+    """The `REVISION` that it speaks."""
+    second: Standing | None = None
+    """About the model of the other modality, if it takes that from this fleet too."""
 
     @property
     def online(self) -> bool:
         return self.sequence != WILL
 
+    @property
+    def any_problem(self) -> Problem | None:
+        return self.problem or (self.second.problem if self.second else None)
 
-class Orders(Struct, frozen=True):
+    @property
+    def needs_upgrade(self) -> bool:
+        return self.revision < REVISION
+
+
+class Assignment(Struct, frozen=True, kw_only=True):
+    """What a till should do about one model."""
+
+    grant: Grant | None = None
+    """None from a hub that has no such model."""
+    round: Round | None = None
+    confirmation: Confirmation | None = msgspec.field(default=None, name="receipt")
+
+
+class Orders(Assignment, frozen=True):
     """From the coordinator: in answer to every status, and on every change."""
 
     instance: Token
     rank: tuple[Count, Count, Count]
     """The connection and sequence of the status it answers, and a counter. Higher is newer."""
-    grant: Grant | None = None
-    """None from a hub that has no model."""
-    round: Round | None = None
-    confirmation: Confirmation | None = msgspec.field(default=None, name="receipt")
     certificate: str | None = None
     """A renewed certificate for the till's key, in PEM."""
+    second: Assignment | None = None
 
 
 T = TypeVar("T")

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import hpke
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from msgspec import Meta, Struct
 
-from broker.protocol.messages import Round, decode, encode
+from broker.protocol.messages import Round, T, decode, encode
 from broker.protocol.quantisation import Quantised, Tensor, quantise
 from broker.support.errors import ProtocolError
 
@@ -81,17 +81,18 @@ def public_part(key: bytes) -> bytes:
     return X25519PrivateKey.from_private_bytes(key).public_key().public_bytes_raw()
 
 
-def seal_update(update: Encoded, round: Round, till: str) -> bytes:
+def seal_answer(answer: Struct, round: Round, till: str) -> bytes:
+    """An update, or a survey's report."""
     key = X25519PublicKey.from_public_bytes(round.key)
-    return _SUITE.encrypt(encode(update), key, _context(round.id, till))
+    return _SUITE.encrypt(encode(answer), key, _context(round.id, till))
 
 
-def open_update(sealed: bytes, key: bytes, round_id: str, till: str) -> Encoded:
+def open_answer(sealed: bytes, key: bytes, round_id: str, till: str, kind: type[T]) -> T:
     private = X25519PrivateKey.from_private_bytes(key)
     try:
-        return decode(_SUITE.decrypt(sealed, private, _context(round_id, till)), Encoded)
+        return decode(_SUITE.decrypt(sealed, private, _context(round_id, till)), kind)
     except (InvalidTag, ValueError) as error:
-        raise ProtocolError("an update was not encrypted for this round and till") from error
+        raise ProtocolError("an answer was not encrypted for this round and till") from error
 
 
 def _context(round_id: str, till: str) -> bytes:

@@ -12,6 +12,7 @@ from broker.support.console import stop_on_signals
 from edge_agent.commands import options as o
 from edge_agent.release.runtime import Device
 from edge_agent.signatures.kinds import Modality
+from edge_agent.store.store import can_read
 from edge_agent.till.verifier import Verifier, find_home
 
 
@@ -33,7 +34,8 @@ def join(
 
 
 def _stop_with_input(stop: Event) -> None:
-    os.read(0, 1)
+    """It reads a duplicate, because on Windows a read locks its descriptor while it waits."""
+    os.read(os.dup(0), 1)
     stop.set()
 
 
@@ -55,9 +57,11 @@ def agent(
 
     with Verifier(home, device=device) as verifier:
         least, agents = min_customers or MIN_CUSTOMERS, []
-        for modality in joined(verifier.home) or [Modality.PEN]:
-            task = CustomerTask(verifier.store, device, least, seed, modality)
-            agents.append(Agent(verifier, task, device, heartbeat, modality))
+        fleets = joined(verifier.home) or [Modality.PEN]
+        tasks = {each: CustomerTask(verifier.store, device, least, seed, each) for each in Modality}
+        second = next((tasks[m] for m in Modality if m not in fleets and can_read(m)), None)
+        for modality in fleets:
+            agents.append(Agent(verifier, tasks[modality], device, heartbeat, modality, second))
         stop = stop_on_signals()
         if child:  # of the service, which holds the other end of our input for as long as it lives
             Thread(target=_stop_with_input, args=[stop], daemon=True).start()

@@ -25,6 +25,8 @@ class Memory(Struct, frozen=True):
     """Of the newest signing key seen."""
     release: int = 0
     release_digest: str | None = None
+    second_release: int = 0
+    second_digest: str | None = None
 
 
 def credentials_path(home: Path, modality: Modality = Modality.PEN) -> Path:
@@ -32,8 +34,14 @@ def credentials_path(home: Path, modality: Modality = Modality.PEN) -> Path:
 
 
 def joined(home: Path) -> list[Modality]:
-    """A till may be in one fleet for each modality."""
+    """Its fleets, each by its first model. It may be in one for each modality."""
     return [modality for modality in Modality if credentials_path(home, modality).exists()]
+
+
+def fleet_of(home: Path, modality: Modality) -> Modality | None:
+    """Of the fleets that the till has joined, the one from which it takes this model."""
+    fleets = joined(home)
+    return modality if modality in fleets else next(iter(fleets), None)
 
 
 def join(home: Path, file: Path, replace: bool = False, keep: bool = False) -> "Membership":
@@ -90,6 +98,18 @@ class Membership:
         found = load_identity(self.path)
         if found.name == self.identity.name and issued_by(found.certificate, self.root):
             self.identity = found
+
+    def release(self, modality: Modality) -> tuple[int, str | None]:
+        """The number and the digest of the newest that it has taken."""
+        if modality is self.modality:
+            return self.memory.release, self.memory.release_digest
+        return self.memory.second_release, self.memory.second_digest
+
+    def note_release(self, modality: Modality, number: int, digest: str) -> None:
+        if modality is self.modality:
+            self.remember(release=number, release_digest=digest)
+        else:
+            self.remember(second_release=number, second_digest=digest)
 
     def remember(self, **changes: int | str) -> None:
         memory = replace(self.memory, **changes)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from broker.support.errors import FleetError
 from broker.support.files import write_atomically
-from edge_agent.federation.membership import Membership, joined
+from edge_agent.federation.membership import Membership, fleet_of
 from edge_agent.signatures.kinds import Modality
 
 log = logging.getLogger(__name__)
@@ -20,15 +20,18 @@ STALE_SECONDS = 90
 
 def fleet_report(home: Path, modality: Modality) -> dict[str, object]:
     """Empty for a till that has joined no fleet. `problem` is text, or None if all is well."""
-    if modality not in joined(home):
+    if not (fleet := fleet_of(home, modality)):
         return {}
     try:
-        member = Membership(home, modality)
+        member = Membership(home, fleet)
     except FleetError as error:
-        return {"problem": str(error)}
+        return {"problem": str(error)} if fleet is modality else {}
+    release, _ = member.release(modality)
+    if fleet is not modality:  # the rest is told with the fleet's first model
+        return {"release": release} if release else {}
     return {
         "fleet": f"{member.endpoint.fleet}, as {member.identity.name}",
-        "release": member.memory.release,
+        "release": release,
         "certificate_expires": str(member.identity.certificate.not_valid_after_utc.date()),
         "problem": ProblemFile(member).read(),
     }

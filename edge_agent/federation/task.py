@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from broker.protocol.messages import Training
+from broker.protocol.reports import LEAST_PEOPLE
 from broker.protocol.updates import Update
 from edge_agent.arrays import Weights
 from edge_agent.errors import CaptureError, DamagedError
@@ -45,7 +46,11 @@ class LocalTask(Protocol):
 
 
 class CustomerTask:
-    """Fine-tune on the customers who agreed to it, if there are enough that none stands out."""
+    """Fine-tune on the drills, and on the customers who agreed, if enough that none stands out.
+
+    With drills it takes only customers who were really forged. Imitations that are made up from a
+    genuine signature teach little, and are for a till that has nothing better.
+    """
 
     def __init__(
         self,
@@ -59,30 +64,49 @@ class CustomerTask:
         self._rng, self._modality = np.random.default_rng(seed), modality
 
     def ready(self) -> bool:
-        return self._store.customers.count_consenting(self._modality) >= self._least
+        drilled = self._store.drills.counted(self._modality, held_out=False)
+        return (
+            bool(drilled) or self._store.customers.count_consenting(self._modality) >= self._least
+        )
 
     def train(
         self, model: Model, training: Training, cancelled: Callable[[], bool]
     ) -> Contribution | None:
-        signers, most = {}, max(MAX_CUSTOMERS, self._least)
-        for enrolment in self._store.customers.sample_consenting(self._modality, most):
-            try:
-                references, later, forged = (
-                    [usable(signature) for signature in self._store.captures.of(enrolment, role)]
-                    for role in (Role.REFERENCE, Role.GENUINE, Role.FORGED)
-                )
-            except (CaptureError, DamagedError):  # one customer must not cost the till its round
-                log.warning("left %s out: a stored signature is unusable", enrolment.record.handle)
-                continue
-            if len(references + later) >= 2:
-                signers[enrolment.number] = Signer(references + later, forged)
-        if len(signers) < self._least:
+        drills, most = self._store.drills, max(MAX_CUSTOMERS, self._least)
+        signers = {
+            writer.number: Signer(writer.references + writer.later, writer.forged)
+            for writer in map(drills.load, drills.counted(self._modality, held_out=False))
+            if writer.references and writer.later
+        }
+        customers = consenting_signers(self._store, self._modality, most, defrauded=bool(signers))
+        if len(signers) + len(customers) >= self._least:
+            signers |= customers
+        elif len(signers) < LEAST_PEOPLE:
             return None
         learner = load_learner(model, self._device)
         update = local_update(
             learner, model, list(signers.values()), training, self._rng, cancelled
         )
         return Contribution(update, list(signers))
+
+
+def consenting_signers(
+    store: Store, modality: Modality, most: int, defrauded: bool
+) -> dict[int, Signer]:
+    """By the number of their enrolment."""
+    signers = {}
+    for enrolment in store.customers.sample_consenting(modality, most, defrauded):
+        try:
+            references, later, forged = (
+                [usable(signature) for signature in store.captures.of(enrolment, role)]
+                for role in (Role.REFERENCE, Role.GENUINE, Role.FORGED)
+            )
+        except (CaptureError, DamagedError):  # one customer must not cost the till its round
+            log.warning("left %s out: a stored signature is unusable", enrolment.record.handle)
+            continue
+        if len(references + later) >= 2:
+            signers[enrolment.number] = Signer(references + later, forged)
+    return signers
 
 
 def local_update(

@@ -139,8 +139,16 @@ class Customers:
     def count_consenting(self, modality: Modality) -> int:
         return int(self._db.query(f"SELECT count(*) {_CONSENTING}", (modality,))[0][0])
 
-    def sample_consenting(self, modality: Modality, most: int) -> list[Enrolment]:
-        chosen = f"SELECT enrolments.id {_CONSENTING} ORDER BY random() LIMIT ?"
+    def sample_consenting(
+        self, modality: Modality, most: int, defrauded: bool = False
+    ) -> list[Enrolment]:
+        """If `defrauded`, only of those whose signature is known to have been forged."""
+        forged = (
+            f"AND enrolments.id IN (SELECT enrolment FROM captures WHERE role = '{Role.FORGED}')"
+        )
+        chosen = (
+            f"SELECT enrolments.id {_CONSENTING} {forged * defrauded} ORDER BY random() LIMIT ?"
+        )
         where = f"WHERE enrolments.id IN ({chosen}) ORDER BY enrolments.id"
         return list(self._readable(where, modality, most))
 

@@ -31,7 +31,7 @@ _OWNER = "owner BLOB NOT NULL REFERENCES customers (owner) ON DELETE CASCADE ON 
 
 
 def migrations(db: Sqlite, cipher: Cipher) -> list[Migration]:
-    steps = _create, _put_customers_above_enrolments, _add_receipts, _add_sharing
+    steps = _create, _put_customers_above_enrolments, _add_receipts, _add_sharing, _add_drills
     return [partial(step, db, cipher) for step in steps]
 
 
@@ -176,6 +176,19 @@ def _add_sharing(db: Sqlite, _: Cipher) -> None:
     CREATE INDEX news_in_order ON news (change = 'erasure');
     CREATE INDEX shared_of ON shared (alias);
     CREATE INDEX shared_owed ON shared (owed) WHERE owed IS NOT NULL;
+    """)
+
+
+def _add_drills(db: Sqlite, _: Cipher) -> None:
+    writer = "INTEGER NOT NULL REFERENCES drill_writers ON DELETE CASCADE"
+    db.query(f"""
+    CREATE TABLE drill_writers (id INTEGER PRIMARY KEY CHECK (id < 0), modality TEXT NOT NULL,
+        sealed BLOB NOT NULL);
+    CREATE TABLE drill_captures ({_NUMBER}, writer {writer}, hand {writer}, role TEXT NOT NULL,
+        made_at REAL NOT NULL, sealed BLOB NOT NULL);
+    CREATE INDEX drill_captures_of ON drill_captures (writer);
+    CREATE TRIGGER discard_answer BEFORE DELETE ON drill_writers
+        BEGIN DELETE FROM outbox WHERE modality = old.modality; END;
     """)
 
 

@@ -1,4 +1,7 @@
-"""The update that waits to be sent. Erasure or withdrawal of any of its customers deletes it."""
+"""The update that waits to be sent. Erasure or withdrawal of any of its sources deletes it.
+
+A source is the number of a customer's enrolment or, if negative, of a drill writer.
+"""
 
 from collections.abc import Sequence
 
@@ -10,23 +13,23 @@ class Outbox:
     def __init__(self, database: Database, modality: Modality = Modality.PEN):
         self._db, self._modality = database, modality
 
-    def put(self, round_id: str, payload: bytes, enrolments: Sequence[int]) -> bool:
-        """Replace the waiting update. False if a customer has withdrawn since training began."""
+    def put(self, round_id: str, payload: bytes, sources: Sequence[int]) -> bool:
+        """Replace the waiting update. False if a source has withdrawn since training began."""
         with self._db.transaction():
             self.clear()
-            if not self.consenting(enrolments):
+            if not self.consenting(sources):
                 return False
             self._db.query(
                 "INSERT INTO outbox VALUES (?, ?, ?)", (round_id, self._modality, payload)
             )
-            for number in enrolments:
+            for number in (number for number in sources if number > 0):
                 self._db.query("INSERT INTO outbox_sources VALUES (?, ?)", (round_id, number))
         return True
 
-    def consenting(self, enrolments: Sequence[int]) -> bool:
+    def consenting(self, sources: Sequence[int]) -> bool:
         sql = """SELECT 1 FROM enrolments JOIN customers USING (owner)
-            WHERE enrolments.id = ? AND trains"""
-        return all(self._db.query(sql, (number,)) for number in enrolments)
+            WHERE enrolments.id = ?1 AND trains UNION SELECT 1 FROM drill_writers WHERE id = ?1"""
+        return all(self._db.query(sql, (number,)) for number in sources)
 
     def round(self) -> str | None:
         rows = self._db.query("SELECT round FROM outbox WHERE modality = ?", (self._modality,))

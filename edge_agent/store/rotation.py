@@ -2,10 +2,10 @@
 
 import os
 
-from broker.support.files import write_atomically
-from edge_agent.store.cipher import KEY_BYTES, Cipher
+from edge_agent.store.cipher import Cipher
 from edge_agent.store.files import claim
 from edge_agent.store.ids import normalised
+from edge_agent.store.key_file import KEY_BYTES, write_key
 from edge_agent.store.sealed_rows import sealed_rows
 from edge_agent.store.store import Store
 
@@ -16,7 +16,7 @@ def rotate_key(store: Store, key: bytes | None = None) -> None:
     claim(database)
     new = Cipher(key or (made := os.urandom(KEY_BYTES)))
     if not key:
-        write_atomically(database.next_key_file, made.hex().encode() + b"\n", private=True)
+        write_key(database.next_key_file, made)
     store.despite_damage(lambda: _encrypt_anew(store, new))
     database.cipher = new
     if key:
@@ -34,6 +34,7 @@ def _encrypt_anew(store: Store, new: Cipher) -> None:
         for owner in store.customers.owners():
             _move_customer(store, owner, new)
         store.receipts.encrypt_anew(new)
+        store.drills.encrypt_anew(new)
         for (name,) in database.query("SELECT name FROM facts"):
             again = new.seal(database.fact(name) or b"", b"", name)
             database.query("UPDATE facts SET sealed = ? WHERE name = ?", (again, name))

@@ -17,6 +17,7 @@ from edge_agent.store.audit import Audit
 from edge_agent.store.captures import Captures, Role
 from edge_agent.store.customers import Customers
 from edge_agent.store.database import Database
+from edge_agent.store.drills import Drills
 from edge_agent.store.enrolment import Enrolment, Origin, Record
 from edge_agent.store.erasures import Erasures
 from edge_agent.store.group import Sharing
@@ -41,7 +42,7 @@ class Store:
         self.customers, self.visits, self.captures = Customers(db), Visits(db), Captures(db)
         self.templates, self.traces, self.verdicts = StoredTemplates(db), Traces(db), Verdicts(db)
         self.receipts, self.audit, self.erasures = Receipts(db), Audit(db), Erasures(home)
-        self.sharing, self.rivals = Sharing(db), Rivals(db)
+        self.sharing, self.rivals, self.drills = Sharing(db), Rivals(db), Drills(db)
 
     def __enter__(self) -> Self:
         return self

@@ -97,7 +97,9 @@ class Fleet(ExitStack):
         def finished(history):
             if len(began) == len(history) - first:
                 tills = coordinator._roster.tills.values()
-                current = sum(till.status.release == coordinator._stable.number for till in tills)
+                current = sum(
+                    till.status.release == coordinator.tracks[0].stable.number for till in tills
+                )
                 if current < size and (releasing or not began):
                     return True
                 began.append(time.perf_counter())

@@ -92,7 +92,7 @@ class Wire(ExitStack):
         self.link = self.enter_context(Link(till.path, self.topics.to_till(till.name, "+")))
         eventually(lambda: self.link.connection)
         till.ask, self.orders = self.ask, []
-        self.status = Status(secrets.token_hex(8), 1, 0, shares=shares)
+        self.status = Status(secrets.token_hex(8), 1, 0, revision=2 if shares else 1)
         self.report()
 
     def report(self):

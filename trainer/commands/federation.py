@@ -19,8 +19,9 @@ from broker.support.console import Json, print_json, stop_on_signals
 from broker.support.errors import TillsignError
 from broker.support.files import exclusive, write_atomically
 from edge_agent.commands.options import ComputeDevice
-from edge_agent.release.file import Release, load_release
+from edge_agent.release.file import Release, load_release, starter_path
 from edge_agent.release.runtime import Device
+from edge_agent.signatures.kinds import Modality
 from trainer.commands import options as o
 from trainer.coordinator import monitor, privacy
 from trainer.coordinator.coordinator import Coordinator
@@ -61,6 +62,7 @@ MaxNorm = Annotated[
     float | None, typer.Option(help="Longer updates are refused.", show_default="2; paper-cnn 1e6")
 ]
 Noise = Annotated[float, typer.Option(help="Differential privacy's noise, over --max-norm.")]
+SurveyEvery = Annotated[int, typer.Option(help="Rounds for each model that the drills judge.")]
 Quantise = Annotated[bool, typer.Option(help="Tills send 4 bits a weight, not 32.")]
 
 
@@ -73,28 +75,49 @@ def _strategy(name: str, options: list[str] | None, **named: float | None) -> An
     return choose(name, _given(**named) | {key.replace("-", "_"): text for key, _, text in pairs})
 
 
-def _starting_release(folder: Folder, ledger: Ledger, model: Path | None) -> Release:
-    start = load_release(model) if model else None
-    if issued := ledger.releases():
-        if start and start.name != issued[0].name:
-            state = ledger.path.parent
-            raise TillsignError(f"{state} started from another model; drop --model to resume")
-        start = ledger.release(targets(ledger)[1].number)
-    elif start is None:
+def _starting_releases(
+    ledgers: dict[Modality, Ledger], models: list[Path], drills: bool
+) -> dict[Modality, Release]:
+    """For each model that is to have rounds."""
+    given = [load_release(path) for path in models]
+    starts = {release.model.spec.modality: release for release in given}
+    if len(starts) < len(given):
+        raise TillsignError("give --model once for the pen, and once for pictures, at most")
+    for modality, ledger in ledgers.items():
+        if issued := ledger.releases():
+            if modality in starts and starts[modality].name != issued[0].name:
+                state = ledger.path.parent
+                raise TillsignError(f"{state} started from another model; drop --model to resume")
+            starts[modality] = ledger.release(targets(ledger)[1].number)
+    if drills and not starts:
+        first = next(iter(ledgers))
+        starts[first] = load_release(starter_path(first))
+    if not starts:
         raise TillsignError("the first run needs --model: a release from tillsign-trainer export")
-    if (modality := load_endpoint(folder.credentials).modality) != start.model.spec.modality:
-        raise TillsignError(f"the fleet federates {modality} models, and {start.name} is not one")
-    return start
+    return starts
+
+
+def _volunteers(
+    starts: dict[Modality, Release], corpora: list[Path], device: Device
+) -> dict[Modality, Volunteers]:
+    """A lone model gets every writer. Of two, each gets those of its modality, if there are any."""
+    writers = read_corpora(corpora).writers if corpora else []
+    shares = {m: [w for w in writers if len(starts) == 1 or modality_of([w]) is m] for m in starts}
+    return {m: Volunteers(starts[m], own, device) for m, own in shares.items() if own}
 
 
 def coordinate(
     corpus: Annotated[
         list[Path] | None,
-        typer.Option(metavar="PATH", help="The volunteers. Repeatable.", show_default="no rounds"),
+        typer.Option(metavar="PATH", help="The volunteers. Repeatable.", show_default="none"),
     ] = None,
     model: Annotated[
-        Path | None, typer.Option(help="The release to start from. Not needed on resuming.")
+        list[Path] | None,
+        typer.Option(help="A release to start from: a pen's, a picture's, or one of each."),
     ] = None,
+    drills: Annotated[
+        bool, typer.Option("--drills", help="Run rounds on the tills' drills, with no volunteers.")
+    ] = False,
     fleet: Fleet = FLEET,
     state: o.State = o.STATE,
     rounds: Annotated[
@@ -121,6 +144,15 @@ def coordinate(
     ] = TRAINING.max_count,
     noise: Noise = 0.0,
     quantise: Quantise = TRAINING.quantised,
+    survey_every: SurveyEvery = DEFAULT.survey_every,
+    least_tills: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="Whose drills it takes to pass a model, or loosen a threshold.",
+            show_default="a fifth, from 5 to 50",
+        ),
+    ] = None,
     max_changes: Annotated[
         int, typer.Option(min=0, help="A till's erasures, replacements and fraud holds in a day.")
     ] = Limits.changes,
@@ -131,7 +163,7 @@ def coordinate(
     metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="0 for none.")] = 9464,
     device: ComputeDevice = Device.AUTO,
 ) -> None:
-    """Relay for the groups. With --corpus, also run rounds, and release what passes the gate."""
+    """Relay for the groups. With --model, --corpus or --drills, also run rounds and surveys."""
     chosen = _strategy(
         strategy, option, proximal=proximal, trim=trim, server_rate=server_rate, noise=noise or None
     )
@@ -139,17 +171,20 @@ def coordinate(
     given |= _given(learning_rate=learning_rate, quantised=quantise)
     folder = Folder(fleet)
     folder.require(folder.credentials)
-    if not corpus and (model or rounds is not None):
-        raise TillsignError(
-            "rounds need --corpus; a hub that runs none takes no --model or --rounds"
-        )
+    if not (learning := bool(corpus or model or drills)) and rounds is not None:
+        raise TillsignError("a hub with no --model, --corpus or --drills runs no --rounds")
+    first = Modality(load_endpoint(folder.credentials).modality)
     with ExitStack() as stack:
         stack.enter_context(exclusive(state / "lock", "coordinator"))
-        ledger = stack.enter_context(closing(Ledger(state, create=True)))
+        ledgers = {}
+        for modality in sorted(Modality, key=lambda each: each is not first):
+            ledger = Ledger(state, create=True, second=modality is not first)
+            ledgers[modality] = stack.enter_context(closing(ledger))
+            ledger.set_modality(modality)
         hub = stack.enter_context(open_hub(folder, state, Limits(max_changes, max_megabytes)))
-        round_logic = None
-        if corpus:
-            start = _starting_release(folder, ledger, model)
+        starts = _starting_releases(ledgers, model or [], drills) if learning else {}
+        volunteers, logic = _volunteers(starts, corpus or [], device), {}
+        for modality, start in starts.items():
             settings = Settings(
                 replace(start.model.spec.network.traits.training, **given),
                 chosen,
@@ -158,14 +193,17 @@ def coordinate(
                 deadline=deadline,
                 interval=interval,
                 central_epochs=central_epochs,
+                survey_every=survey_every,
+                least_tills=least_tills,
             )
             if settings.noise:
                 logging.warning("each round costs epsilon %.3g", privacy.epsilon([settings.noise]))
-            round_logic = Rounds(Volunteers(start, read_corpora(corpus).writers, device), settings)
-            round_logic.prepare(ledger, start)
-        else:
-            log.info("with no --corpus, this hub runs no rounds")
-        coordinator = Coordinator(hub, ledger, round_logic)
+            logic[modality] = Rounds(volunteers.get(modality), settings)
+            logic[modality].prepare(ledgers[modality], start)
+        if not learning:
+            log.info("with no --model, --corpus or --drills, this hub runs no rounds")
+        one, other = ((ledger, logic.get(modality)) for modality, ledger in ledgers.items())
+        coordinator = Coordinator(hub, *one, other)
         if metrics_port:
             monitor.serve_metrics(
                 lambda: coordinator.snapshot, hub.groups, metrics_host, metrics_port

@@ -7,6 +7,7 @@ import typer
 
 from broker.support.parallel import cores
 from edge_agent.release.spec import Network
+from edge_agent.signatures.kinds import Modality
 
 Corpora = Annotated[
     list[Path], typer.Option("--corpus", metavar="PATH", help="A folder or zip. Repeatable.")
@@ -44,3 +45,7 @@ ValidationShare = Annotated[
 STATE = Path("runs/coordinator")
 STATE_HELP = "The coordinator's state folder."
 State = Annotated[Path, typer.Option(envvar="TILLSIGN_STATE", metavar="DIR", help=STATE_HELP)]
+OfModel = Annotated[
+    Modality | None,
+    typer.Option("--of", help="Which of the fleet's two models.", show_default="its first"),
+]

@@ -14,7 +14,7 @@ from broker.support.files import write_atomically
 from trainer.commands import options as o
 from trainer.coordinator import rollout
 from trainer.coordinator.gate import OVERALL
-from trainer.coordinator.ledger import Ledger
+from trainer.coordinator.ledger import Ledger, open_ledger
 
 app = typer.Typer(help="List the coordinator's releases, stage them, and roll back.")
 
@@ -22,11 +22,13 @@ Number = Annotated[int, typer.Argument(min=0, max=2**62, help="As the list shows
 
 
 @app.callback(invoke_without_command=True)
-def releases(context: typer.Context, state: o.State = o.STATE, json: Json = False) -> None:
-    context.obj = state
+def releases(
+    context: typer.Context, state: o.State = o.STATE, modality: o.OfModel = None, json: Json = False
+) -> None:
+    context.obj = state, modality
     if context.invoked_subcommand:
         return
-    with closing(Ledger(state)) as ledger:
+    with closing(open_ledger(state, modality)) as ledger:
         entries, canaries = ledger.releases(), ledger.canaries()
         stable, newest = rollout.targets(ledger)
     where = {newest.number: "canaries" if canaries else "waiting", stable.number: "fleet"}
@@ -39,7 +41,7 @@ def releases(context: typer.Context, state: o.State = o.STATE, json: Json = Fals
             str(entry.number),
             entry.name,
             entry.origin,
-            f"{entry.errors[OVERALL]:.2%}",
+            f"{entry.errors[OVERALL]:.2%}" if entry.errors else "-",
             "withdrawn" if entry.withdrawn else where.get(entry.number, ""),
         ]
         for entry in entries
@@ -53,7 +55,8 @@ State = Annotated[Path | None, typer.Option("--state", metavar="DIR", help=o.STA
 
 
 def _ledger(context: typer.Context, state: Path | None) -> "closing[Ledger]":
-    return closing(Ledger(state or context.obj))
+    given, modality = context.obj
+    return closing(open_ledger(state or given, modality))
 
 
 @app.command()

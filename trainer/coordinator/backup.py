@@ -23,6 +23,7 @@ def back_up(state: Path, out: Path) -> None:
             with closing(Sqlite(file)) as source:
                 source.query("VACUUM INTO ?", [str(copy.absolute())])
         # The tills' updates must not outlive their round.
-        with closing(Ledger(draft, create=True)) as ledger, ledger.transaction():
-            ledger.abandon_round("abandoned for a backup")
+        for second in (False, True):
+            with closing(Ledger(draft, True, second)) as ledger, ledger.transaction():
+                ledger.abandon_round("abandoned for a backup")
         draft.rename(out)

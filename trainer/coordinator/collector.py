@@ -1,13 +1,14 @@
-"""Fetch, open and vet the updates of one round."""
+"""Fetch, open and vet the answers to one round: updates, or a survey's reports."""
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from broker.protocol.messages import Blob, Offer, Outcome, Round, Want
+from broker.protocol.reports import MAX_REPORT_BYTES, Report
 from broker.protocol.transfer import Download, Upload
-from broker.protocol.updates import Encoded, open_update, public_part
+from broker.protocol.updates import Encoded, open_answer, public_part
 from broker.support.errors import ProtocolError
 from edge_agent.release.spec import Model
 from trainer.coordinator.aggregation import largest_update, vet
@@ -22,11 +23,15 @@ STALLED = 10.0  # seconds without a chunk, after which a till goes to the back o
 
 
 class Collector:
-    def __init__(self, ledger: Ledger, round: OpenRound, model: Model):
+    def __init__(self, ledger: Ledger, round: OpenRound, model: Model, kinds: Sequence[str] = ()):
+        """`kinds` are those that a survey is to measure."""
         self._ledger, self._weights, self.round = ledger, model.weights, round
         self.model = Upload(model.to_bytes())
         training, key = round.settings.strategy.on_tills(round.settings.training), round.key
-        self.invitation = Round(round.id, round.number, self.model.blob, training, public_part(key))
+        self.invitation = Round(
+            round.id, round.number, self.model.blob, training, public_part(key), tuple(kinds)
+        )
+        self._most_bytes = MAX_REPORT_BYTES if kinds else largest_update(model.weights)
         self.outcomes = ledger.outcomes()
         self._waiting = set(round.invited) - set(self.outcomes)
         self._offered: dict[str, Blob] = {}
@@ -47,7 +52,7 @@ class Collector:
             return
         if offer.update is None:
             self._settle(till, Outcome.DECLINED)
-        elif offer.update.size > largest_update(self._weights):
+        elif offer.update.size > self._most_bytes:
             self._settle(till, Outcome.OVERSIZE)
         elif till in self._downloads and self._downloads[till][0].blob == offer.update:
             self._downloads[till][0].hurry()
@@ -79,24 +84,27 @@ class Collector:
         if not download.complete:
             return False
         try:
-            encoded = open_update(download.result(), self.round.key, self.round.id, till)
-            update = encoded.decoded()
+            outcome, answer = self._open(till, download.result())
         except ProtocolError:
-            self._settle(till, Outcome.UNREADABLE)
-        else:
-            outcome = vet(update, self._weights, self.round.settings.training)
-            self._settle(till, outcome, encoded if outcome is Outcome.ACCEPTED else None)
+            outcome, answer = Outcome.UNREADABLE, None
+        self._settle(till, outcome, answer if outcome is Outcome.ACCEPTED else None)
         return True
 
-    def _settle(self, till: str, outcome: Outcome, update: Encoded | None = None) -> None:
+    def _open(self, till: str, sealed: bytes) -> tuple[Outcome, Encoded | Report | None]:
+        round = self.round
+        if self.invitation.survey:
+            return Outcome.ACCEPTED, open_answer(sealed, round.key, round.id, till, Report)
+        encoded = open_answer(sealed, round.key, round.id, till, Encoded)
+        return vet(encoded.decoded(), self._weights, round.settings.training), encoded
+
+    def _settle(self, till: str, outcome: Outcome, answer: Encoded | Report | None = None) -> None:
         with self._ledger.transaction():
             if self._ledger.open_round() == self.round:  # or else it was rolled back
-                self._ledger.record_answer(till, outcome, update)
+                self._ledger.record_answer(till, outcome, answer)
         self.outcomes[till] = outcome
         self._waiting.discard(till)
         self._offered.pop(till, None)
         self._downloads.pop(till, None)
         if outcome not in (Outcome.ACCEPTED, Outcome.DECLINED):
-            log.warning(
-                "refused the update of %s in round %d: %s", till, self.round.number, outcome
-            )
+            what = "report" if self.invitation.survey else "update"
+            log.warning("refused the %s of %s in %s: %s", what, till, self.round.title, outcome)

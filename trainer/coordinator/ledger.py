@@ -1,8 +1,8 @@
-"""The coordinator's state, in one SQLite file. Whatever it has told a till is in here first."""
+"""The coordinator's state for one model, in one SQLite file. What it tells a till is here first."""
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,14 @@ import safetensors.numpy
 from msgspec import Struct
 
 from broker.protocol.messages import Outcome, decode, encode
+from broker.protocol.reports import Report
 from broker.protocol.updates import Encoded, Update
 from broker.support.errors import TillsignError
 from broker.support.sqlite import Sqlite
 from edge_agent.arrays import Weights
 from edge_agent.release.file import Release, parse_release
-from trainer.coordinator.gate import Candidate, Errors
+from edge_agent.signatures.kinds import Modality
+from trainer.coordinator.gate import Candidate, Errors, Variant
 from trainer.coordinator.settings import Settings
 
 _SCHEMA = """
@@ -39,6 +41,16 @@ UPDATE state SET value = json_set(CAST(value AS TEXT),
 WHERE name = 'round' AND value IS NOT NULL
 """
 
+_ADD_THE_FIELD = """
+CREATE TABLE populations (device TEXT PRIMARY KEY, name TEXT);
+CREATE TABLE variants (number INTEGER PRIMARY KEY, variants BLOB);
+CREATE TABLE surveys (model TEXT PRIMARY KEY, last TEXT);
+CREATE TABLE reports (model TEXT, device TEXT, at REAL, payload BLOB, PRIMARY KEY (model, device));
+"""
+
+REPORT_SECONDS = 30 * 24 * 3600
+"""A till's report counts until its next one, or for this long."""
+
 
 class ReleaseEntry(Struct, frozen=True):
     number: int
@@ -57,13 +69,33 @@ class OpenRound(Struct, frozen=True):
     key: bytes
     invited: list[str]
     settings: Settings
+    survey: int | None = None
+    """For a survey, the number of the release that it measures, or 0 for the candidate."""
+    fleet: int = 0
+    """How many tills there were at a survey."""
+    last_before_survey: bool = True
+
+    @property
+    def title(self) -> str:
+        return self.summary({}, "").title
 
     def summary(self, outcomes: dict[str, Outcome], note: str) -> "Summary":
-        return Summary(self.number, self.id, len(self.invited), outcomes, False, note)
+        invited, survey = len(self.invited), self.survey is not None
+        return Summary(self.number, self.id, invited, outcomes, False, note, survey=survey)
+
+
+class Surveyed(Struct, frozen=True):
+    """How things stood at a model's last survey."""
+
+    at: float
+    invited: int
+    populations: dict[str, str]
+    fleet: int
+    least_tills: int | None
 
 
 class Summary(Struct, frozen=True):
-    """A round that has ended."""
+    """A round that has ended. Surveys are numbered along with the rounds of training."""
 
     number: int
     id: str
@@ -76,6 +108,11 @@ class Summary(Struct, frozen=True):
     noise: float = 0.0
     ended_at: float = msgspec.field(default_factory=time.time)
     unnamed: dict[Outcome, int] = {}
+    survey: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"{'survey' if self.survey else 'round'} {self.number}"
 
     @property
     def tally(self) -> Counter[Outcome]:
@@ -91,17 +128,20 @@ class Summary(Struct, frozen=True):
 
 
 class Ledger:
-    """One thread's connection. `releases` may change the file while the coordinator runs."""
+    """One thread's connection. `releases` may change the file while the coordinator runs.
 
-    def __init__(self, folder: Path, create: bool = False):
-        self.path = folder / "coordinator.sqlite"
+    The `second` ledger is for the modality that the fleet's credentials do not name.
+    """
+
+    def __init__(self, folder: Path, create: bool = False, second: bool = False):
+        self.path, self.second = _path(folder, second), second
         if create:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         elif not self.path.exists():
             raise TillsignError(f"no coordinator has run with the state folder {folder}")
         self._db = Sqlite(self.path)
         self._db.use_write_ahead_log()
-        self._db.migrate([_SCHEMA, _NEST_STRATEGY_OPTIONS])
+        self._db.migrate([_SCHEMA, _NEST_STRATEGY_OPTIONS, _ADD_THE_FIELD])
         self.transaction, self.snapshot = self._db.transaction, self._db.snapshot
 
     def close(self) -> None:
@@ -111,6 +151,18 @@ class Ledger:
     def revision(self) -> int:
         """Changes when another connection has written."""
         return int(self._query("PRAGMA data_version")[0][0])
+
+    @property
+    def modality(self) -> Modality | None:
+        """None until a coordinator has said, or there is a release."""
+        if held := self._get("modality"):
+            return Modality(held)
+        return next((self.release(e.number).model.spec.modality for e in self.releases()), None)
+
+    def set_modality(self, modality: Modality) -> None:
+        if self.modality not in (None, modality):
+            raise TillsignError(f"{self.path.parent} is the state of another fleet")
+        self._set("modality", modality)
 
     # Releases
 
@@ -138,7 +190,14 @@ class Ledger:
         errors = msgspec.json.encode(candidate.errors)
         values = number, candidate.name, origin, errors, basis, promoted, candidate.release
         self._query("INSERT INTO releases VALUES (?, ?, ?, ?, ?, ?, 0, ?)", *values)
+        if candidate.variants:
+            variants = msgspec.msgpack.encode(candidate.variants)
+            self._query("INSERT INTO variants VALUES (?, ?)", number, variants)
         return number
+
+    def variants(self, number: int) -> tuple[Variant, ...]:
+        rows = self._query("SELECT variants FROM variants WHERE number = ?", number)
+        return msgspec.msgpack.decode(rows[0][0], type=tuple[Variant, ...]) if rows else ()
 
     def set_errors(self, number: int, errors: Errors, basis: str) -> None:
         encoded = msgspec.json.encode(errors)
@@ -178,6 +237,65 @@ class Ledger:
     def set_progress(self, model: bytes | None, moments: Weights) -> None:
         self._set("model", model)
         self._set("moments", safetensors.numpy.save(moments) if moments else None)
+        self.set_candidate(None)
+
+    def candidate(self) -> Candidate | None:
+        """That model as a release, while it waits for a survey."""
+        held = self._get("candidate")
+        return msgspec.msgpack.decode(held, type=Candidate) if held else None
+
+    def set_candidate(self, candidate: Candidate | None) -> None:
+        self._set("candidate", candidate and msgspec.msgpack.encode(candidate))
+
+    # The field. A model is known here by its digest.
+
+    def populations(self) -> dict[str, str]:
+        """For each till that is in a named one."""
+        return dict(self._query("SELECT device, name FROM populations ORDER BY 1"))
+
+    def set_population(self, name: str, tills: Sequence[str]) -> None:
+        self._query("DELETE FROM populations WHERE name = ?", name)
+        for till in tills:
+            self._query("INSERT OR REPLACE INTO populations VALUES (?, ?)", till, name)
+
+    def surveyed(self, model: str) -> Surveyed | None:
+        rows = self._query("SELECT last FROM surveys WHERE model = ?", model)
+        return msgspec.json.decode(rows[0][0], type=Surveyed) if rows else None
+
+    def set_surveyed(self, model: str, last: Surveyed) -> None:
+        self._query(
+            "INSERT OR REPLACE INTO surveys VALUES (?, ?)", model, msgspec.json.encode(last)
+        )
+
+    def keep_reports(self, model: str, survey: Surveyed) -> None:
+        """The open survey's. A till that now declines has withdrawn its earlier one."""
+        self.set_surveyed(model, survey)
+        self._query(
+            "INSERT OR REPLACE INTO reports SELECT ?, device, ?, payload FROM answers",
+            model,
+            survey.at,
+        )
+        self._query(
+            "DELETE FROM reports WHERE payload IS NULL OR at < ?", survey.at - REPORT_SECONDS
+        )
+
+    def reports(self, model: str) -> dict[str, Report]:
+        rows = self._query("SELECT device, payload FROM reports WHERE model = ?", model)
+        return {till: decode(payload, Report) for till, payload in rows}
+
+    def reporters(self, model: str | None = None) -> list[str]:
+        sql = "SELECT DISTINCT device FROM reports WHERE model = coalesce(?, model)"
+        return [till for (till,) in self._query(sql, model)]
+
+    def forget_reports_of(self, tills: Sequence[str]) -> None:
+        for till in tills:
+            self._query("DELETE FROM reports WHERE device = ?", till)
+
+    def keep_reports_on(self, models: Collection[str]) -> None:
+        for (model,) in self._query("SELECT model FROM surveys"):
+            if model not in models:
+                self._query("DELETE FROM surveys WHERE model = ?", model)
+                self._query("DELETE FROM reports WHERE model = ?", model)
 
     # Rounds
 
@@ -188,9 +306,9 @@ class Ledger:
     def begin_round(self, round: OpenRound) -> None:
         self._set("round", msgspec.json.encode(round))
 
-    def record_answer(self, till: str, outcome: Outcome, update: Encoded | None) -> None:
+    def record_answer(self, till: str, outcome: Outcome, answer: Encoded | Report | None) -> None:
         """A till's first answer stands."""
-        payload = encode(update) if update else None
+        payload = encode(answer) if answer else None
         self._query("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", till, outcome, payload)
 
     def outcomes(self) -> dict[str, Outcome]:
@@ -234,3 +352,18 @@ class Ledger:
 
     def _query(self, sql: str, *values: object) -> list[Any]:
         return self._db.query(sql, values)
+
+
+def open_ledger(folder: Path, modality: Modality | None) -> Ledger:
+    """None means the fleet's first model."""
+    ledger = Ledger(folder)
+    if modality is None or ledger.modality is modality:
+        return ledger
+    ledger.close()
+    if not _path(folder, second=True).exists():
+        raise TillsignError(f"{folder} has no {modality} model yet; start the coordinator once")
+    return Ledger(folder, second=True)
+
+
+def _path(folder: Path, second: bool) -> Path:
+    return folder / ("second.sqlite" if second else "coordinator.sqlite")

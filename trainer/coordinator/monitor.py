@@ -50,8 +50,9 @@ def render(snapshot: Snapshot) -> Group:
         "tills: " + ", ".join(f"{count} {state}" for state, count in snapshot.tills.items()),
     ]
     if snapshot.release:
+        error = "not measured" if snapshot.error is None else f"{snapshot.error:.2%}"
         lines.append(
-            f"release {snapshot.release}: validation error {snapshot.error:.2%}, "
+            f"release {snapshot.release}: validation error {error}, "
             f"on {snapshot.tills_by_release.get(snapshot.release, 0)} tills"
         )
     if (spent := snapshot.epsilon) is not None:

@@ -1,6 +1,6 @@
 """Which release each till gets: canaries, promotion and rollback."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from broker.support.errors import TillsignError
 from trainer.coordinator.gate import Candidate
@@ -13,6 +13,26 @@ def targets(ledger: Ledger) -> tuple[ReleaseEntry, ReleaseEntry]:
     if not live:
         raise TillsignError("the coordinator has made no release yet")
     return [entry for entry in live if entry.promoted][-1], live[-1]
+
+
+def release(ledger: Ledger, candidate: Candidate, origin: str, basis: str) -> int:
+    """Issue a new model or new thresholds: to the canaries, if there are any."""
+    return ledger.add_release(candidate, origin, basis, promoted=not ledger.canaries())
+
+
+def tighten(ledger: Ledger, tighter: Mapping[int, Candidate]) -> int:
+    """Put stricter thresholds in the place of the fleet's release, the canaries', or both.
+
+    They wait for no canary. Returns the first new number.
+    """
+    numbers = []
+    for entry in {entry.number: entry for entry in targets(ledger)}.values():
+        if candidate := tighter.get(entry.number):
+            origin = f"tightened {entry.number}"
+            numbers.append(ledger.add_release(candidate, origin, entry.basis, entry.promoted))
+        elif numbers:
+            issue_again(ledger, entry, f"reissue of {entry.number}", entry.promoted)
+    return numbers[0]
 
 
 def set_canaries(ledger: Ledger, tills: Sequence[str]) -> bool:
@@ -28,7 +48,7 @@ def set_canaries(ledger: Ledger, tills: Sequence[str]) -> bool:
         if not leaving or newest == stable:
             return False
         for entry in (stable, newest):
-            _issue_again(ledger, entry, f"reissue of {entry.number}", entry.promoted)
+            issue_again(ledger, entry, f"reissue of {entry.number}", entry.promoted)
         return True
 
 
@@ -53,11 +73,12 @@ def roll_back(ledger: Ledger, number: int) -> int:
         ledger.withdraw_after(number)
         ledger.set_progress(None, {})
         ledger.abandon_round("abandoned for a rollback")
-        return _issue_again(ledger, entry, f"rollback to {number}", promoted=True)
+        return issue_again(ledger, entry, f"rollback to {number}", promoted=True)
 
 
-def _issue_again(ledger: Ledger, entry: ReleaseEntry, origin: str, promoted: bool) -> int:
-    candidate = Candidate(ledger.release_data(entry.number), entry.name, entry.errors)
+def issue_again(ledger: Ledger, entry: ReleaseEntry, origin: str, promoted: bool) -> int:
+    data, variants = ledger.release_data(entry.number), ledger.variants(entry.number)
+    candidate = Candidate(data, entry.name, entry.errors, variants)
     return ledger.add_release(candidate, origin, entry.basis, promoted)
 
 

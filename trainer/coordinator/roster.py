@@ -92,14 +92,14 @@ class Roster:
                     )
                 till.cloned_until = now + CLONE_SECONDS
             till.earlier.append(held.instance)
-        if status.problem and status.problem != held.problem:
-            log.warning("%s reports: %s", name, status.problem)
+        if status.any_problem and status.any_problem != held.any_problem:
+            log.warning("%s reports: %s", name, status.any_problem)
         till.status, till.heard_at = status, now
         return True
 
-    def ready(self) -> list[str]:
-        """Those that a round may invite."""
-        return [n for n, t in self.tills.items() if t.online and t.status.ready and not t.cloned]
+    def size(self) -> int:
+        """Of the fleet, with the tills that have not been heard."""
+        return len(self._folder.till_names())
 
 
 @lru_cache(maxsize=4096)

@@ -24,6 +24,10 @@ class Settings(Struct, frozen=True):
     seed: int | None = None
     peer_bounds: bool = True
     """Bound each update by the round's medians. Without that, the mean is plain FedAvg."""
+    survey_every: int = 1
+    """Rounds of training for each model that is put to the tills' drills."""
+    least_tills: int | None = None
+    """That must report, to pass a model or loosen a threshold. None goes by the fleet's size."""
 
     @property
     def noise(self) -> float:
@@ -39,6 +43,7 @@ class Settings(Struct, frozen=True):
             "the deadline must be above 0, and finite": 0 < self.deadline < math.inf,
             "the interval must be at least 0, and finite": 0 <= self.interval < math.inf,
             "the central epochs must not be negative": self.central_epochs >= 0,
+            "--survey-every must be at least 1": self.survey_every >= 1,
         }
         for rule, holds in rules.items():
             if not holds:

@@ -14,7 +14,7 @@ from edge_agent.release.file import Release
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Kind
-from trainer.coordinator.gate import OVERALL, Candidate, Errors
+from trainer.coordinator.gate import GATE_REFERENCES, OVERALL, STRANGERS, Candidate, Errors
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, hashes_of, hold_out, in_modality
 from trainer.evaluation.calibrate import calibrate, calibration_gaps
 from trainer.evaluation.evaluate import joined
@@ -22,7 +22,6 @@ from trainer.evaluation.metrics import adversaries, equal_error
 from trainer.evaluation.trials import Gaps, draw_trials
 
 VALIDATION_SHARE = 0.25
-GATE_REFERENCES = (1, 3, 5)
 
 
 class Volunteers:
@@ -38,6 +37,7 @@ class Volunteers:
             calibrated_on=sorted(hashes_of(self.validation).union(before.calibrated_on)),
         )
         self._manifest = replace(start.manifest, provenance=provenance)
+        self._finder = start.finder
         digests = sorted(s.fingerprint for w in self.validation for s in (*w.genuine, *w.forged))
         self.basis = hashlib.sha256("".join([version("tillsign"), *digests]).encode()).hexdigest()
         """Errors compare only if the same code measured them on the same signatures."""
@@ -51,7 +51,7 @@ class Volunteers:
     def appraise(self, model: Model) -> Candidate:
         """Measure the model, recalibrate it, and pack it as a release."""
         gaps = calibration_gaps(load_matcher(model, self._device), self.validation)
-        release = Release(model, replace(self._manifest, calibration=calibrate(gaps)))
+        release = Release(model, replace(self._manifest, calibration=calibrate(gaps)), self._finder)
         return Candidate(release.to_bytes(), release.name, _errors(gaps))
 
 
@@ -88,4 +88,4 @@ def _errors(gaps: dict[Kind, list[Gaps]]) -> Errors:
             equal_error(joined(t, "genuine"), joined(t, "strangers"))[0] for t in draws
         ]
     overall = float(np.mean(list(errors.values())))
-    return {OVERALL: overall, **errors, "strangers": float(np.mean(on_strangers))}
+    return {OVERALL: overall, **errors, STRANGERS: float(np.mean(on_strangers))}

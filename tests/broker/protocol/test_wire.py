@@ -22,12 +22,13 @@ from broker.protocol.messages import (
 from broker.protocol.signing import open_from_coordinator, open_from_till, sign
 from broker.protocol.transfer import Download, Upload
 from broker.protocol.updates import (
+    Encoded,
     Update,
     encode_update,
     new_round_key,
-    open_update,
+    open_answer,
     public_part,
-    seal_update,
+    seal_answer,
 )
 from broker.support.errors import ProtocolError
 
@@ -106,9 +107,9 @@ def test_only_the_fleets_current_signing_key_is_believed(tmp_path):
 def test_an_update_opens_only_for_its_round_and_till():
     key, weights = new_round_key(), np.arange(9, dtype=np.float32)
     round = Round("a" * 16, 1, Upload(b"x").blob, Training(), public_part(key))
-    sealed = seal_update(encode_update(Update({"w": weights}, 7)), round, "till")
+    sealed = seal_answer(encode_update(Update({"w": weights}, 7)), round, "till")
     assert weights.tobytes() not in sealed
-    opened = open_update(sealed, key, round.id, "till").decoded()
+    opened = open_answer(sealed, key, round.id, "till", Encoded).decoded()
     assert (opened.count, opened.delta["w"].tolist()) == (7, weights.tolist())
     for wrong in (
         (new_round_key(), round.id, "till"),
@@ -116,4 +117,4 @@ def test_an_update_opens_only_for_its_round_and_till():
         (key, round.id, "x"),
     ):
         with pytest.raises(ProtocolError):
-            open_update(sealed, *wrong)
+            open_answer(sealed, *wrong, Encoded)

@@ -19,7 +19,7 @@ from broker.protocol.messages import Offer, Orders, Status, Want, decode
 from broker.protocol.signing import Envelope, sign
 from broker.protocol.topics import Topics
 from broker.protocol.transfer import Upload
-from broker.protocol.updates import Update, encode_update, quantise_update, seal_update
+from broker.protocol.updates import Update, encode_update, quantise_update, seal_answer
 from edge_agent.federation.membership import Membership
 from edge_agent.federation.report import fleet_report
 from edge_agent.release.file import Release
@@ -118,7 +118,7 @@ def test_repeated_late_and_unreadable_updates_count_once_or_not_at_all(rig):
     round = twice.until(lambda orders: orders.round).round
     update = Prepared(30).train(rig.start.model, None, None).update
     first, second = (
-        Upload(seal_update(encode_update(Update(update.delta, n)), round, "twice"))
+        Upload(seal_answer(encode_update(Update(update.delta, n)), round, "twice"))
         for n in (30, 900)
     )
     for upload in (first, first, second):
@@ -148,7 +148,7 @@ def test_a_late_update_gets_a_receipt_that_says_so(rig):
     rig.coordinate(2, quorum=1, deadline=4)
     round = tardy.until(lambda orders: orders.round).round
     assert rig.round(1).outcomes == {"prompt": "accepted"}
-    late = Upload(seal_update(encode_update(prompt.made[0]), round, "tardy"))
+    late = Upload(seal_answer(encode_update(prompt.made[0]), round, "tardy"))
     assert (
         tardy.until(lambda orders: orders.confirmation, round, late).confirmation.outcome == "late"
     )
@@ -206,7 +206,7 @@ def test_a_clone_that_appears_during_a_round_counts_once(rig):
     updates = [Prepared(count).train(rig.start.model, None, None).update for count in (20, 30)]
     for instance, update in zip("ab", updates, strict=True):
         twin.status = replace(twin.status, instance=instance * 16)
-        upload = Upload(seal_update(quantise_update(update, 2)[0], round, "twin"))
+        upload = Upload(seal_answer(quantise_update(update, 2)[0], round, "twin"))
         assert (
             twin.until(lambda o: o.confirmation, round, upload).confirmation.outcome == "accepted"
         )

@@ -11,7 +11,7 @@ def test_no_update_is_lost_or_counted_twice_through_dropouts_and_a_broker_restar
         summaries, wrong = fleet.run_through_trouble(rounds=5, deadline=4)
         assert (wrong, len(summaries)) == (0, 5)
         assert sum(summary.completed for summary in summaries) >= 4
-        kept = fleet.coordinator.history
+        kept = fleet.coordinator.tracks[0].history
         assert [summary.tally for summary in kept] == [summary.tally for summary in summaries]
         assert not kept[0].outcomes
 

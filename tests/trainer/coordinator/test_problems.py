@@ -53,7 +53,7 @@ def test_a_killed_agent_or_a_damaged_file_is_a_problem(rig, problem):
 
 
 def test_a_coordinator_below_its_quorum_says_why(rig, monkeypatch, caplog):
-    monkeypatch.setattr("trainer.coordinator.coordinator.QUORUM_PATIENCE", 0.2)
+    monkeypatch.setattr("trainer.coordinator.track.QUORUM_PATIENCE", 0.2)
     rig.agent("a", Prepared())
     rig.agent("empty", CustomerTask(rig.till("empty").store))
     rig.ledger.set_canaries(["a", "misspelt"])

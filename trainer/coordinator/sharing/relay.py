@@ -123,7 +123,7 @@ class Relay:
         for till, member in self._members.items():
             heard, noted = self._roster.tills.get(till), self._answers.progress.get(till)
             named = noted and noted.key == member.key and not noted.shares
-            if heard and heard.online and not heard.status.shares and not named:
+            if heard and heard.online and heard.status.needs_upgrade and not named:
                 log.warning("%s is in a group, but cannot share until it is upgraded", till)
                 self._answers.note(till, Progress(member.key, shares=False))
         self._answers.flush_deletions()
@@ -143,7 +143,7 @@ class Relay:
     def _listens(self, till: str) -> bool:
         """While the coordinator loads its volunteers, no status is heard."""
         if heard := self._roster.tills.get(till):
-            return heard.online and heard.status.shares
+            return heard.online and not heard.status.needs_upgrade
         return till in self._answers.progress and self._answers.progress[till].shares
 
     def _news(self, till: Member, heads: dict[str, int]) -> object:

@@ -1,0 +1,70 @@
+"""The gate on the fleet's writers: two models, compared till by till on the same signatures."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from edge_agent.arrays import Floats
+from edge_agent.signatures.kinds import Kind
+from trainer.coordinator.field import Field, Pool, doubted
+from trainer.coordinator.gate import GATE_REFERENCES, OVERALL, STRANGERS, Errors
+
+SOFTNESS = 0.2
+"""Of the distances' interquartile range. A near miss counts in part, which steadies few writers."""
+
+
+def same_signatures(before: Field, after: Field) -> list[str]:
+    """The tills whose drills did not change between their two reports."""
+    return [
+        till
+        for till, report in after.reports.items()
+        if till in before.reports and before.reports[till].basis == report.basis
+    ]
+
+
+def changes(before: Field, after: Field) -> Errors:
+    """How much each error rose. Empty unless both are strong on some kind of capture."""
+    rises: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for kind in (kind for kind in Kind if before.is_strong(kind) and after.is_strong(kind)):
+        for count in GATE_REFERENCES:
+            old, new = (_errors(field, kind, count) for field in (before, after))
+            for name, till in old.keys() & new.keys():
+                for total in (name,) if name == STRANGERS else (name, OVERALL):
+                    rises[total][till].append(new[name, till] - old[name, till])
+    return {
+        name: _wary_mean(np.array([np.mean(own) for own in tills.values()]))
+        for name, tills in sorted(rises.items())
+    }
+
+
+def _errors(field: Field, kind: Kind, references: int) -> dict[tuple[str, str], float]:
+    """Each till's, against forgers at every pace and against strangers."""
+    found = field.evidence(kind, references)
+    assert found
+    errors: dict[tuple[str, str], float] = {}
+    for name, pools in ((kind.value, found.forged), (STRANGERS, [found.strangers])):
+        each = [_soft_errors(found.genuine, pool) for pool in pools]
+        errors |= {(name, t): float(np.mean([one[t] for one in each])) for t in each[0]}
+    return errors
+
+
+def _soft_errors(genuine: Pool, others: Pool) -> dict[str, float]:
+    """At one threshold for all tills. Medians place it, so a few tills cannot misplace it."""
+    (low, below), (high, above) = (
+        (pool.typical(0.5), max(pool.typical(0.75) - pool.typical(0.25), 0.01))
+        for pool in (genuine, others)
+    )
+    threshold, width = low + (high - low) * below / (below + above), SOFTNESS * (below + above) / 2
+
+    def beyond(row: Floats) -> float:
+        return float(0.5 + 0.5 * np.tanh((row - threshold) / (2 * width)).mean())
+
+    tills = genuine.rows.keys() & others.rows.keys()
+    return {t: (beyond(genuine.rows[t]) + 1 - beyond(others.rows[t])) / 2 for t in tills}
+
+
+def _wary_mean(rises: Floats) -> float:
+    """The few tills that favour the new model most are left out, so that they cannot pass it. The
+    few that object most count like the next, so that they cannot block it."""
+    ordered, few = np.sort(rises), doubted(len(rises))
+    return float(np.minimum(ordered[few:], ordered[-1 - few]).mean())
