@@ -25,6 +25,7 @@ from edge_agent.signatures.kinds import Modality
 from trainer.commands import options as o
 from trainer.coordinator import monitor, privacy
 from trainer.coordinator.coordinator import Coordinator
+from trainer.coordinator.field import LEAST_TILLS
 from trainer.coordinator.hub import open_hub
 from trainer.coordinator.ledger import Ledger, Summary
 from trainer.coordinator.rollout import targets
@@ -34,9 +35,10 @@ from trainer.coordinator.sharing.intake import Limits
 from trainer.coordinator.strategies import STRATEGIES, AnyStrategy, choose
 from trainer.coordinator.volunteers import Volunteers
 from trainer.corpus.read import read_corpora
+from trainer.corpus.synthetic import synthetic_writers
 from trainer.corpus.writers import in_modality, modality_of
 from trainer.reports import pages
-from trainer.simulation.roles import assign_roles
+from trainer.simulation.roles import assign_drills, assign_roles
 from trainer.simulation.scenario import RoundResult, first_release, run_scenario, synthetic_fleet
 
 log = logging.getLogger(__name__)
@@ -219,8 +221,22 @@ def coordinate(
 
 
 def simulate(
-    agents: Annotated[int, typer.Option(min=1, max=200, help="Tills, each a process.")] = 3,
-    rounds: Annotated[int, typer.Option(min=1)] = 3,
+    agents: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=200,
+            help="Tills, each a process.",
+            show_default="3; with --drills, by corpus",
+        ),
+    ] = None,
+    rounds: Annotated[int | None, typer.Option(min=1, show_default="3; with --drills, 10")] = None,
+    drills: Annotated[
+        bool, typer.Option("--drills", help="The writers are staff in drills, and none volunteers.")
+    ] = False,
+    survey_every: Annotated[
+        int | None, typer.Option(min=1, help="With --drills.", show_default="once, at the end")
+    ] = None,
     corpus: Annotated[
         list[Path] | None, typer.Option(metavar="PATH", show_default="synthetic writers")
     ] = None,
@@ -259,22 +275,40 @@ def simulate(
     named = load_release(model) if model else None
     given = _given(epochs=epochs, batch_size=batch_size, max_norm=max_norm)
     given |= _given(learning_rate=learning_rate, quantised=quantise)
+    chosen, rounds = (
+        _strategy(strategy, option, noise=noise or None),
+        rounds or (10 if drills else 3),
+    )
+    if rounds % (survey_every := survey_every or rounds):
+        raise TillsignError("--rounds must be a multiple of --survey-every")
+    if corpus:
+        writers = read_corpora(corpus).writers
+    else:
+        writers = synthetic_fleet(agents or (LEAST_TILLS if drills else 3), seed, drills)
+    writers = in_modality(writers, named.model.spec.modality if named else modality_of(writers))
+    if drills:
+        roles = assign_drills(writers, agents, fold, seed)
+    else:
+        roles = assign_roles(writers, agents or 3, fold)
     settings = Settings(
         replace(named.model.spec.network.traits.training if named else TRAINING, **given),
-        _strategy(strategy, option, noise=noise or None),
-        tills=agents,
-        quorum=agents,
+        chosen,
+        tills=len(roles.tills),
+        quorum=len(roles.tills),
         interval=0,
         central_epochs=central_epochs,
         seed=seed,
+        survey_every=survey_every,
+        least_tills=len(roles.tills) if len(roles.tills) < LEAST_TILLS else None,
     )
     spent = privacy.epsilon([settings.noise] * rounds) if settings.noise else None
-    writers = read_corpora(corpus).writers if corpus else synthetic_fleet(agents, seed)
-    modality = named.model.spec.modality if named else modality_of(writers)
-    roles = assign_roles(in_modality(writers, modality), agents, fold)
     if start_epochs is None:
         start_epochs = 20 if corpus else 0
-    start = named or first_release(roles.volunteers, start_epochs, seed, device)
+    # With drills there are no volunteers, so a new model knows only made-up writers.
+    known = roles.volunteers or in_modality(
+        synthetic_writers(12, seed + 1, 12, 8), modality_of(writers)
+    )
+    start = named or first_release(known, start_epochs, seed, device)
 
     def show(result: RoundResult) -> None:
         print(
@@ -302,4 +336,10 @@ def simulate(
         print_json(results)
     else:
         print(f"Test EER {report.eer_before:.1%} before, {report.eer_after:.1%} as released.")
+        for name, old, new in (
+            ("Genuine", report.genuine_accepted_before, report.genuine_accepted_after),
+            ("Forgeries", report.forgeries_accepted_before, report.forgeries_accepted_after),
+        ):
+            if old is not None and new is not None:
+                print(f"{name} accepted: {old:.1%} before, {new:.1%} as released.")
         print(f"Plot: {out / 'rounds.html'}")

@@ -1,5 +1,6 @@
 """What `simulate` does: make a starting model, run the fleet, and measure it."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -12,15 +13,25 @@ from edge_agent.release.calibration import Policy
 from edge_agent.release.file import Manifest, Provenance, Release, load_release, starter_path
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Model
+from edge_agent.till.drills import ADVISED_WRITERS
 from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.settings import Settings
 from trainer.coordinator.volunteers import VALIDATION_SHARE, Volunteers
 from trainer.corpus.synthetic import synthetic_writers
-from trainer.corpus.writers import Writer, by_corpus, hashes_of, hold_out, modality_of, refuse_seen
+from trainer.corpus.writers import (
+    FOLDS,
+    Writer,
+    by_corpus,
+    hashes_of,
+    hold_out,
+    modality_of,
+    refuse_seen,
+)
 from trainer.evaluation.calibrate import calibrate, calibration_gaps
 from trainer.evaluation.metrics import headline_eer
 from trainer.reports import pages
 from trainer.simulation.fleet import AfterRound, simulate
+from trainer.simulation.measuring import Measured, Tester
 from trainer.simulation.roles import Roles
 
 
@@ -34,12 +45,23 @@ class RoundResult(Struct, frozen=True):
     """On the test writers, of the model that tills verify with after the round."""
 
 
+class Issued(Struct, frozen=True):
+    number: int
+    origin: str
+    test: Measured
+
+
 class Report(Struct, frozen=True):
     rounds_completed: int
     updates_received: int
     eer_before: float
     eer_after: float
+    genuine_accepted_before: float | None
+    genuine_accepted_after: float | None
+    forgeries_accepted_before: float | None
+    forgeries_accepted_after: float | None
     rounds: list[RoundResult]
+    releases: list[Issued]
 
     def chart(self) -> str:
         series = {
@@ -49,8 +71,10 @@ class Report(Struct, frozen=True):
         return pages.chart(series, "round (equal error rate on test writers)")
 
 
-def synthetic_fleet(agents: int, seed: int) -> list[Writer]:
-    return synthetic_writers(max(24, 4 * agents), seed, genuine=12, forged=8)
+def synthetic_fleet(agents: int, seed: int, drills: bool = False) -> list[Writer]:
+    """A quarter of them are the test."""
+    count = FOLDS * math.ceil(ADVISED_WRITERS * agents / (FOLDS - 1)) if drills else 4 * agents
+    return synthetic_writers(max(24, count), seed, genuine=12, forged=8)
 
 
 def first_release(
@@ -87,7 +111,10 @@ def run_scenario(
     embedded: bool = False,
     progress: Callable[[RoundResult], None] = lambda _: None,
 ) -> Report:
-    """The test writers' error is only watched: it steers nothing."""
+    """The test writers' error is only watched: it steers nothing.
+
+    With no volunteers, the tills' writers are their staff, in drills.
+    """
     refuse_seen(roles.test, start.manifest.provenance.seen, "test the simulation")
     results: list[RoundResult] = []
 
@@ -95,25 +122,39 @@ def run_scenario(
         return headline_eer(load_matcher(model, device), roles.test)
 
     def watch(step: AfterRound) -> None:
-        summary, trained = step.summary, eer(step.trained)
-        held = results[-1].eer_released if results else before
-        released = trained if summary.release else held
-        results.append(
-            RoundResult(summary.number, summary.accepted, summary.note, trained, released)
-        )
+        issued.extend(Issued(e.number, e.origin, tester.measure(its)) for e, its in step.issued)
+        summary, released = step.summary, issued[-1].test.eer
+        trained = released if summary.release else eer(step.trained)
+        number = len(results) + 1
+        results.append(RoundResult(number, summary.accepted, summary.note, trained, released))
         progress(results[-1])
 
-    before = eer(start.model)
-    rounds = Rounds(Volunteers(start, roles.volunteers, device), settings)
+    tester = Tester(roles.test, device)
+    issued = [Issued(1, "start", tester.measure(start))]
+    volunteers = Volunteers(start, roles.volunteers, device) if roles.volunteers else None
+    rounds = Rounds(volunteers, settings)
     steps = simulate(
         start,
         rounds,
         roles.tills,
         count,
         forgeries=forgeries,
+        drills=not volunteers,
         device=device,
         embedded=embedded,
         progress=watch,
     )
     completed, updates = sum(s.summary.completed for s in steps), sum(r.updates for r in results)
-    return Report(completed, updates, before, results[-1].eer_released, results)
+    before, after = issued[0].test, issued[-1].test
+    return Report(
+        completed,
+        updates,
+        before.eer,
+        after.eer,
+        before.genuine_accepted,
+        after.genuine_accepted,
+        before.forgeries_accepted,
+        after.forgeries_accepted,
+        results,
+        issued,
+    )
