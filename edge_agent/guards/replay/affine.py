@@ -4,6 +4,9 @@ import numpy as np
 
 from edge_agent.arrays import Complexes, Floats
 
+UNMOVED = np.eye(1, 3, dtype=np.complex64)
+_DAMPING = 1e-5 * np.eye(3, dtype=np.float32)
+
 
 def turned(maps: Complexes, steps: Complexes) -> Complexes:
     """(maps, steps): with no shift, as for directions."""
@@ -28,10 +31,17 @@ def undone(last: Complexes, maps: Complexes) -> Complexes:
 
 def fitted(sources: Complexes, targets: Complexes) -> Complexes:
     """The map that takes each row of `sources` nearest to its row of `targets`."""
-    terms = np.stack([sources, sources.conj(), np.ones_like(sources)], axis=2)
+    terms = terms_of(sources).transpose(1, 2, 0)
     back = terms.conj().mT
-    maps = np.linalg.solve(back @ terms + 1e-5 * np.eye(3), back @ targets[..., None])
+    maps = np.linalg.solve(back @ terms + _DAMPING, back @ targets[..., None])
     return maps[..., 0].astype(np.complex64)
+
+
+def terms_of(points: Complexes) -> Complexes:
+    """z, z* and 1 along a new first axis. A product of maps with them moves the points."""
+    terms = np.empty((3, *points.shape), np.complex64)
+    terms[0], terms[1], terms[2] = points, points.conj(), 1
+    return terms
 
 
 def least_stretch(maps: Complexes) -> Floats:

@@ -1,12 +1,13 @@
 """How closely a query lies on an earlier line, after the best affine map."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from edge_agent.arrays import Complexes, Floats, Ints
-from edge_agent.guards.replay.affine import least_stretch, moved, turned
-from edge_agent.guards.replay.line import POINTS, PROBES, TINY, Line, unit
+from edge_agent.guards.replay.affine import UNMOVED, least_stretch, moved, terms_of, turned
+from edge_agent.guards.replay.line import POINTS, PROBES, TINY, Line
 
 _HEADING = 0.05  # the pull towards ink that runs the same way, where the line crosses itself
 _FINALISTS = 2
@@ -49,22 +50,18 @@ def distance(
     Each row's map is a first guess at how it lies on the query. Where the query has more ink than
     the row, only as much as the row has need fit.
     """
-    page = line.on_page
-    height = np.linalg.norm(page.imag) / np.linalg.norm(page)
-    ratios = np.array([line.roughness, line.length, height, line.steps]) / [rule.roughness, *_USUAL]
-    limit = min(rule.limit * float(np.prod(ratios.clip(*_RATIOS) ** rule.powers)), rule.most)
+    limit = _limit(line, rule)
     points, directions = moved(maps, points), turned(maps, directions)
-    lengths = lengths * np.abs(directions).mean(axis=1)
-    directions = unit(directions)
-    cover = (lengths / line.length).clip(0.5, 1)
+    stretches = np.abs(directions) + TINY
+    lengths = lengths * stretches.sum(axis=1) / POINTS
+    cover = np.minimum(np.maximum(lengths / line.length, 0.5), 1)
     ranks = (rule.share * PROBES * cover).astype(int)
-    inks = _Inks(points, directions, lengths)
+    inks = _Inks(points, directions * (1 / stretches), lengths, line)
     # From here on the probes move, each row's by a map of its own.
-    terms = np.array([line.probes, line.probes.conj(), np.ones_like(line.probes)])
-    poses = np.eye(1, 3, dtype=np.complex64).repeat(len(maps), axis=0)
+    terms, poses = terms_of(line.probes), UNMOVED.repeat(len(maps), axis=0)
     rows, best = np.arange(len(maps)), np.inf
     for done in range(_ROUNDS):
-        gaps, normals, sideways = inks.gaps(rows, poses @ terms, line)
+        gaps, normals, sideways = inks.gaps(rows, poses.dot(terms))
         errors = np.sort(gaps)[np.arange(len(rows)), ranks[rows]]
         # Neither a smaller share nor squeezing the probes together may pass for a better fit.
         found = errors / (cover[rows] ** rule.cover * least_stretch(poses) + TINY)
@@ -74,35 +71,45 @@ def distance(
             break  # it is a copy, or farther than copies are by now
         if late > 2 and best * (best / before) ** (_ROUNDS - done) > limit:
             break  # it would not get there even at this rate
-        weights = 1 / (1 + (gaps / (2 * errors[:, None] + 1e-4)) ** 2) ** 2
-        poses -= _OVERSHOOT * _step(terms, normals, sideways, weights)
-        if late >= 0:
-            keep = found.argsort()[: max(len(rows) // 2, _FINALISTS)]
-            rows, poses = rows[keep], poses[keep]
-    return best / limit
+        keep = found.argsort()[: max(len(rows) // 2, _FINALISTS) if late >= 0 else None]
+        weights = 1 / (1 + (gaps[keep] / (2 * errors[keep, None] + 1e-4)) ** 2) ** 2
+        step = _step(terms, normals[keep], sideways[keep], weights)
+        rows, poses = rows[keep], poses[keep] - _OVERSHOOT * step
+    return float(best / limit)
+
+
+def _limit(line: Line, rule: Rule) -> float:
+    page = line.on_page
+    height = math.sqrt(page.imag.dot(page.imag) / (np.vdot(page, page).real + TINY))
+    limit, own = rule.limit, (line.roughness, line.length, height, line.steps)
+    for measure, usual, power in zip(own, (rule.roughness, *_USUAL), rule.powers, strict=True):
+        limit *= min(max(measure / usual, _RATIOS[0]), _RATIOS[1]) ** power
+    return min(limit, rule.most)
 
 
 class _Inks:
     """Lines in the query's frame, one a row."""
 
-    def __init__(self, points: Complexes, directions: Complexes, lengths: Floats):
-        self._points, self._directions = points, directions
+    def __init__(self, points: Complexes, directions: Complexes, lengths: Floats, query: Line):
+        self._points, self._normals, self._query = points, 1j * directions, query
         self._reach = (lengths / POINTS)[:, None].astype(np.float32)
-        headings, squares = _HEADING * directions**2, -0.5 * np.abs(points) ** 2
+        # Squared distances, less what is the same for a whole row, are one product of these two.
+        headings, squares = directions * directions, -0.5 * np.abs(points) ** 2
         channels = [points.real, points.imag, headings.real, headings.imag, squares]
         self._targets = np.array(channels).swapaxes(0, 1)
+        self._sources = np.ones((len(points), PROBES, 3), np.complex64)
+        self._sources[..., 1] = (_HEADING * query.probe_directions) ** 2
 
-    def gaps(self, rows: Ints, probes: Complexes, line: Line) -> tuple[Floats, Complexes, Floats]:
+    def gaps(self, rows: Ints, probes: Complexes) -> tuple[Floats, Complexes, Floats]:
         """Each probe's gap on the page, the nearest ink's normal, and its offset along that."""
-        # Squared distances, less what is the same for a whole row, as one matrix product.
-        sources = np.ones((*probes.shape, 3), np.complex64)
-        sources[..., 0], sources[..., 1] = probes, _HEADING * line.probe_directions**2
+        sources = self._sources[: len(rows)]
+        sources[..., 0] = probes
         closeness = sources.view(np.float32)[..., :5] @ self._targets[rows]
-        nearest = rows[:, None], closeness.argmax(axis=2)
-        normals = 1j * self._directions[nearest]
-        offsets = (probes - self._points[nearest]) * normals.conj()
-        gaps = np.hypot(offsets.real, np.maximum(np.abs(offsets.imag) - self._reach[rows], 0))
-        return gaps / line.stretch(normals), normals, offsets.real
+        nearest = closeness.argmax(axis=2) + rows[:, None] * POINTS
+        normals = self._normals.take(nearest)
+        offsets = (probes - self._points.take(nearest)) * normals.conj()
+        offsets.imag = np.maximum(np.abs(offsets.imag) - self._reach[rows], 0)
+        return np.abs(offsets) / self._query.stretch(normals), normals, offsets.real
 
 
 def _step(terms: Complexes, normals: Complexes, sideways: Floats, weights: Floats) -> Complexes:

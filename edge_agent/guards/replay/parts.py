@@ -8,7 +8,7 @@ differs from it only by a turn or a mirror, and all of those are tried.
 import numpy as np
 
 from edge_agent.arrays import Complexes, Floats, Ints
-from edge_agent.guards.replay.affine import moved, reflected, turned, undone
+from edge_agent.guards.replay.affine import UNMOVED, moved, reflected, turned, undone
 from edge_agent.guards.replay.line import Line, unit
 from edge_agent.guards.replay.ranking import best_guesses, unit_rows, unlikeness
 
@@ -25,13 +25,16 @@ _WAVES = np.arange(1, 6)
 SIZE = 2 * 3 * len(_RINGS) * len(_WAVES)
 _TURNS = np.exp(2j * np.pi * np.arange(48) / 48).astype(np.complex64)
 _PHASES = (_TURNS[:, None] ** _WAVES).astype(np.complex64).view(np.float32).T
+_MIRRORED = np.array([1, 1, -1], np.float32).repeat(len(_RINGS))[:, None]
+_WHOLE_MAPS = np.vstack(
+    [_TURNS[:, None].conj() * UNMOVED, reflected(_TURNS[:, None].conj() * UNMOVED)]
+)
 _HOPEFUL = 6  # of our parts and their mirror images, for each of theirs
 
 
-def whole(line: Line) -> tuple[Floats, Complexes]:
-    """Like `describe`, for one part: all of the ink, in the line's own frame."""
-    looks = _looks(line.points[None], line.directions[None], np.ones((1, 1), np.float32))
-    return looks, np.eye(1, 3, dtype=np.complex64)
+def whole(line: Line) -> Floats:
+    """The look of one part alone: all of the ink, in the line's own frame."""
+    return _looks(line.points[None], line.directions[None], np.ones((1, 1), np.float32))
 
 
 def describe(
@@ -56,10 +59,7 @@ def _looks(places: Complexes, directions: Complexes, inside: Floats) -> Floats:
     headings = 1.5 * unit(directions * bearings.conj())[:, None] ** 2
     rings = np.exp(-6 * np.minimum((np.abs(places)[:, None] - _RINGS) ** 2, 4)) * inside[:, None]
     inks = np.concatenate([rings, rings * headings.real, rings * headings.imag], axis=1)
-    waves = np.empty((*bearings.shape, len(_WAVES)), np.complex64)
-    waves[..., 0] = bearings
-    for wave in _WAVES[:-1]:
-        waves[..., wave] = waves[..., wave - 1] * bearings
+    waves = bearings[..., None].repeat(len(_WAVES), axis=2).cumprod(axis=2)
     return unit_rows((inks @ waves.view(np.float32)).reshape(-1, SIZE))
 
 
@@ -78,11 +78,9 @@ def guesses(
     looks: Floats, maps: Complexes, earlier_looks: Floats, earlier_maps: Complexes, count: int
 ) -> tuple[Ints, Complexes]:
     """Which of the earlier lines may be the original, and the maps from those onto ours."""
-    waves = looks.view(np.complex64).reshape(len(looks), 3, -1, len(_WAVES))
-    mirrored = waves.conj() * np.array([1, 1, -1], np.float32)[:, None, None]
-    poses = np.concatenate([waves, mirrored]).reshape(2 * len(looks), -1, len(_WAVES))
-    shared = earlier_looks.view(np.complex64).reshape(-1, *poses.shape[1:])
-    shared = np.ascontiguousarray(shared.transpose(2, 0, 1)) @ poses.T.conj().copy()
+    poses = _and_mirrored(looks)
+    earlier = earlier_looks.view(np.complex64).reshape(-1, *poses.shape[1:])
+    shared = np.ascontiguousarray(earlier.transpose(2, 0, 1)) @ poses.T.conj().copy()
     # No turn makes two looks more alike than their waves are, so most pairs need not be turned.
     hopeful = np.abs(shared).sum(axis=0).argsort()[:, -_HOPEFUL:]
     rows = np.arange(len(hopeful))
@@ -95,3 +93,18 @@ def guesses(
     mirror, ours = np.divmod(hopeful[best, pose[best]], len(looks))
     onto = earlier_maps[which, theirs] * _TURNS[turn[best], None].conj()
     return which, undone(maps[ours], np.where(mirror[:, None], reflected(onto), onto))
+
+
+def whole_guesses(look: Floats, earlier_looks: Floats, count: int) -> tuple[Ints, Complexes]:
+    """`guesses`, where both sides have only their `whole`. The maps are turns and mirrors."""
+    poses = _and_mirrored(look).conj()
+    shared = (earlier_looks.view(np.complex64).reshape(-1, 1, *poses.shape[1:]) * poses).sum(axis=2)
+    alike = shared.view(np.float32).reshape(-1, len(_PHASES)).dot(_PHASES).reshape(len(shared), -1)
+    which = (-alike.max(axis=1)).argsort()[:count]
+    return which, _WHOLE_MAPS[alike[which].argmax(axis=1)]
+
+
+def _and_mirrored(looks: Floats) -> Complexes:
+    """(2 * looks, inks, waves): the looks, and then those of the parts' mirror images."""
+    waves = looks.view(np.complex64).reshape(len(looks), -1, len(_WAVES))
+    return np.concatenate([waves, waves.conj() * _MIRRORED])

@@ -26,6 +26,9 @@ def unlikeness(cosines: Floats) -> Floats:
 def best_guesses(costs: Floats, count: int) -> tuple[Ints, Ints]:
     """The rows and columns of the best in `costs`, which has a row for each earlier line."""
     # The original has many good guesses. Each further one is worth less, so others get their turn.
-    votes = _VOTE * np.sort(costs)[:, :_VOTERS].mean(axis=1, keepdims=True)
-    best = np.argsort(costs + votes + _AGAIN * costs.argsort().argsort(), axis=None)[:count]
-    return np.divmod(best, costs.shape[1])
+    ranked = np.sort(costs)
+    voters = ranked[:, :_VOTERS]
+    ranked += voters.sum(axis=1, keepdims=True) * (_VOTE / voters.shape[1])
+    ranked += _AGAIN * np.arange(costs.shape[1])
+    rows, ranks = np.divmod(ranked.argsort(axis=None)[:count], costs.shape[1])
+    return rows, costs[rows].argsort()[np.arange(len(rows)), ranks]

@@ -1,15 +1,15 @@
 """What is kept of a signature, and the search for a query's original among what was kept."""
 
 from collections.abc import Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from edge_agent.arrays import Complexes, Floats
-from edge_agent.guards.replay import fit, outdated, parts, runs
+from edge_agent.arrays import Complexes, Floats, Ints
+from edge_agent.guards.replay import fit, ink, outdated, parts, runs
 from edge_agent.guards.replay.affine import fitted
-from edge_agent.guards.replay.line import POINTS, line_of
+from edge_agent.guards.replay.line import line_of
 from edge_agent.guards.replay.ranking import unit_rows
 from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
@@ -31,43 +31,44 @@ _SEARCHES = {
 }
 
 VERSION = 2
-_UNIT = 256  # steps to a radius, of which 12 bits hold 8 either way
-_DIRECTIONS = np.exp(1j * np.pi * np.arange(256) / 256).astype(np.complex64)
+_NO_MAPS: Complexes = np.empty((0, 3), np.complex64)
 # Between pens, runs find a cut copy, so the look of the whole need only find a reordered one.
-_RECORDS = {
+_HEADS = {
     pen: np.dtype(
         [
-            ("version", "u1"),
+            ("mark", "u1", 2),
             ("length", "<f4"),
-            ("level", "<c8", 2),
-            ("ink", "<u4", POINTS),  # 12 bits of x, 12 of y, and 8 of direction
-            ("looks", "i1", (count, parts.SIZE)),
-            ("maps", "<f2", (count, 6)),
-            ("shapes", "i1", (runs.KEPT, runs.SIZE)),
-            ("anchors", "u1", (runs.KEPT, runs.ANCHORS)),
+            ("level", "<f2", 4),
+            ("looks", "i1", (1 if pen else parts.COUNT, parts.SIZE)),
+            ("maps", "<f2", (0 if pen else parts.COUNT, 6)),
+            ("planes", "i1", (runs.KEPT, 2, runs.WAVES)),
         ]
     )
-    for pen, count in ((True, 1), (False, parts.COUNT))
+    for pen in (True, False)
 }
+_MARKS = {pen: bytes([VERSION, pen]) for pen in _HEADS}
 
 
 class Trace:
-    """`data` is what to keep. It has one size for all pens, and one for all pictures."""
+    """`data` is what to keep: a head, from which to guess, and then the packed ink."""
 
     def __init__(self, signature: Signature):
         self._signature, self._pen = signature, isinstance(signature, PenSignature)
         self._line = line = line_of(signature)
         self._runs = runs.Runs(line)
-        self._parts = parts.whole(line) if self._pen else self._described()
-        record, (looks, maps) = np.zeros((), _RECORDS[self._pen]), self._parts
-        record["version"], record["length"], record["level"] = VERSION, line.length, line.level
-        places = np.rint((line.points.view(np.float32).clip(-7.9, 7.9) + 8) * _UNIT).astype(int)
-        angles = np.rint(np.angle(line.directions) * (256 / np.pi)).astype(int) % 256
-        record["ink"] = places[::2] << 20 | places[1::2] << 8 | angles
-        record["looks"], record["maps"] = np.rint(127 * looks), maps.view(np.float32)
-        shapes, record["anchors"] = self._runs.kept()
-        record["shapes"] = np.rint(127 * shapes)
-        self.data = record.tobytes()
+        self._looks, self._maps = (parts.whole(line), _NO_MAPS) if self._pen else self._described()
+        planes, anchors = self._runs.kept()
+        fields = (
+            (VERSION, self._pen),
+            line.length,
+            line.level.view(np.float32),
+            np.rint(127 * self._looks),
+            self._maps.view(np.float32),
+            np.rint(127 * planes),
+        )
+        self.data = np.array(fields, _HEADS[self._pen]).tobytes() + ink.pack(line, anchors)
+        if outdated.is_outdated(self.data):  # those are known by their lengths
+            self.data += b"\0"
 
     def repeats(self, earlier: Sequence[bytes]) -> bool:
         """Whether it is a copy of any of these, which may be of either modality and version."""
@@ -75,45 +76,67 @@ class Trace:
 
     def distance(self, earlier: Sequence[bytes]) -> float:
         """To the nearest of those that are not outdated, as a multiple of the limit."""
-        found = np.inf
-        for pen, record in _RECORDS.items():
-            if held := b"".join(data for data in earlier if len(data) == record.itemsize):
-                found = min(found, self._nearest(np.frombuffer(held, record), pen))
+        found, current = np.inf, list(filterfalse(outdated.is_outdated, earlier))
+        for pen, mark in _MARKS.items():
+            if held := [data for data in current if data.startswith(mark)]:
+                found = min(found, self._nearest(_Earlier(held, pen)))
         return found
 
     def _described(self) -> tuple[Floats, Complexes]:
         return parts.describe(self._line.points, self._line.directions, self._line.level)
 
-    def _nearest(self, records: NDArray[np.void], pen: bool) -> float:
-        """Among records of one modality."""
-        part_guesses, run_guesses, rule = _SEARCHES[self._pen, pen]
-        line, inks, ours = self._line, records["ink"], self._parts
-        looks, maps = unit_rows(records["looks"]), records["maps"].astype("f").view(np.complex64)
-        # A pen's other parts are described only when it meets a picture.
-        if self._pen and not pen:
-            ours = self._described()
-        if pen and not self._pen:
-            each = map(parts.describe, *_unpacked(inks), records["level"])
-            looks, maps = map(np.array, zip(*each, strict=True))
-        which, maps = parts.guesses(*ours, looks, maps, part_guesses)
-        if run_guesses:
-            more, run, targets = self._runs.guesses(unit_rows(records["shapes"]), run_guesses)
-            anchors, _ = _unpacked(inks[more[:, None], records["anchors"][more, run]])
-            which, maps = np.append(which, more), np.vstack([maps, fitted(anchors, targets)])
-        return fit.distance(line, *_unpacked(inks[which]), records["length"][which], maps, rule)
+    def _nearest(self, earlier: "_Earlier") -> float:
+        part_guesses, run_guesses, rule = _SEARCHES[self._pen, earlier.pen]
+        if self._pen and earlier.pen:
+            which, maps = parts.whole_guesses(self._looks, earlier.looks(), part_guesses)
+        else:  # a pen's other parts are described only when it meets a picture
+            ours = self._described() if self._pen else (self._looks, self._maps)
+            which, maps = parts.guesses(ours[0], ours[1], *earlier.described(), part_guesses)
+        if not run_guesses:
+            points, directions, _ = earlier.inks(which)
+        else:
+            more, run, targets = self._runs.guesses(earlier.planes, run_guesses)
+            points, directions, anchors = earlier.inks(which := np.concatenate([which, more]))
+            rows = np.arange(len(maps), len(which))
+            sources = points[rows[:, None], anchors[rows, run]]
+            maps = np.concatenate([maps, fitted(sources, targets)])
+        return fit.distance(self._line, points, directions, earlier.lengths[which], maps, rule)
 
 
-def _unpacked(inks: NDArray[np.uint32]) -> tuple[Complexes, Complexes]:
-    """The points, and their directions."""
-    points = np.empty(inks.shape, np.complex64)
-    points.real, points.imag = inks >> 20, inks >> 8 & 4095
-    return points * (1 / _UNIT) - (8 + 8j), _DIRECTIONS[inks & 255]
+class _Earlier:
+    """Traces of one modality, of which only what is asked for is unpacked."""
+
+    def __init__(self, held: Sequence[bytes], pen: bool):
+        self._held, self.pen, size = held, pen, _HEADS[pen].itemsize
+        self._heads = np.frombuffer(b"".join([data[:size] for data in held]), _HEADS[pen])
+        self.lengths, self.planes = self._heads["length"], self._heads["planes"]
+
+    def looks(self) -> Floats:
+        return unit_rows(self._heads["looks"])
+
+    def described(self) -> tuple[Floats, Complexes]:
+        """As `parts.describe` gives it, for each line."""
+        if not self.pen:
+            return self.looks(), self._heads["maps"].astype(np.float32).view(np.complex64)
+        points, directions, _ = self.inks(np.arange(len(self._held)))
+        levels = self._heads["level"].astype(np.float32).view(np.complex64)
+        looks, maps = zip(*map(parts.describe, points, directions, levels), strict=True)
+        return np.array(looks), np.array(maps)
+
+    def inks(self, which: Ints) -> tuple[Complexes, Complexes, Ints]:
+        distinct = list(set(wanted := which.tolist()))
+        packed = [self._held[at][self._heads.itemsize :] for at in distinct]
+        points, directions, anchors = ink.unpack(packed, self.lengths[distinct])
+        rows = np.array(list(map(distinct.index, wanted)))
+        return points[rows], directions[rows], anchors[rows]
 
 
 def is_trace(data: bytes) -> bool:
     """Whether `repeats` can read what another till has sent."""
-    sizes = [record.itemsize for record in _RECORDS.values()]
-    return outdated.is_outdated(data) or (len(data) in sizes and data[0] == VERSION)
+    return outdated.is_outdated(data) or any(
+        data.startswith(mark) and ink.is_ink(data[_HEADS[pen].itemsize :])
+        for pen, mark in _MARKS.items()
+    )
 
 
 def trace_of(signature: Signature) -> Trace:

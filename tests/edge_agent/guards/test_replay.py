@@ -123,7 +123,7 @@ def test_scans_of_a_simple_flourish_are_not_taken_for_each_other():
 @pytest.mark.parametrize("dots", [False, True])
 def test_ink_with_no_shape_is_traced_and_is_no_original(xy, dots):
     trace = trace_of(PenSignature(xy, np.full(len(xy), dots)))
-    assert len(trace.data) == len(history()[0])
+    assert is_trace(trace.data)
     assert not trace.repeats([])
     assert not trace_of(OWN[0]).repeats([trace.data])
     assert trace_of(OWN[0]).repeats([trace.data, *history()])
@@ -131,8 +131,8 @@ def test_ink_with_no_shape_is_traced_and_is_no_original(xy, dots):
 
 def test_traces_are_small_and_only_whole_ones_pass_for_traces():
     pen, picture = history()[0], history()[10]
-    assert len(pen) < 1800
-    assert len(picture) < 3500
+    assert len(pen) < 1100
+    assert len(picture) < 3000
     for data in (pen, picture):
         assert (is_trace(data), is_outdated(data)) == (True, False)
         assert not any(map(is_trace, [data[:-1], data + data, b"\3" + data[1:], b""]))
