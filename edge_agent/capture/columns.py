@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
@@ -69,7 +68,7 @@ def roles_in(header: Sequence[str]) -> tuple[dict[str, int], float | None]:
 
 
 def from_columns(
-    cells: Mapping[str, Sequence[Any]],
+    cells: Mapping[str, table.Cells],
     where: Callable[[int], str],
     tick: float | None,
     starts: Bools | None = None,
@@ -79,7 +78,7 @@ def from_columns(
 
     `starts` gives the strokes if the file's structure does. `gaps` marks rows after a blank line.
     """
-    xy = np.column_stack([table.numbers(cells["x"]), table.numbers(cells["y"])])
+    xy = np.array([table.numbers(cells["x"]), table.numbers(cells["y"])]).T
     lifted = _lifts(xy, cells, where)
     keep, marked = ~lifted, after_lifts(lifted)
     if starts is None and "stroke" in cells:
@@ -115,7 +114,7 @@ def from_columns(
     )
 
 
-def _lifts(xy: Floats, cells: Mapping[str, Sequence[Any]], where: Callable[[int], str]) -> Bools:
+def _lifts(xy: Floats, cells: Mapping[str, table.Cells], where: Callable[[int], str]) -> Bools:
     """The rows that are no points: those with neither x nor y, and those at a lift's mark."""
     if np.abs(xy).max() < MAX_MAGNITUDE:
         return lift_marks(xy)
@@ -132,7 +131,7 @@ def _missing(cell: object) -> bool:
 
 
 def _channel(
-    cells: Mapping[str, Sequence[Any]], role: str, keep: Bools, where: Callable[[int], str]
+    cells: Mapping[str, table.Cells], role: str, keep: Bools, where: Callable[[int], str]
 ) -> Floats | None:
     if role not in cells:
         return None
@@ -146,7 +145,7 @@ def _channel(
 
 
 def _refuse_unless_finite(
-    values: Floats, rows: Bools, cells: Sequence[Any], role: str, where: Callable[[int], str]
+    values: Floats, rows: Bools, cells: table.Cells, role: str, where: Callable[[int], str]
 ) -> None:
     if (bad := rows & ~(np.abs(values) < MAX_MAGNITUDE)).any():
         row = int(bad.argmax())
@@ -156,8 +155,10 @@ def _refuse_unless_finite(
         raise CaptureError(f"{where(row)}: {role} is {cell[:40]!r}, which is {cause}")
 
 
-def _labelled(labels: Sequence[Any]) -> Bools | None:
+def _labelled(labels: table.Cells) -> Bools | None:
     """A blank cell continues the stroke above it, as under a merged cell."""
+    if isinstance(labels, np.ndarray):
+        return np.concatenate([[True], labels[1:] != labels[:-1]])
     starts, last, row = np.zeros(len(labels), bool), None, 0
     for label, run in groupby(labels):
         if not _missing(label):

@@ -7,18 +7,20 @@ from itertools import zip_longest
 
 import numpy as np
 
-from edge_agent.arrays import Bools, Ints
+from edge_agent.arrays import Bools, Floats, Ints
 from edge_agent.capture import table
 from edge_agent.capture.columns import from_columns, role_of, roles_in
 from edge_agent.errors import CaptureError
-from edge_agent.signatures.pen import PenSignature
+from edge_agent.signatures.pen import MAX_MAGNITUDE, PenSignature
 
 NAME = "csv"
 MAX_TITLE_LINES = 50
 MAX_COLUMNS = 256
 SEPARATORS = (",", ";", "\t", "|", " ")
 
+_NUMERIC = {"x", "y", "t", "pressure", "stroke"}
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A|##)")  # not a spreadsheet's error
+_X_AND_Y = re.compile("(?=.*[xX]).*[yY]")  # spares splitting every row of a file with no header
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _SMALL = re.compile(r"-?\d{1,3}|")
 
@@ -33,6 +35,8 @@ def decode(data: bytes) -> PenSignature:
         raise CaptureError("no header row names the columns x and y")
     above, separator, header = found
     index, tick = roles_in(header)
+    if separator == "," and (numbers := _bare_numbers(lines[above:], len(header), index)):
+        return from_columns(numbers, lambda row: f"line {above + 1 + row}", tick)
     rows = _split(lines[above:], separator)
     held, gaps = _points_among(rows, header)
     if not len(held):
@@ -63,6 +67,19 @@ def encode(signature: PenSignature) -> bytes:
     return "".join(",".join(map(str, row)) + "\n" for row in rows).encode()
 
 
+def _bare_numbers(lines: list[str], width: int, index: dict[str, int]) -> dict[str, Floats] | None:
+    """The columns, if every line is a full row of numbers, as programs write. That is quicker."""
+    if not (lines and all(lines) and index.keys() <= _NUMERIC):
+        return None
+    try:
+        values = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
+    except ValueError:
+        return None
+    if values.shape != (len(lines), width) or not np.abs(values).max() < MAX_MAGNITUDE:
+        return None
+    return {role: values[:, at] for role, at in index.items()}
+
+
 def _split(lines: Iterable[str], separator: str) -> list[list[str]]:
     """A space as `separator` stands for any white space."""
     if separator == " ":
@@ -76,7 +93,7 @@ def _split(lines: Iterable[str], separator: str) -> list[list[str]]:
 def _find_header(lines: Sequence[str]) -> tuple[int, str, list[str]] | None:
     """The header's line number, the separator and the headings."""
     for number, line in enumerate(lines[:MAX_TITLE_LINES], 1):
-        for separator in SEPARATORS:
+        for separator in SEPARATORS if _X_AND_Y.match(line) else ():
             cells = _split([line[: table.HEAD_BYTES]], separator)[0][:MAX_COLUMNS]
             if {"x", "y"} <= {found[0] for cell in cells if (found := role_of(cell[:40]))}:
                 return number, separator, cells

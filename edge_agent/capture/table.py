@@ -13,6 +13,9 @@ from edge_agent.signatures.pen import MAX_POINTS
 MAX_LINES = 3 * MAX_POINTS  # leaves room for blank rows
 HEAD_BYTES = 8192  # what is read to recognise a format
 
+Cells = Sequence[Any] | Floats
+"""A column as it was written, or as numbers already."""
+
 
 def lines_of(data: bytes) -> list[str]:
     if len(data) > MAX_LINES and max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
@@ -20,8 +23,10 @@ def lines_of(data: bytes) -> list[str]:
     return data.decode("utf-8-sig", errors="replace").splitlines()
 
 
-def numbers(cells: Sequence[Any]) -> Floats:
+def numbers(cells: Cells) -> Floats:
     """A column, written with a decimal point or a decimal comma. NaN where it has no number."""
+    if isinstance(cells, np.ndarray):
+        return cells
     try:
         return np.fromiter(map(float, cells), float, len(cells))
     except (ValueError, TypeError, OverflowError):
