@@ -7,7 +7,7 @@ nobody without that key can change, drop or reorder entries unnoticed.
 import hashlib
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import reduce
 from itertools import islice
@@ -19,9 +19,19 @@ from msgspec import Struct
 from edge_agent.errors import DamagedError, StoreError
 from edge_agent.store.database import Database
 from edge_agent.store.migrations import AUDIT_HEAD
+from edge_agent.store.shorthand import in_full, shortened
 
 ACTOR = ContextVar("actor", default="local")
 """Who is asking. The service sets it to the token's name."""
+
+
+@contextmanager
+def acting_as(actor: str) -> Iterator[None]:
+    token = ACTOR.set(actor)
+    try:
+        yield
+    finally:
+        ACTOR.reset(token)
 
 
 class Entry(Struct, frozen=True):
@@ -54,7 +64,7 @@ class Audit:
 
     def append(self, entry: Entry) -> None:
         data = msgspec.json.encode(entry)
-        self._db.query("INSERT INTO audit (entry) VALUES (?)", (data,))
+        self._db.query("INSERT INTO audit (entry) VALUES (?)", (shortened(data),))
         self._db.set_fact(AUDIT_HEAD, _link(self._head(), data))
 
     def end(self) -> End:
@@ -99,7 +109,7 @@ class Audit:
         number = -1
         while rows := self._db.query(sql, (number, end.number)):
             number = rows[-1][0]
-            yield from (data for _, data in rows)
+            yield from (in_full(data) for _, data in rows)
 
 
 def _link(previous: bytes, data: bytes) -> bytes:

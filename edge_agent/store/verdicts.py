@@ -12,6 +12,7 @@ from edge_agent.matchers.verdict import Verdict
 from edge_agent.signatures.kinds import Modality
 from edge_agent.store.database import Database
 from edge_agent.store.enrolment import Enrolment
+from edge_agent.store.shorthand import in_full, shortened
 
 MAX_VERDICTS = 100
 PURPOSE = "verdict"
@@ -30,7 +31,7 @@ _SEALED = msgspec.msgpack.Decoder(_Sealed)
 class Recorded:
     verdict: Verdict
     asked: str
-    """What the request was about, so that its key cannot fetch an `accept` for another."""
+    """What a request with a key was about, so that the key cannot fetch an `accept` for another."""
     modality: Modality
     genuine: bool | None
     """Staff's answer, if they gave one."""
@@ -51,7 +52,8 @@ class Verdicts:
         asked: str,
         transaction: str | None,
     ) -> Verdict:
-        owner, data = enrolment.owner, msgspec.msgpack.encode(_Sealed(verdict, asked, transaction))
+        held = _Sealed(verdict, asked if key else "", transaction)
+        owner, data = enrolment.owner, shortened(msgspec.msgpack.encode(held))
         facts = enrolment.modality, verdict.decision, key and _digest(key), time.time()
         ((number,),) = self._db.query(
             """INSERT INTO verdicts (owner, modality, decision, request, made_at, sealed)
@@ -102,7 +104,7 @@ class Verdicts:
         sql = f"SELECT id, owner, modality, genuine, made_at, sealed FROM verdicts WHERE {where}"
         found = []
         for number, owner, modality, genuine, made_at, sealed in self._db.query(sql, values):
-            held = _SEALED.decode(self._db.cipher.open(sealed, owner, PURPOSE))
+            held = _SEALED.decode(in_full(self._db.cipher.open(sealed, owner, PURPOSE)))
             verdict = replace(held.verdict, id=number)
             answer = None if genuine is None else bool(genuine)
             found.append(Recorded(verdict, held.asked, modality, answer, held.transaction, made_at))

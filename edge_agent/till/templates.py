@@ -10,6 +10,7 @@ from edge_agent.signatures.kinds import Kind, Modality
 from edge_agent.signatures.signature import Signature
 from edge_agent.store.enrolment import Enrolment
 from edge_agent.store.store import Store
+from edge_agent.store.template_bytes import dump_template, load_template
 from edge_agent.till.models import ActiveModels, Loaded
 
 LEARNING_INTERVAL = 20 * 3600  # seconds: at most one a day
@@ -32,6 +33,7 @@ class Templates:
             template = loaded.matcher.template(self.references(enrolment), kind)
             if keep:
                 self._store.templates.put(enrolment, kind, loaded.release.name, template)
+            template = load_template(dump_template(template))  # so that it scores as a kept one
         return template
 
     def forget(self) -> None:

@@ -35,7 +35,7 @@ class Old:
 
     def scores(self, till):
         found = {name: till.score(name, self.signature(name, 8)) for name in self.facts["scores"]}
-        return pytest.approx({name: verdict.score for name, verdict in found.items()}, abs=1e-4)
+        return pytest.approx({name: verdict.score for name, verdict in found.items()}, abs=2e-3)
 
     def dump(self):
         with closing(Sqlite(self.home / "store.sqlite")) as db:

@@ -4,8 +4,10 @@ import sys
 
 import pytest
 
-from edge_agent import NotEnrolledError, StoreError, Verifier
+from edge_agent import Kind, NotEnrolledError, StoreError, Verifier
+from edge_agent.store.codec import pack_capture
 from edge_agent.store.outbox import Outbox
+from edge_agent.store.template_bytes import dump_template
 from tests.helpers.support import program, save, writer
 
 OWN = writer(1)
@@ -20,7 +22,9 @@ def test_nothing_readable_is_on_disk_and_only_the_owner_can_look(till):
     data = on_disk(till.home)
     assert b"a-memorable-customer" not in data
     assert OWN.genuine[0].xy[:3].tobytes() not in data
-    assert till.models.get().matcher.embed(OWN.genuine[:5], "pressure")[0][0].tobytes() not in data
+    assert pack_capture(OWN.genuine[0])[:40] not in data
+    template = till.models.get().matcher.template(OWN.genuine[:5], Kind.PRESSURE)
+    assert dump_template(template)[:40] not in data
     for path in (till.home, till.home / "store.key", *till.home.glob("store.sqlite*")):
         assert path.stat().st_mode & 0o077 == 0
 

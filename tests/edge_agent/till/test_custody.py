@@ -146,7 +146,7 @@ def test_the_log_is_safe_in_a_spreadsheet_and_forgets_the_erased(till):
 @pytest.mark.parametrize(
     "sql",
     [
-        "UPDATE audit SET entry = replace(entry, 'reject', 'accept')",
+        "UPDATE audit SET entry = (SELECT entry FROM audit WHERE id = 1) WHERE id = 2",
         "DELETE FROM audit WHERE id = 2",
         "DELETE FROM audit WHERE id = 1",
         "DELETE FROM audit; DELETE FROM facts",
