@@ -1,7 +1,9 @@
 """A payment: the match, the guards, and the record."""
 
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from edge_agent.guards.pace import too_even
 from edge_agent.guards.replay import Trace, trace_of
@@ -11,6 +13,7 @@ from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
 from edge_agent.store import codec
+from edge_agent.store.audit import ACTOR, acting_as
 from edge_agent.store.captures import KEPT, Role
 from edge_agent.store.enrolment import Enrolment
 from edge_agent.store.store import Store
@@ -41,6 +44,15 @@ class Examined:
     """Tells a retry from another request."""
     payment: Payment | None
     """For the receipt, if a transaction was named."""
+    actor: str = field(default_factory=ACTOR.get)
+
+
+class _Findings(NamedTuple):
+    """What the customer's history said, just before the store was locked."""
+
+    replayed: bool
+    last_trace: int
+    learn: bool
 
 
 class Checkout:
@@ -70,39 +82,48 @@ class Checkout:
             asked += f" {payment.transaction}"
         return Examined(found, tidy, matched, trace_of(tidy), asked, payment)
 
-    def record(self, examined: Examined, idempotency_key: str | None) -> Verdict:
-        store, found, now = self._store, examined.enrolment, time.time()
-        matches = examined.matched.decision is Decision.ACCEPT
-        learn = matches and self._templates.worth_learning(found, examined.query, now)
-        # The slow comparison comes before the write lock; under it, only what has been added since.
-        rejected = examined.matched.decision is Decision.REJECT
-        known = [] if rejected else store.current_traces(found.owner)
+    def record(self, payments: Sequence[tuple[Examined, str | None]]) -> list[Verdict]:
+        """Each has its idempotency key, if any. All are recorded, in order, or none."""
+        # The slow comparisons come before the write lock; under it, only what was added since.
+        checked = [self._check(examined) for examined, _ in payments]
+        verdicts = []
+        with self._store.database.transaction():
+            for (examined, key), findings in zip(payments, checked, strict=True):
+                with acting_as(examined.actor):
+                    verdicts.append(self._write(examined, findings, key))
+        return verdicts
+
+    def _check(self, examined: Examined) -> _Findings:
+        found, decision = examined.enrolment, examined.matched.decision
+        known = [] if decision is Decision.REJECT else self._store.current_traces(found.owner)
         replayed = _repeats(examined, known)
-        with store.database.transaction():
-            enrolment = store.customers.confirm(found)
-            if idempotency_key and (
-                first := store.verdicts.earlier(found.owner, idempotency_key, examined.asked)
-            ):
-                return _repeated(first)
-            if not (rejected or replayed):
-                added = store.traces.of(found.owner, after=known[-1].number if known else 0)
-                replayed = _repeats(examined, added)
-            verdict = guarded(examined.matched, replayed, enrolment.tries.spent)
-            if enrolment.disputed and not found.disputed and verdict.decision is Decision.ACCEPT:
-                verdict = in_dispute(verdict)
-            transaction = examined.payment.transaction if examined.payment else None
-            verdict = store.verdicts.add(
-                enrolment, verdict, idempotency_key, examined.asked, transaction
-            )
-            if examined.payment:
-                issue(store, examined.payment, verdict)
-            tries = enrolment.tries.after(matches and not replayed, enrolment.no_earlier(now))
-            if tries != enrolment.tries:
-                store.customers.set_tries(found.owner, tries)
-            if not replayed:
-                self._keep(enrolment, examined, verdict, learn and enrolment.record == found.record)
-            detail = f"{verdict.id}: {verdict.decision}{', replay' * replayed}; {verdict.model}"
-            store.audit.record("verify", enrolment.record.handle, detail)
+        learn = decision is Decision.ACCEPT and not replayed
+        learn = learn and self._templates.worth_learning(found, examined.query, time.time())
+        return _Findings(replayed, known[-1].number if known else 0, learn)
+
+    def _write(self, examined: Examined, findings: _Findings, key: str | None) -> Verdict:
+        store, found, matched = self._store, examined.enrolment, examined.matched
+        enrolment, replayed = store.customers.confirm(found), findings.replayed
+        if key and (first := store.verdicts.earlier(found.owner, key, examined.asked)):
+            return _repeated(first)
+        if not (replayed or matched.decision is Decision.REJECT):
+            replayed = _repeats(examined, store.traces.of(found.owner, after=findings.last_trace))
+        verdict = guarded(matched, replayed, enrolment.tries.spent)
+        if enrolment.disputed and not found.disputed and verdict.decision is Decision.ACCEPT:
+            verdict = in_dispute(verdict)
+        transaction = examined.payment.transaction if examined.payment else None
+        verdict = store.verdicts.add(enrolment, verdict, key, examined.asked, transaction)
+        if examined.payment:
+            issue(store, examined.payment, verdict)
+        passed = matched.decision is Decision.ACCEPT and not replayed
+        tries = enrolment.tries.after(passed, enrolment.no_earlier(time.time()))
+        if tries != enrolment.tries:
+            store.customers.set_tries(found.owner, tries)
+        if not replayed:
+            learn = findings.learn and enrolment.record == found.record
+            self._keep(enrolment, examined, verdict, learn)
+        detail = f"{verdict.id}: {verdict.decision}{', replay' * replayed}; {verdict.model}"
+        store.audit.record("verify", enrolment.record.handle, detail)
         return verdict
 
     def _keep(

@@ -144,7 +144,11 @@ class Verifier:
 
     def record(self, examined: Examined, idempotency_key: str | None = None) -> Verdict:
         """The second half, which must be done in order."""
-        return self.store.despite_damage(lambda: self._checkout.record(examined, idempotency_key))
+        return self.record_together([(examined, idempotency_key)])[0]
+
+    def record_together(self, payments: Sequence[tuple[Examined, str | None]]) -> list[Verdict]:
+        """`record` for each, with one sync to disk. If it raises, none was recorded."""
+        return self.store.despite_damage(lambda: self._checkout.record(payments))
 
     def references(self, customer: str) -> list[str]:
         """Each as an SVG document."""

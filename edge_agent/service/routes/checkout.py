@@ -7,15 +7,16 @@ from fastapi import APIRouter, Header, Query, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
-from edge_agent.matchers.verdict import Verdict
 from edge_agent.release.calibration import RATES, Decision, Policy
 from edge_agent.service import lanes
+from edge_agent.service.payment_queue import PaymentQueue
 from edge_agent.service.reading import CAPTURE, Reading
 from edge_agent.service.tokens import Rank
 from edge_agent.signatures.image import Place
 from edge_agent.signatures.kinds import Kind, Modality
 from edge_agent.signatures.search import findings_of
 from edge_agent.signatures.signature import Signature
+from edge_agent.till.checkout import Examined
 from edge_agent.till.drawing import svg
 from edge_agent.till.history import modalities_of
 from edge_agent.till.verifier import Verifier
@@ -83,7 +84,7 @@ class Preview:
 
 
 def checkout_routes(till: Verifier) -> APIRouter:
-    api = APIRouter()
+    api, queue = APIRouter(), PaymentQueue(till)
 
     @api.post("/verify", openapi_extra=Verifying.described(), response_model_exclude_none=True)
     async def verify(
@@ -97,17 +98,16 @@ def checkout_routes(till: Verifier) -> APIRouter:
         asked = Verifying.of(request)
         data, stricter = await request.body(), asked.stricter()
 
-        def decide(query: Signature) -> Verdict:
-            return till.verify(
-                asked.customer,
-                query,
-                stricter=stricter,
-                idempotency_key=key,
-                transaction=asked.transaction,
-            )
+        def look(query: Signature) -> Examined:
+            return till.examine(asked.customer, query, stricter, asked.transaction)
 
-        lane = lanes.for_payment(data)
-        verdict = await lane.run(lambda: asked.verified(till, asked.customer, data, decide))
+        def examine() -> Examined:
+            return asked.verified(till, asked.customer, data, look)
+
+        if (lane := lanes.for_payment(data)) is lanes.PAYMENTS:
+            verdict = await queue.verify(examine, key)
+        else:
+            verdict = await lane.run(lambda: till.record(examine(), key))
         answer = Answer(**vars(verdict))
         if request.scope["caller"].rank is not Rank.MANAGER:
             answer.score = answer.reasons = None
