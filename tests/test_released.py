@@ -2,12 +2,13 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from broker.protocol.messages import Training
-from edge_agent import Modality
+from edge_agent import Kind, Modality
 from edge_agent.augment.augmenters import AugmenterName
 from edge_agent.learning.loading import load_learner
 from edge_agent.matchers.loading import load_matcher
@@ -17,9 +18,9 @@ from edge_agent.release.spec import Network
 from tests.helpers.support import ROOT
 from trainer.corpus.synthetic import synthetic_writers
 from trainer.corpus.writers import in_modality
-from trainer.networks.description import recipe_for
+from trainer.networks.description import describe, recipe_for
 from trainer.training.checkpoint import load_checkpoint
-from trainer.training.train import load_start, train
+from trainer.training.train import train
 from trainer.training.tuned import load_tuned
 from trainer.tuning import tune as tuning
 from trainer.tuning.search import Search
@@ -58,12 +59,22 @@ def test_a_release_fine_tunes(name):
 
 
 @pytest.mark.xdist_group("torch")
-def test_a_run_that_stopped_half_way_ends_as_it_would_have(tmp_path):
+def test_a_run_that_stopped_half_way_goes_on_from_its_weights(tmp_path):
     run = shutil.copytree(MODELS / "run", tmp_path / "run")
-    assert load_checkpoint(run).run.step == 4
+    stopped = load_checkpoint(run)
+    assert stopped.run.step == 4
     finished = train(WRITERS, recipe_for(Network.PEN, steps=8, width=4), run, device=Device.CPU)
-    for name, tensor in load_start(MODELS / "pen.tillsign").weights.items():
-        np.testing.assert_allclose(finished.weights[name], tensor, atol=1e-4)
+    for name, tensor in stopped.weights.items():
+        assert 0 < np.abs(finished.weights[name] - tensor).max() < 0.01
+
+
+@pytest.mark.xdist_group("torch")
+def test_weights_of_an_earlier_preprocessing_embed_alike_on_the_latest():
+    old = released("pen").model
+    stopped = load_checkpoint(MODELS / "run")
+    new = replace(stopped, weights=describe(Network.PEN).upgraded(old.weights)).exported(False)
+    before, after = (load_matcher(m).embed(CUSTOMER.genuine[:1], Kind.TIME)[0] for m in (old, new))
+    np.testing.assert_allclose(before, after, atol=1e-5)
 
 
 def test_a_search_is_replayed_from_its_journal(tmp_path, monkeypatch):

@@ -7,13 +7,17 @@ import numpy as np
 
 from edge_agent.arrays import Floats
 from edge_agent.augment.distortion import distortion
+from edge_agent.augment.terminal import on_terminal, sampled
+from edge_agent.augment.trial import PACES, hurried
 from edge_agent.errors import CaptureError
+from edge_agent.features.pen.clock import clock_of
 from edge_agent.features.pen.kinematics import features
 from edge_agent.features.pen.resampling import MAX_PAUSE_MS
 from edge_agent.signatures.kinds import Kind, shared_kind
 from edge_agent.signatures.pen import PenSignature
 
-KIND_SHARES = {Kind.SHAPE: 0.2, Kind.TIME: 0.2, Kind.PRESSURE: 0.6}
+KIND_SHARES = {Kind.SHAPE: 0.1, Kind.RHYTHM: 0.35, Kind.TIME: 0.15, Kind.PRESSURE: 0.4}
+HURRIED_SHARE = 0.55
 OTHER_PAD_SHARE = 0.2
 
 Change = Callable[[PenSignature], PenSignature]
@@ -27,17 +31,46 @@ def episode_features(
 ) -> list[Floats]:
     """One change makes a new writer of them all, and each gets a small one of its own."""
     change = another_writer(rng)
-    sequences = []
-    for signature in signatures:
-        changed = change(signature)
-        changed = duplicate(changed) if duplicate else another_day(changed, rng)
-        if rng.random() < OTHER_PAD_SHARE:
-            changed = another_pad(changed, rng)
-        try:
-            sequences.append(features(changed, kind))
-        except CaptureError:  # a barely usable signature, which the changes tipped over
-            sequences.append(features(signature, shared_kind([kind, signature.kind])))
-    return sequences
+    vary = duplicate or (lambda signature: another_day(signature, rng))
+    try:
+        changed = [vary(change(signature)) for signature in signatures]
+        if kind is Kind.RHYTHM:
+            changed = _on_one_terminal(changed, rng)
+        else:
+            changed = [
+                another_pad(s, rng) if rng.random() < OTHER_PAD_SHARE else s for s in changed
+            ]
+        return [features(signature, kind) for signature in changed]
+    except CaptureError:  # a barely usable signature, which the changes tipped over
+        return [features(s, shared_kind([kind, s.kind])) for s in signatures]
+
+
+def at_some_pace(
+    forgery: PenSignature, references: Sequence[PenSignature], rng: np.random.Generator
+) -> PenSignature:
+    """A forger who takes their time, hurries, or takes about as long as the customer."""
+    if rng.random() >= HURRIED_SHARE:
+        return forgery
+    pace = list(PACES.values())[rng.integers(len(PACES))]
+    return hurried(forgery, pace(forgery, references) * np.exp(rng.normal(0, 0.08)))
+
+
+def _on_one_terminal(
+    signatures: list[PenSignature], rng: np.random.Generator
+) -> list[PenSignature]:
+    """Some pad's rate and pixels, on the first one's clock. A few stay as from a tablet."""
+    rate, pixels = np.clip(110 * np.exp(rng.normal(0, 0.55)), 30, 400), np.exp(rng.uniform(5.5, 7))
+    least = rng.uniform(2, 5) if rng.random() < 0.15 else 0
+
+    def recorded(signature: PenSignature) -> PenSignature:
+        if signature.time is None or not signature.has_time:
+            return signature
+        steps = np.diff(signature.time, prepend=signature.time[0]).clip(1, MAX_PAUSE_MS)
+        return on_terminal(sampled(signature, steps.cumsum() * rate / 1000), pixels, least)
+
+    shown = [s if rng.random() < OTHER_PAD_SHARE else recorded(s) for s in signatures]
+    clock = clock_of(shown[:1])
+    return list(map(clock.set, shown))
 
 
 def another_writer(rng: np.random.Generator) -> Change:

@@ -74,18 +74,22 @@ def read_signature(
     aspect: float | None = None,
     page: int | None = None,
     region: str | Sequence[int] | None = None,
+    rate: float | None = None,
 ) -> Signature:
     """Read a capture. Its content gives the format, and the format its y direction and units.
 
     `time_unit` is ms, s, us or ns. `aspect` is the length of a step in y, in steps of x.
     In a document, `page` counts from 1, and `region` is left, top, width and height in pixels.
+    `rate` is the points in a second of a pad that gives no time. It is otherwise inferred.
     """
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise CaptureError(f"{path}: {error.strerror}") from error
-    return decode_signature(data, format, y_up, time_unit, aspect, os.fspath(path), page, region)
+    return decode_signature(
+        data, format, y_up, time_unit, aspect, os.fspath(path), page, region, rate
+    )
 
 
 def decode_signature(
@@ -97,6 +101,7 @@ def decode_signature(
     name: str = "the capture",
     page: int | None = None,
     region: str | Sequence[int] | None = None,
+    rate: float | None = None,
 ) -> Signature:
     """As `read_signature`, for bytes. `name` stands in error messages."""
     try:
@@ -114,7 +119,7 @@ def decode_signature(
         raise CaptureError(f"{name}: {error}") from None
     y_up = signature.y_up if y_up is None else y_up
     aspect = signature.aspect if aspect is None else aspect
-    return replace(signature, format=reader.NAME, y_up=y_up, aspect=aspect, name=name)
+    return replace(signature, format=reader.NAME, y_up=y_up, aspect=aspect, name=name, rate=rate)
 
 
 def _in_unit(signature: PenSignature, tick: float) -> PenSignature:

@@ -12,9 +12,10 @@ from edge_agent.capture import picture
 from edge_agent.capture.read import read_signature
 from edge_agent.commands import options as o
 from edge_agent.errors import CaptureError
+from edge_agent.features.pen.rate import inferred_rate
 from edge_agent.release.runtime import Device
 from edge_agent.signatures.image import Finding, ImageSignature
-from edge_agent.signatures.kinds import Modality
+from edge_agent.signatures.kinds import Kind, Modality
 from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.search import findings_of
 from edge_agent.signatures.signature import Signature, as_modality
@@ -33,12 +34,13 @@ def inspect(
     y_up: o.YUp = None,
     time_unit: o.TimeUnit = None,
     aspect: o.Aspect = None,
+    rate: o.Rate = None,
     page: o.Page = None,
     region: o.Region = None,
     json: Json = False,
 ) -> None:
     """Show what a file decodes to, and where a document is signed."""
-    signature = read_signature(file, format, y_up, time_unit, aspect, page, region)
+    signature = read_signature(file, format, y_up, time_unit, aspect, page, region, rate)
     kept, problem = [], None
     try:
         kept = [ActiveModels(find_home(home), model, Device.CPU).usable(signature)]
@@ -73,9 +75,14 @@ def _of_pen(signature: PenSignature) -> dict[str, object]:
     time = signature.time if signature.has_time else None
     return {
         "points": len(signature.xy),
+        "has_rhythm": Kind.RHYTHM in signature.kind.ladder,
         "has_time": signature.has_time,
         "has_pressure": signature.has_pressure,
         "duration_ms": None if time is None else float(time.max() - time.min()),
+        "rate": signature.rate,
+        "inferred_rate": round(inferred_rate([signature]))
+        if signature.kind is Kind.RHYTHM
+        else None,
         "y_up": signature.y_up,
         "aspect": signature.aspect,
         "strokes": [stroke.tolist() for stroke in signature.strokes],

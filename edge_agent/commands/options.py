@@ -48,6 +48,12 @@ TimeUnit = Annotated[
 Aspect = Annotated[
     float | None, typer.Option(help="A step in y, in steps of x.", show_default="by format")
 ]
+Rate = Annotated[
+    float | None,
+    typer.Option(
+        metavar="HZ", help="Points a second, of a pad that gives no time.", show_default="inferred"
+    ),
+]
 Page = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="A document's page to search.", show_default="all"),

@@ -49,6 +49,7 @@ def enrol(
     y_up: o.YUp = None,
     time_unit: o.TimeUnit = None,
     aspect: o.Aspect = None,
+    rate: o.Rate = None,
     page: o.Page = None,
     region: o.Region = None,
     device: o.ComputeDevice = Device.AUTO,
@@ -56,12 +57,12 @@ def enrol(
 ) -> None:
     """Store a customer's reference signatures: 1 to 12, and 5 are advised."""
     if manifest:
-        job = Job(home, model, device, {}, (format, y_up, time_unit, aspect))
+        job = Job(home, model, device, {}, (format, y_up, time_unit, aspect, rate))
         enrolling = Enrolling(replace, add, allow_training, consent)
         _run("enrol", manifest, customer, out, job, (page, region), json, enrolling)
     customer, files = _given(customer, files, out)
     check_count(len(files))
-    reading = format, y_up, time_unit, aspect, page, region
+    reading = format, y_up, time_unit, aspect, page, region, rate
     models = ActiveModels(find_home(home), model, Device.CPU)
     references = [models.usable(read_signature(file, *reading)) for file in files]
     with Verifier(home, model, device) as verifier:
@@ -100,6 +101,7 @@ def verify(
     y_up: o.YUp = None,
     time_unit: o.TimeUnit = None,
     aspect: o.Aspect = None,
+    rate: o.Rate = None,
     page: o.Page = None,
     region: o.Region = None,
     device: o.ComputeDevice = Device.AUTO,
@@ -110,7 +112,7 @@ def verify(
 ) -> None:
     """Check signatures. Exit status: 0 accept, 1 reject, 2 failure, 3 review, 4 not enrolled."""
     rates = o.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected)
-    job = Job(home, model, device, rates, (format, y_up, time_unit, aspect))
+    job = Job(home, model, device, rates, (format, y_up, time_unit, aspect, rate))
     if manifest:
         if transaction is not None:
             raise TillsignError("with --manifest, give each row its text in a transaction column")
@@ -132,6 +134,7 @@ def score(
     y_up: o.YUp = None,
     time_unit: o.TimeUnit = None,
     aspect: o.Aspect = None,
+    rate: o.Rate = None,
     page: o.Page = None,
     region: o.Region = None,
     device: o.ComputeDevice = Device.AUTO,
@@ -142,7 +145,7 @@ def score(
 ) -> None:
     """As verify, but the match alone: it has no guards and records nothing, so never pay on it."""
     rates = o.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected)
-    job = Job(home, model, device, rates, (format, y_up, time_unit, aspect))
+    job = Job(home, model, device, rates, (format, y_up, time_unit, aspect, rate))
     if manifest:
         _run("score", manifest, customer, out, job, (page, region), json)
     customer, files = _given(customer, files, out)

@@ -46,8 +46,8 @@ class Job:
     model: Path | None
     device: Device
     rates: dict[str, float]
-    reading: tuple[str | None, bool | None, str | None, float | None]
-    """The format, the direction of y, the unit of time and the aspect."""
+    reading: tuple[str | None, bool | None, str | None, float | None, float | None]
+    """The format, the direction of y, the unit of time, the aspect and the rate."""
 
     @cached_property
     def verifier(self) -> Verifier:
@@ -55,7 +55,9 @@ class Job:
         return Verifier(self.home, self.model, self.device, self.rates, create=False)
 
     def read(self, claim: Claim) -> Signature:
-        return read_signature(claim.file, *self.reading, claim.page, claim.region)
+        format, y_up, time_unit, aspect, rate = self.reading
+        where = claim.page, claim.region
+        return read_signature(claim.file, format, y_up, time_unit, aspect, *where, rate)
 
     def examine(self, claim: Claim) -> Examined:
         query = self.read(claim)

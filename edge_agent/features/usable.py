@@ -9,6 +9,7 @@ from edge_agent.features.pen.second_finger import second_finger
 from edge_agent.features.pen.taps import taps
 from edge_agent.features.sketch import alike
 from edge_agent.signatures.image import ImageSignature
+from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
 
@@ -23,7 +24,7 @@ def usable(signature: Signature) -> Signature:
         refuse_misread(signature)
         signature = _without_strays(signature)
         refuse_noise(signature)
-    resample(signature, signature.kind)
+    resample(signature, signature.kind if signature.has_time else Kind.SHAPE)
     return signature
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from edge_agent.features.pen.kinematics import pen_down_speeds
+from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
 
@@ -23,7 +24,7 @@ def too_even(query: Signature, references: Callable[[], Sequence[Signature]]) ->
 
 
 def _unevenness(signature: Signature) -> float | None:
-    if not isinstance(signature, PenSignature) or not signature.has_time:
+    if not isinstance(signature, PenSignature) or signature.kind is Kind.SHAPE:
         return None
     speeds = pen_down_speeds(signature)
     return float(speeds.std() / speeds.mean()) if speeds.any() else None

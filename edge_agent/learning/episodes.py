@@ -11,7 +11,7 @@ from edge_agent.arrays import Floats
 from edge_agent.augment.augmenters import training_duplicate
 from edge_agent.features.packing import Packed, pack
 from edge_agent.release.spec import Spec
-from edge_agent.signatures.kinds import shared_kind
+from edge_agent.signatures.kinds import Kind, richest_of
 from edge_agent.signatures.signature import Signature
 
 REFERENCES = 2
@@ -51,7 +51,10 @@ def draw_episode(
         own += [changes.imitation(s, rng) for s in _pick(signer.genuine, FORGED, rng)]
 
     kinds, shares = zip(*changes.KIND_SHARES.items(), strict=True)
-    kind = shared_kind([kinds[rng.choice(len(kinds), p=shares)], *(s.kind for s in own)])
+    drawn = kinds[rng.choice(len(kinds), p=shares)]
+    kind = richest_of(spec.frontend.KINDS, [drawn, *(s.kind for s in own)])
+    if Kind.RHYTHM in kind.ladder:
+        own[-FORGED:] = [changes.at_some_pace(s, own[:REFERENCES], rng) for s in own[-FORGED:]]
     others = [s for s in signers if s is not signer and kind in s.genuine[0].kind.ladder]
     strangers = others[rng.integers(len(others))].genuine if others else own[-FORGED:]
     signatures = own + _pick(strangers, STRANGERS, rng)

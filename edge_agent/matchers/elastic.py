@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from edge_agent.arrays import Floats
 from edge_agent.features.packing import blank, pack
+from edge_agent.features.pen.clock import Clock, clock_of
 from edge_agent.matchers.aligner import Aligner
 from edge_agent.matchers.matcher import Match, Matcher, Template, finite
 from edge_agent.release.runtime import Device, Graph
 from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Kind
+from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
 
 BATCH = {Device.CPU: 16, Device.CUDA: 256}
@@ -50,14 +53,20 @@ class ElasticMatcher(Matcher):
         return self._aligner.gaps(references, query)
 
     def fit(self, references: Sequence[Sequence[Floats]]) -> Template:
+        """The fit is their number and spread. For rhythm, `template` adds their clock."""
         room = spread(self.mutual_gaps([group[0] for group in references]))
         embeddings = [embedding for group in references for embedding in group]
         return Template(embeddings, np.array([len(references), room]))
 
     def template(self, references: Sequence[Signature], kind: Kind) -> Template:
+        clock: tuple[float, ...] = ()
+        if kind is Kind.RHYTHM:
+            clock = clock_of(pens := cast(list[PenSignature], references))
+            references = list(map(clock.set, pens))
         features, embeddings = zip(*self._described(references, kind), strict=True)
         profiles = [self._frontend.profile(sequence) for sequence in features]
-        return replace(self._filled_out(references, embeddings, kind), profiles=profiles)
+        template = self._filled_out(references, embeddings, kind)
+        return replace(template, fit=np.append(template.fit, clock), profiles=profiles)
 
     def distances(self, template: Template, queries: Sequence[Floats]) -> Floats:
         gaps = [self.gaps(template.embeddings, query) for query in queries]
@@ -66,6 +75,9 @@ class ElasticMatcher(Matcher):
     def compare_many(
         self, templates: Sequence[Template], queries: Sequence[Signature], kind: Kind
     ) -> list[Match]:
+        if kind is Kind.RHYTHM:
+            pens = zip(templates, cast(list[PenSignature], queries), strict=True)
+            queries = [Clock(*template.fit[2:].tolist()).set(query) for template, query in pens]
         pairs = zip(templates, self._described(queries, kind), strict=True)
         return [self._match(template, *described) for template, described in pairs]
 
@@ -99,7 +111,7 @@ class ElasticMatcher(Matcher):
 
 def _distances(template: Template, gaps: Floats) -> Floats:
     """From (queries, embeddings) gaps. A reference is as near as the nearest of its duplicates."""
-    count, room = template.fit.tolist()
+    count, room = template.fit[:2].tolist()
     variants = len(template.embeddings) // int(count)
     return distance(gaps.reshape(len(gaps), int(count), variants).min(axis=2).T, room)
 

@@ -42,15 +42,16 @@ def decide(
 ) -> Verdict:
     """The verdict for a query that was compared on `kind`."""
     calibration = release.manifest.calibration
-    missing = calibration.usable(customer.kind).ladder[len(kind.ladder) :]
+    richer = calibration.usable(customer.kind).ladder[len(kind.ladder) :]
+    missing = [channel for channel in richer if channel in calibration.kinds]
     curves = calibration.kinds[kind].curves(customer.references + customer.learned)
-    decision = curves.thresholds(policy, len(missing)).decide(match.distance)
+    decision = curves.thresholds(policy, bool(missing)).decide(match.distance)
     if decision is Decision.ACCEPT:
         reasons = ["it matches the references"]
     else:
         how = "a little " * (decision is Decision.REVIEW)
         reasons = [f"it differs {how}from the references in {', '.join(match.differences())}"]
-    if missing:
+    if missing and kind is not Kind.SHAPE:
         reasons.append(
             f"it lacks the {' and '.join(missing)} that the references have, "
             "so a stricter threshold applies"

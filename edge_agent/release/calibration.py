@@ -7,7 +7,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from edge_agent.errors import TillsignError
-from edge_agent.signatures.kinds import Kind, shared_kind
+from edge_agent.signatures.kinds import Kind, richest_of
 
 RATES = (1e-4, 2e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.02, 0.035, 0.05, 0.1, 0.2, 0.35, 0.5)
 """The error rates at which a calibration lists its distances."""
@@ -77,9 +77,9 @@ class Curves(Struct, frozen=True):
         margin = self.slope * (self.midpoint - distance)
         return 0.5 + 0.5 * margin / (1 + abs(margin))
 
-    def thresholds(self, policy: Policy, channels_missing: int = 0) -> Thresholds:
-        """Each channel that the query lacks and its references have halves the accept rates."""
-        share = 0.5**channels_missing
+    def thresholds(self, policy: Policy, poorer: bool = False) -> Thresholds:
+        """A query of a `poorer` kind than its references is accepted at half the rates."""
+        share = 0.5 if poorer else 1.0
         reject = _at(self.genuine, policy.genuine_rejected)
         accept = min(
             _at(self.forgeries, policy.forgeries_accepted * share),
@@ -114,7 +114,8 @@ class Calibration(Struct, frozen=True, omit_defaults=True):
     """For a pen query, drawn as ink, against pictures. It takes writers who signed both ways."""
 
     def __post_init__(self) -> None:
-        if set(self.kinds) != set(self.richest.ladder):
+        # Releases from before there was rhythm lack that one.
+        if set(self.kinds) - {Kind.RHYTHM} != set(self.richest.ladder) - {Kind.RHYTHM}:
             raise ValueError("a calibration must cover every kind below its richest")
 
     @property
@@ -123,7 +124,7 @@ class Calibration(Struct, frozen=True, omit_defaults=True):
 
     def usable(self, *kinds: Kind) -> Kind:
         """The richest calibrated kind that captures of all these kinds share."""
-        return shared_kind([*kinds, self.richest])
+        return richest_of(self.kinds, [*kinds, self.richest])
 
 
 def _at(curve: list[float], rate: float) -> float:

@@ -32,13 +32,14 @@ class Reading(BaseModel, extra="forbid"):
     y_up: bool | None = None
     time_unit: str | None = None
     aspect: float | None = None
+    rate: float | None = None
     page: int | None = None
     region: str | None = None
 
     def decode(self, data: bytes, name: str = "the capture") -> Signature:
         corrections = self.format, self.y_up, self.time_unit, self.aspect
         try:
-            return decode_signature(data, *corrections, name, self.page, self.region)
+            return decode_signature(data, *corrections, name, self.page, self.region, self.rate)
         except CaptureError as error:
             lacking = not has_extra("image") and "the image extra" in str(error)
             code = Code.PICTURES_UNSUPPORTED if lacking else Code.UNREADABLE

@@ -9,10 +9,12 @@ import numpy as np
 from edge_agent.arrays import Bools, Floats
 from edge_agent.errors import CaptureError
 from edge_agent.signatures.kinds import Kind
+from edge_agent.signatures.spacing import on_a_clock
 
 MAX_POINTS = 100_000
 MAX_MAGNITUDE = 1e19  # admits epoch nanoseconds, and keeps every square finite
 MAX_ONE_LEVEL = 0.9  # the share of points at one pressure, from which it was not measured
+RATES = (10.0, 2000.0)  # the least and the most points in a second
 
 _MILLISECONDS = {"ms": 1.0, "s": 1e3, "us": 1e-3, "µs": 1e-3, "ns": 1e-6}
 
@@ -43,6 +45,8 @@ class PenSignature:
     """The length of a step in y, in steps of x."""
     tick: float | None = 1.0
     """The milliseconds in a unit of the file's clock, or None if it did not say."""
+    rate: float | None = None
+    """The points in a second of a pad that gives no time, if the operator knows it."""
 
     def __post_init__(self) -> None:
         count = len(self.xy)
@@ -52,6 +56,11 @@ class PenSignature:
             raise self.refusal(f"the capture has {count:,} points; the limit is {MAX_POINTS:,}")
         if not 0.01 <= self.aspect <= 100:
             raise self.refusal(f"the aspect must be from 0.01 to 100, not {self.aspect}")
+        if self.rate is not None:
+            if not RATES[0] <= self.rate <= RATES[1]:
+                limits = "from {:g} to {:g} points a second".format(*RATES)
+                raise self.refusal(f"the rate must be {limits}, not {self.rate:g}")
+            object.__setattr__(self, "rate", float(self.rate))
         object.__setattr__(self, "aspect", float(self.aspect))  # the store takes no NumPy scalar
         object.__setattr__(self, "y_up", bool(self.y_up))
         self._adopt("xy", np.float64, (count, 2))
@@ -93,7 +102,8 @@ class PenSignature:
     @cached_property
     def kind(self) -> Kind:
         if not self.has_time:
-            return Kind.SHAPE
+            clocked = on_a_clock(self.upright.view(np.complex128)[:, 0], self.starts)
+            return Kind.RHYTHM if clocked else Kind.SHAPE
         return Kind.PRESSURE if self.has_pressure else Kind.TIME
 
     @property

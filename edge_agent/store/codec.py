@@ -19,7 +19,7 @@ MAX_PIXELS = 2**25
 _PACKED = b"z"  # MessagePack never starts a map with it
 
 
-class _Capture(Struct, tag="pen"):
+class _Capture(Struct, tag="pen", omit_defaults=True):
     xy: bytes
     starts: bytes
     time: bytes | None
@@ -27,9 +27,10 @@ class _Capture(Struct, tag="pen"):
     y_up: bool
     aspect: float
     format: str
+    rate: float | None = None
 
 
-class _Channels(Struct, tag="channels"):
+class _Channels(Struct, tag="channels", omit_defaults=True):
     starts: bytes
     x: bytes
     y: bytes
@@ -38,6 +39,7 @@ class _Channels(Struct, tag="channels"):
     y_up: bool
     aspect: float
     format: str
+    rate: float | None = None
 
 
 class _Ink(Struct, tag="image"):
@@ -76,7 +78,7 @@ def dump_capture(signature: Signature) -> bytes:
     xy = signature.xy.astype("<f8").tobytes()
     channels = signature.starts.tobytes(), dump(signature.time), dump(signature.pressure)
     return msgspec.msgpack.encode(
-        _Capture(xy, *channels, signature.y_up, signature.aspect, signature.format)
+        _Capture(xy, *channels, signature.y_up, signature.aspect, signature.format, signature.rate)
     )
 
 
@@ -86,7 +88,7 @@ def pack_capture(signature: Signature) -> bytes:
         return _PACKED + zlib.compress(dump_capture(signature))
     x, y = map(pack, signature.xy.T)
     time, pressure = (c if c is None else pack(c) for c in (signature.time, signature.pressure))
-    rest = signature.y_up, signature.aspect, signature.format
+    rest = signature.y_up, signature.aspect, signature.format, signature.rate
     channels = _Channels(signature.starts.tobytes(), x, y, time, pressure, *rest)
     return _PACKED + zlib.compress(msgspec.msgpack.encode(channels))
 
@@ -106,7 +108,9 @@ def _unpack_capture(data: bytes) -> Signature:
     except (IndexError, ValueError, zlib.error):
         raise CaptureError("a packed capture is malformed") from None
     starts = np.frombuffer(held.starts, np.uint8)
-    return PenSignature(xy, starts > 0, time, pressure, held.y_up, held.format, aspect=held.aspect)
+    return PenSignature(
+        xy, starts > 0, time, pressure, held.y_up, held.format, aspect=held.aspect, rate=held.rate
+    )
 
 
 def _checked_picture(held: _Ink) -> ImageSignature:
@@ -129,7 +133,14 @@ def load_capture(data: bytes) -> Signature:
         return ImageSignature(Ink(held.height, held.width, held.bits, held.greys), held.format)
     xy, starts = np.frombuffer(held.xy, "<f8").reshape(-1, 2), np.frombuffer(held.starts, bool)
     signature = PenSignature(
-        xy, starts, load(held.time), load(held.pressure), held.y_up, held.format, aspect=held.aspect
+        xy,
+        starts,
+        load(held.time),
+        load(held.pressure),
+        held.y_up,
+        held.format,
+        aspect=held.aspect,
+        rate=held.rate,
     )
     return without_lift_marks(signature)  # store version 1 may hold them as ink
 

@@ -1,5 +1,6 @@
 """One customer's references of one modality, as the store describes them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -7,7 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from edge_agent.guards.tries import Tries
-from edge_agent.signatures.kinds import Kind, Modality
+from edge_agent.signatures.kinds import Kind, Modality, shared_kind
+from edge_agent.signatures.signature import Signature
 from edge_agent.store.cipher import Cipher
 
 TEMPLATE_VERSION = 2
@@ -38,6 +40,13 @@ class Record(Struct, frozen=True):
     warnings: list[str]
     learned: int = 0
     learned_at: float | None = None
+
+    def with_rhythm_of(self, references: Iterable[Signature]) -> "Record":
+        """Stores and archives of version 1 call every capture without time a shape."""
+        if self.kind is not Kind.SHAPE:
+            return self
+        kinds = {reference.kind for reference in references}
+        return msgspec.structs.replace(self, kind=shared_kind(kinds or [self.kind]))
 
     def sealed(self, owner: bytes, cipher: Cipher) -> bytes:
         return cipher.seal(msgspec.msgpack.encode(self), owner, "record")

@@ -8,9 +8,12 @@ from functools import partial
 import msgspec
 
 from broker.support.sqlite import Migration, Sqlite
-from edge_agent.errors import DamagedError
+from edge_agent.errors import CaptureError, DamagedError
 from edge_agent.guards.clock import EARLIEST
+from edge_agent.signatures.kinds import Kind
 from edge_agent.store.cipher import Cipher
+from edge_agent.store.codec import load_capture
+from edge_agent.store.enrolment import Record
 from edge_agent.store.ids import normalised
 
 log = logging.getLogger(__name__)
@@ -31,7 +34,15 @@ _OWNER = "owner BLOB NOT NULL REFERENCES customers (owner) ON DELETE CASCADE ON 
 
 
 def migrations(db: Sqlite, cipher: Cipher) -> list[Migration]:
-    steps = _create, _put_customers_above_enrolments, _add_receipts, _add_sharing, _add_drills
+    steps = (
+        _create,
+        _put_customers_above_enrolments,
+        _add_receipts,
+        _add_sharing,
+        _add_drills,
+        _find_rhythm,
+    )
+
     return [partial(step, db, cipher) for step in steps]
 
 
@@ -190,6 +201,21 @@ def _add_drills(db: Sqlite, _: Cipher) -> None:
     CREATE TRIGGER discard_answer BEFORE DELETE ON drill_writers
         BEGIN DELETE FROM outbox WHERE modality = old.modality; END;
     """)
+
+
+def _find_rhythm(db: Sqlite, cipher: Cipher) -> None:
+    """So that customers who enrolled on a terminal need not sign again."""
+    sql = (
+        "SELECT sealed, role FROM captures WHERE enrolment = ? AND role IN ('reference', 'learned')"
+    )
+    for number, owner, sealed in db.query("SELECT id, owner, record FROM enrolments"):
+        with suppress(DamagedError, CaptureError):
+            record = msgspec.msgpack.decode(cipher.open(sealed, owner, "record"), type=Record)
+            rows = db.query(sql, (number,)) if record.kind is Kind.SHAPE else []
+            references = (load_capture(cipher.open(data, owner, role)) for data, role in rows)
+            if (found := record.with_rhythm_of(references)) != record:
+                changed = found.sealed(owner, cipher), number
+                db.query("UPDATE enrolments SET record = ? WHERE id = ?", changed)
 
 
 def _add_fact(db: Sqlite, cipher: Cipher, name: str, value: bytes) -> None:

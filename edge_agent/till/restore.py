@@ -121,6 +121,8 @@ class _Intake:
             self._added.add(owner)
         elif not self._repairs(owner, record):
             return "already here"
+        references = (data for role, data in dossier.captures if role in REFERENCES)
+        record = record.with_rhythm_of(map(codec.load_capture, references))
         new, enrolment = (
             owner in self._added,
             store.customers.add(record, subjects=dossier.subjects),

@@ -13,7 +13,7 @@ from edge_agent.signatures.image import ImageSignature
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.signature import Signature
 from edge_agent.store.enrolment import Enrolment
-from edge_agent.till.models import ActiveModels
+from edge_agent.till.models import ActiveModels, Loaded
 from edge_agent.till.templates import Templates
 
 
@@ -59,6 +59,8 @@ class Scorer:
             for index, query, match in zip(indices, queries, matches, strict=True):
                 record = claims[index][0].record
                 verdict = decide(match, kind, record, loaded.release, policy)
+                if kind is Kind.SHAPE and (why := _only_ink(record.kind, claims[index][1], loaded)):
+                    verdict = at_best_review(verdict, why)
                 if isinstance(query, ImageSignature) and (finding := query.finding):
                     verdict = replace(verdict, place=finding.place)
                     if finding.doubt:
@@ -69,3 +71,12 @@ class Scorer:
     def policy(self, shipped: Policy, stricter: Policy | None) -> Policy:
         policy = Policy(**asdict(shipped) | self._rates) if self._rates else shipped
         return policy.tightened(stricter) if stricter else policy
+
+
+def _only_ink(enrolled: Kind, query: Signature, loaded: Loaded) -> str | None:
+    """Why a match of shape alone is not enough: anyone with an old receipt has the shape."""
+    if enrolled is not Kind.SHAPE and query.kind is Kind.SHAPE:
+        return "it lacks the rhythm that the references have, as traced ink does"
+    if loaded.release.manifest.calibration.usable(enrolled) is not Kind.SHAPE:
+        return "it lacks the time that the references have, and this model cannot read its rhythm"
+    return None

@@ -32,8 +32,9 @@ def channels(signature: PenSignature, kind: Kind) -> Floats:
         position = resample(signature, kind).position[:: 2 * OVERSAMPLING]
         x, y, every = position.real, position.imag, 1
     else:
-        assert signature.time is not None
-        interval = max(float(signature.time[4] - signature.time[0]) / 4, 1.0)
+        interval = 1000 / (signature.rate or 100)
+        if signature.time is not None and signature.has_time:
+            interval = max(float(signature.time[4] - signature.time[0]) / 4, 1.0)
         every = max(round(10 / interval) if len(signature.xy) > 50 else 1, 1)
         every = max(every, -(-len(signature.xy) // MAX_POINTS))
         x, y = signature.xy[::every].T

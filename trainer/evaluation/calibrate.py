@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from edge_agent.arrays import Floats
 from edge_agent.guards.references import MAX_REFERENCES
+from edge_agent.matchers.matcher import Matcher
 from edge_agent.release.calibration import Calibration, Curves, KindCalibration
 from edge_agent.signatures.kinds import Kind
 from trainer.corpus.writers import CorpusError, Writer, by_corpus
@@ -15,7 +17,6 @@ from trainer.evaluation.metrics import adversaries
 from trainer.evaluation.tails import GENUINE_RATES, RATES, listed
 from trainer.evaluation.trials import (
     Gaps,
-    Scorer,
     Trials,
     draw_trials,
     measure_gaps,
@@ -27,11 +28,11 @@ FEW_WRITERS = 30
 """With forgeries of fewer people, their rate is set by a confidence bound."""
 
 
-def calibration_gaps(scorer: Scorer, writers: Sequence[Writer]) -> dict[Kind, list[Gaps]]:
+def calibration_gaps(matcher: Matcher, writers: Sequence[Writer]) -> dict[Kind, list[Gaps]]:
     """For each kind, the writers whose captures hold it."""
     return {
-        kind: list(measure_gaps(scorer, able, kind, STRANGERS))
-        for kind in Kind
+        kind: list(measure_gaps(matcher, able, kind, STRANGERS, paces=True))
+        for kind in matcher.model.spec.frontend.KINDS
         if (able := _holding(writers, kind))
     }
 
@@ -103,11 +104,26 @@ def _curves(trials: Sequence[Trials]) -> Curves:
 
 
 def _forgery_curve(trials: Sequence[Trials]) -> Floats:
+    """It holds in each corpus, for its forgers as recorded and at every other pace."""
     real = [t for t in trials if _has_real_forgeries(t.writer)]
-    if real:
-        curve = _strictest([t.forged for t in group] for group in _groups(real))
-        return np.minimum(curve, _bounded(real)) if too_few(t.writer for t in real) else curve
-    return tails.cautious(np.concatenate([t.genuine for t in trials]))
+    if not real:
+        return tails.cautious(np.concatenate([t.genuine for t in trials]))
+    forgers: dict[str | None, list[Trials]] = defaultdict(list, {None: real})
+    for t in real:
+        for pace, distances in t.hurried.items():
+            forgers[pace].append(replace(t, forged=distances))
+    corpora = {(t.writer.population, t.writer.corpus) for t in real}
+    curves = [
+        _strictest(
+            [t.forged for t in own if (t.writer.population, t.writer.corpus) == corpus]
+            for corpus in corpora
+        )
+        for own in forgers.values()
+    ]
+    if too_few(t.writer for t in real):
+        curves += map(_bounded, forgers.values())
+    curve: Floats = np.min(curves, axis=0)
+    return curve
 
 
 def _bounded(trials: Sequence[Trials]) -> Floats:
@@ -132,7 +148,7 @@ def _groups(trials: Sequence[Trials]) -> list[list[Trials]]:
 
 def _strictest(populations: Iterable[Sequence[Floats]], rates: Floats = RATES) -> Floats:
     """A rate holds in each population, so that one with poor forgers cannot dilute another."""
-    joined = (np.concatenate(parts) for parts in populations)
+    joined = (np.concatenate(parts) for parts in populations if parts)
     strictest: Floats = np.min(
         [tails.lower_quantiles(values, rates) for values in joined if len(values)], axis=0
     )

@@ -60,6 +60,13 @@ class Promise(Struct, frozen=True):
     missed: bool
 
 
+class Hurried(Struct, frozen=True):
+    """The skilled forgeries, as from a forger who minds the pace."""
+
+    eer: float
+    accepted: Estimate
+
+
 class Result(Struct, frozen=True):
     """Rates are fractions. Those that the corpus cannot measure are None."""
 
@@ -75,7 +82,9 @@ class Result(Struct, frozen=True):
     strangers_eer: Estimate | None
     decisions: dict[str, dict[Decision, Estimate]]
     """At the policy's thresholds, for each of `QUERIES`."""
+    hurried: dict[str, Hurried]
     promises: dict[str, Promise]
+    """That of forgeries is measured on the pace at which most are accepted."""
     thresholds: list[Thresholds]
     """The release's, or each fold's."""
     failures_to_enrol: float
@@ -130,8 +139,11 @@ def measure(
         # Where a corpus marks references, its other writers are its training set.
         members = [w for w in everyone if w.split is not Split.FIRST_HALF] or everyone
         richest = release.manifest.calibration.usable(richest_kind(members))
-        for kind in reversed(richest.ladder):
-            tables = measure_gaps(matcher, members, kind, None if kind is richest else 0, jobs)
+        for kind in (
+            k for k in reversed(richest.ladder) if k in release.manifest.calibration.kinds
+        ):
+            strangers = None if kind is richest else 0
+            tables = measure_gaps(matcher, members, kind, strangers, jobs, paces=True)
             progress = tqdm(tables, f"{corpus}, {kind}", len(members), leave=False, disable=None)
             measured.model[corpus, kind] = list(progress)
             if baseline and kind in (richest, Kind.SHAPE) and kind is not Kind.IMAGE:
@@ -184,12 +196,13 @@ def _scored(
 
 
 def _draws(gaps: Sequence[Gaps], richest: bool) -> list[tuple[int, bool]]:
-    """Each number of references, and whether they are mixed. Poorer kinds get only the first."""
+    """Each number of references, and whether they are mixed, which only the richest kind gets."""
     if gaps[0].writer.split in (Split.RANDOM, Split.CARD):
         counts = {most_references(gaps, n) for n in (MAX_REFERENCES, ADVISED_REFERENCES, 3, 1)}
         return [(count, False) for count in sorted(counts, reverse=True)]
     usual = most_references(gaps, ADVISED_REFERENCES)
-    return [(usual, False), (usual, True), (1, False)][: 3 if richest and usual > 1 else 1]
+    fewer = [(count, False) for count in (3, 1) if count < usual]
+    return [(usual, False), *[(usual, True)] * (richest and usual > 1), *fewer]
 
 
 def _result(
@@ -207,6 +220,7 @@ def _result(
         for name in queries
         if len(joined(trials, name))
     }
+    hurried = _hurried(condition, forged, manifests)
     return Result(
         condition,
         writers=len(trials),
@@ -217,7 +231,8 @@ def _result(
         eer_by_fold={fold: _skilled(folds[fold])[0] for fold in sorted(folds)},
         strangers_eer=_eer(trials, "strangers") if "strangers" in queries else None,
         decisions=decisions,
-        promises=_promises(decisions, next(iter(manifests.values())).policy),
+        hurried=hurried,
+        promises=_promises(decisions, hurried, next(iter(manifests.values())).policy),
         thresholds=list(dict.fromkeys(_thresholds(condition, t.writer, manifests) for t in trials)),
         failures_to_enrol=_failures_to_enrol(condition, trials, manifests),
         worst_writers=_worst_writers(forged) if forged else {},
@@ -246,11 +261,26 @@ def _thresholds(
     return curves.thresholds(manifest.policy)
 
 
-def _promises(decisions: dict[str, dict[Decision, Estimate]], policy: Policy) -> dict[str, Promise]:
+def _hurried(
+    condition: Condition, trials: list[Trials], manifests: dict[Writer, Manifest]
+) -> dict[str, Hurried]:
+    found = {}
+    for pace in dict.fromkeys(pace for t in trials for pace in t.hurried):
+        own = [replace(t, forged=t.hurried[pace]) for t in trials if t.hurried]
+        accepted = [t.forged <= _thresholds(condition, t.writer, manifests).accept for t in own]
+        found[pace] = Hurried(_skilled(own)[0], pooled_rate(accepted))
+    return found
+
+
+def _promises(
+    decisions: dict[str, dict[Decision, Estimate]], hurried: dict[str, Hurried], policy: Policy
+) -> dict[str, Promise]:
     promises = {}
     for name, (queries, decision) in _PROMISED.items():
         if queries in decisions:
-            promised, measured = getattr(policy, name), decisions[queries][decision]
+            rates = [decisions[queries][decision]]
+            rates += [pace.accepted for pace in hurried.values() if queries == "forged"]
+            promised, measured = getattr(policy, name), max(rates, key=lambda rate: rate.value)
             promises[name] = Promise(promised, measured, measured.value > promised)
     return promises
 

@@ -54,7 +54,16 @@ def tables(results: Sequence[Result]) -> dict[str, Table]:
         for r in results
         for name, promise in r.promises.items()
     ]
-    return {
+    paces = list(dict.fromkeys(pace for r in results for pace in r.hurried))
+    hurried = [
+        [
+            *_condition(r),
+            *(f"{_cell(h.accepted.value)} / {_cell(h.eer)}" for h in r.hurried.values()),
+        ]
+        for r in results
+        if r.hurried
+    ]
+    found = {
         "EER, % (95% interval). One threshold, but for per-writer, which peeks at test labels": (
             [*_CONDITION, "writers", "skilled", "plain DTW", "strangers", "per-writer"],
             errors,
@@ -67,8 +76,11 @@ def tables(results: Sequence[Result]) -> dict[str, Table]:
             ],
             rates,
         ),
-        "The promised rates, %": ([*_CONDITION, "rate", "at most", "measured", ""], promises),
     }
+    if hurried:
+        found["Forgers who mind the pace: accepted / EER, %"] = [*_CONDITION, *paces], hurried
+    found["The promised rates, %"] = [*_CONDITION, "rate", "at most", "measured", ""], promises
+    return found
 
 
 def report(

@@ -9,6 +9,7 @@ import numpy as np
 
 from broker.support.parallel import mapped
 from edge_agent.arrays import Floats, Ints
+from edge_agent.augment.trial import as_tried
 from edge_agent.guards.references import Distances
 from edge_agent.matchers.elastic import distance, spread
 from edge_agent.matchers.matcher import Matcher, Template, mutual_gaps
@@ -18,8 +19,10 @@ from trainer.corpus.writers import Split, Writer, by_corpus
 
 DRAWS = 10
 RANDOM_QUERIES = 10
+MOST_WITHOUT_RHYTHM = 0.25
 
 T = TypeVar("T")
+Groups = list[list[Floats]]
 
 
 class Scorer(Protocol):
@@ -42,6 +45,8 @@ class Trials:
     """Among each draw's references, for the check that enrolment makes."""
     draws: Sequence[tuple[Ints, Ints]]
     """Which of the genuine signatures were each draw's references, and which its queries."""
+    hurried: dict[str, Floats] = field(default_factory=dict)
+    """The forgeries at each other pace."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,8 @@ class Embedded:
     matcher: Matcher
     genuine: list[list[Floats]]
     """Each is followed by its duplicates."""
-    forged: list[Floats]
+    forged: list[list[Floats]]
+    """As recorded, and then at each other pace."""
     strangers: list[Floats]
 
     def template(self, chosen: Ints) -> Template:
@@ -60,7 +66,7 @@ class Embedded:
 
     def distances(self, chosen: Ints, queries: Ints) -> list[Floats]:
         template = self.template(chosen)
-        groups = [self.genuine[index][0] for index in queries], self.forged, self.strangers
+        groups = [self.genuine[index][0] for index in queries], self.strangers, *self.forged
         return [self.matcher.distances(template, group) for group in groups]
 
 
@@ -76,6 +82,8 @@ class Gaps:
     embedded: Embedded | None = None
     others: Sequence[Signature] = ()
     """The strangers' signatures."""
+    hurried: dict[str, Floats] = field(default_factory=dict)
+    """As `forged`, at each other pace."""
 
     def trials(self, references: int, mixed: bool = False) -> Trials | None:
         """Draw from the pool or, if `mixed`, from all genuine signatures. None if too few."""
@@ -95,10 +103,11 @@ class Gaps:
             enrolments.append(partial(self._among, chosen))
             draws.append((chosen, queries))
             distances.append(self._distances(chosen, queries))
-        genuine, forged, strangers = (np.concatenate(part) for part in zip(*distances, strict=True))
+        genuine, strangers, forged, *quick = map(np.concatenate, zip(*distances, strict=True))
+        hurried = dict(zip(self.hurried, quick, strict=True))
         # Each check of an SVM's references fits many more SVMs, so one draw stands for all.
         checked = enrolments[: 1 if self.embedded else None]
-        return Trials(self.writer, genuine, forged, strangers, checked, draws)
+        return Trials(self.writer, genuine, forged, strangers, checked, draws, hurried)
 
     def _among(self, chosen: Ints, group: list[int], others: list[int]) -> Floats:
         references, queries = chosen[group], chosen[others]
@@ -116,13 +125,16 @@ class Gaps:
         pooled, room = chosen.max() < len(self.strangers), self._spread(chosen)
         return [
             distance(self.genuine[np.ix_(chosen, queries)], room),
-            distance(self.forged[chosen], room),
             distance(self.strangers[chosen], room) if pooled else np.empty(0),
+            *(distance(table[chosen], room) for table in (self.forged, *self.hurried.values())),
         ]
 
 
 def richest_kind(writers: Sequence[Writer]) -> Kind:
-    return shared_kind(s.kind for writer in writers for s in (*writer.genuine, *writer.forged))
+    """A few of a terminal's captures are too slow to show their rhythm. The rest still count."""
+    kinds = [s.kind for writer in writers for s in (*writer.genuine, *writer.forged)]
+    few = 0 < kinds.count(Kind.SHAPE) < MOST_WITHOUT_RHYTHM * len(kinds)
+    return Kind.RHYTHM if few else shared_kind(kinds)
 
 
 def measure_gaps(
@@ -131,17 +143,23 @@ def measure_gaps(
     kind: Kind,
     most_strangers: int | None = None,
     jobs: int = 1,
+    paces: bool = False,
 ) -> Iterator[Gaps]:
-    """Strangers are the genuine queries of the corpus's other writers: all, or an even sample."""
+    """Strangers are the genuine queries of the corpus's other writers: all, or an even sample.
+
+    With `paces`, real forgeries are also tried as from forgers who mind the pace.
+    """
     for members in by_corpus(writers).values():
-        corpus, indices = _Corpus(scorer, members, kind, most_strangers), range(len(members))
+        corpus, indices = _Corpus(scorer, members, kind, most_strangers, paces), range(len(members))
         corpus.genuine = list(mapped(corpus.embed, indices, jobs))
-        for index, (tables, embeddings) in enumerate(mapped(corpus.measure, indices, jobs)):
+        for index, (tables, hurried, embeddings) in enumerate(
+            mapped(corpus.measure, indices, jobs)
+        ):
             embedded = None
             if embeddings and isinstance(scorer, Matcher):
                 embedded = Embedded(scorer, *embeddings, corpus.strangers(index, corpus.genuine))
             others = corpus.strangers(index, [writer.genuine for writer in members])
-            yield Gaps(members[index], *tables, embedded, others)
+            yield Gaps(members[index], *tables, embedded, others, hurried)
 
 
 @dataclass
@@ -152,10 +170,13 @@ class _Corpus:
     writers: list[Writer]
     kind: Kind
     most_strangers: int | None
+    paces: bool
     genuine: list[list[Floats]] = field(default_factory=list)
 
     def embed(self, index: int) -> list[Floats]:
-        return self.scorer.embed(self.writers[index].genuine, self.kind)
+        writer = self.writers[index]
+        tried = as_tried(writer.genuine, [], self.kind, writer.pool)
+        return self.scorer.embed(tried.genuine, self.kind)
 
     def strangers(self, index: int, genuine: Sequence[Sequence[T]]) -> list[T]:
         """Picked from each writer's genuine signatures, or from their embeddings."""
@@ -172,19 +193,21 @@ class _Corpus:
 
     def measure(
         self, index: int
-    ) -> tuple[tuple[Floats, Floats, Floats], tuple[list[list[Floats]], list[Floats]] | None]:
-        """The tables of gaps and, if those are not enough, the embeddings."""
+    ) -> tuple[tuple[Floats, Floats, Floats], dict[str, Floats], tuple[Groups, Groups] | None]:
+        """The tables of gaps, those of hurried forgeries and, if needed, the embeddings."""
         scorer, writer, own = self.scorer, self.writers[index], self.genuine[index]
-        forged = scorer.embed(writer.forged, self.kind)
-        tables = (
-            mutual_gaps(scorer.gaps, own),
-            _table(scorer, own, forged),
-            _table(scorer, own[: writer.pool], self.strangers(index, self.genuine)),
-        )
+        paces = self.paces and not writer.synthetic
+        tried = as_tried(writer.genuine, writer.forged, self.kind, writer.pool, paces)
+        forged = [scorer.embed(s, self.kind) for s in (tried.forged, *tried.hurried.values())]
+        recorded, *quick = (_table(scorer, own, embeddings) for embeddings in forged)
+        strangers = _table(scorer, own[: writer.pool], self.strangers(index, self.genuine))
+        tables = mutual_gaps(scorer.gaps, own), recorded, strangers
+        hurried = dict(zip(tried.hurried, quick, strict=True))
         if not isinstance(scorer, Matcher) or scorer.is_pairwise(1):
-            return tables, None
-        pairs, count = zip(writer.genuine, own, strict=True), scorer.duplicates_for(1)
-        return tables, ([scorer.with_duplicates(*pair, self.kind, count) for pair in pairs], forged)
+            return tables, hurried, None
+        pairs, count = zip(tried.genuine, own, strict=True), scorer.duplicates_for(1)
+        filled = [scorer.with_duplicates(*pair, self.kind, count) for pair in pairs]
+        return tables, hurried, (filled, forged)
 
 
 def _queries(writer: Writer, genuine: Sequence[T]) -> Sequence[T]:

@@ -105,7 +105,8 @@ class Method(nn.Module, ABC):
 
     def load(self, weights: Weights) -> None:
         try:
-            self.encoder.load_state_dict(tensors(weights))
+            upgraded = describe(self._setup.recipe.network).upgraded(weights)
+            self.encoder.load_state_dict(tensors(upgraded))
         except RuntimeError as error:
             raise TillsignError(
                 "the weights do not fit this network; check --network and --width"
@@ -124,6 +125,8 @@ class Description:
     method: Callable[[Setup], Method]
     defaults: dict[str, Any]
     """Its recipe: the steps, learning rate and width, and any setting that only some read."""
+    upgraded: Callable[[Weights], Weights] = lambda arrays: arrays
+    """Fits weights, or an optimiser's state, of an earlier preprocessing to the latest."""
 
 
 def describe(network: Network) -> Description:

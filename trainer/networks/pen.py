@@ -1,8 +1,10 @@
 """The default network for pen captures: a 1-D CNN over kinematic channels."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from edge_agent.arrays import Floats, Weights
 from edge_agent.features.pen import frontend as pen
 from edge_agent.signatures.kinds import Modality
 from trainer.networks.description import Description
@@ -40,8 +42,20 @@ class PenEncoder(StepEncoder):
         return torch.cat([unit(self.head(hidden)[0].T), circles], 1)
 
 
+def _upgraded(arrays: Weights) -> Weights:
+    """The stem starts by ignoring the channels that an earlier preprocessing lacked."""
+
+    def widened(array: Floats) -> Floats:
+        if array.ndim != 3 or array.shape[2] != 3 * pen.STRIDE:
+            return array
+        return np.pad(array, [(0, 0), (0, max(pen.CHANNELS - array.shape[1], 0)), (0, 0)])
+
+    return {name: widened(array) for name, array in arrays.items()}
+
+
 DESCRIPTION = Description(
     lambda layout: PenEncoder(layout.width),
     Episodes,
     {"steps": 12_000, "learning_rate": 2e-3, "width": 64},
+    _upgraded,
 )

@@ -13,6 +13,7 @@ from edge_agent.arrays import Weights
 from edge_agent.augment.augmenters import Augmentation
 from edge_agent.release.spec import Model, Spec, new_spec
 from trainer.export.graphs import graphs_of
+from trainer.networks.description import describe
 from trainer.networks.recipe import Recipe
 
 _FILE = "checkpoint.safetensors"
@@ -65,6 +66,7 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         tensors = safetensors.numpy.load_file(folder / _FILE)
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise TillsignError(f"{folder / _FILE} is damaged: {error}") from error
+    tensors = describe(run.recipe.network).upgraded(tensors)
     weights, state = (
         {name.removeprefix(prefix): v for name, v in tensors.items() if name.startswith(prefix)}
         for prefix in (_WEIGHTS, _STATE)

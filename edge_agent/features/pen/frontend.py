@@ -7,8 +7,10 @@ from edge_agent.features.pen.resampling import OVERSAMPLING, resample
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.pen import PenSignature
 
-PREPROCESSING = 1
-EARLIER: dict[int, dict[str, object]] = {}
+PREPROCESSING = 2
+EARLIER: dict[int, dict[str, object]] = {
+    1: {"CHANNELS": 18, "KINDS": (Kind.SHAPE, Kind.TIME, Kind.PRESSURE)}
+}
 KINDS = Kind.PRESSURE.ladder
 CHANNELS, STRIDE = kinematics.CHANNELS, kinematics.STRIDE
 GAP = 2

@@ -9,7 +9,7 @@ from edge_agent.features.pen.resampling import OVERSAMPLING, resample
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.pen import PenSignature
 
-CHANNELS = 18
+CHANNELS = 19
 STRIDE = 3
 SMOOTHING = 1.2  # frames: takes out what a 60 Hz pad cannot record, so that all pads agree
 
@@ -55,11 +55,12 @@ def features(signature: PenSignature, kind: Kind) -> Floats:
         out[15] = 1
         out[16] = pressure[1:-1]
         out[17] = 2 * (pressure[2:] - pressure[:-2])
+    out[18] = kind is Kind.RHYTHM
     return out
 
 
 def pen_down_speeds(signature: PenSignature) -> Floats:
-    """For the frames that lie well inside a stroke, of a capture that has time."""
+    """For the frames that lie well inside a stroke, of a capture that has time or rhythm."""
     sampled = resample(signature, signature.kind)
     path = _smooth(sampled.position, margin=1)
     speeds: Floats = np.abs(path[2:] - path[:-2])[_smooth(sampled.down) > 0.975]

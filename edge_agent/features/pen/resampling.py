@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from edge_agent.arrays import Complexes, Floats
+from edge_agent.features.pen.rate import inferred_rate
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.pen import PenSignature
 
@@ -17,6 +18,8 @@ FRAME_MS = 10.0
 FRAME_LENGTH = 0.04  # along the ink, in radii, for captures with no time
 MAX_PAUSE_MS = 150.0
 MAX_JUMP = 0.5  # in radii: what a pen lift counts for where there is no time
+LIFT_MS = 100.0  # what it counts for where there is only rhythm
+SLOWEST = 0.0006  # radii in a millisecond: a slower pen repeats its points, which pads drop
 OVERSAMPLING = 2  # so that smoothing sees every point of a 200 Hz pad
 
 MIN_THICKNESS = 0.02  # spread across the main axis, over the spread along it
@@ -58,6 +61,8 @@ def resample(signature: PenSignature, kind: Kind) -> Resampled:
     if kind is Kind.SHAPE:
         lengths /= radius
         steps = np.where(lifts, np.minimum(lengths, MAX_JUMP), lengths) / FRAME_LENGTH
+    elif kind is Kind.RHYTHM:
+        steps = _ticks(signature, lengths / radius) / FRAME_MS
     else:
         steps = _intervals(signature, lengths > 0) / FRAME_MS
     knots = np.concatenate(([0.0], steps.cumsum()))
@@ -79,6 +84,12 @@ def resample(signature: PenSignature, kind: Kind) -> Resampled:
     )
 
 
+def writing_ms(signature: PenSignature) -> float:
+    """How long the pen moves on the pad, as `Kind.RHYTHM` counts it."""
+    sampled = resample(signature, Kind.RHYTHM)
+    return max(float(sampled.down.sum()), 1) * sampled.stretch * FRAME_MS / OVERSAMPLING
+
+
 def _extent(
     signature: PenSignature, middles: Complexes, spans: Complexes, ink: Floats
 ) -> tuple[complex, float]:
@@ -96,6 +107,16 @@ def _extent(
     if moment - elongation <= MIN_THICKNESS**2 * (moment + elongation):
         raise signature.refusal("the capture is a straight line, not a signature")
     return centre, math.sqrt(moment)
+
+
+def _ticks(signature: PenSignature, lengths: Floats) -> Floats:
+    """Milliseconds from each point to the next, as far as a pad with no timestamps shows them."""
+    usual: Floats | float
+    if signature.has_time:
+        usual = _intervals(signature, lengths > 0)
+    else:
+        usual = 1000 / (signature.rate or inferred_rate([signature]))
+    return np.where(signature.starts[1:], LIFT_MS, np.minimum(usual, lengths / SLOWEST))
 
 
 def _intervals(signature: PenSignature, moved: np.ndarray) -> Floats:

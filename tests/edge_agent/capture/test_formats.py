@@ -38,7 +38,7 @@ def inkml(channels, traces, properties=""):
 def test_strokes_come_back_as_they_were_written(name, strokes):
     signature = decode_signature(*encode(name, strokes))
     assert [stroke.tolist() for stroke in signature.strokes] == strokes
-    assert (signature.format, signature.kind) == (name.split()[0], "shape")
+    assert (signature.format, signature.has_time) == (name.split()[0], False)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -17,7 +17,7 @@ def test_a_batch_gives_each_claim_its_own_verdict(till):
     till.enrol("other", [as_modality(s, Modality.IMAGE) for s in writer(2).genuine[:2]], add=True)
     queries = writer(1).genuine[8:] + writer(2).genuine[8:]
     queries[3] = PenSignature(queries[3].xy, queries[3].starts)
-    assert queries[3].kind is Kind.SHAPE
+    assert queries[3].kind is Kind.RHYTHM
     claims = [(name, query) for query in queries for name in ("c-17", "other")]
     claims.insert(5, ("other", as_modality(queries[-1], Modality.IMAGE)))
     together, alone = till.score_many(claims), [till.score(*claim) for claim in claims]

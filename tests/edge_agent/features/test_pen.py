@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from edge_agent import CaptureError, Kind, PenSignature
 from edge_agent.features.packing import pack
-from edge_agent.features.pen import frontend
 from edge_agent.features.pen.kinematics import features
 from edge_agent.features.pen.resampling import MAX_FRAMES
 from edge_agent.matchers.aligner import Aligner
@@ -116,7 +115,9 @@ def test_what_is_not_a_signature_is_refused(till, signature, cause):
 def test_packing_and_padding_do_not_change_an_embedding(starter):
     signatures = [writer(n).genuine[0] for n in (1, 2, 3)]
     matcher = load_matcher(starter.model)
-    padded = pack([features(s, Kind.TIME) for s in signatures], frontend, round_up=True)
+    padded = pack(
+        [features(s, Kind.TIME) for s in signatures], starter.model.spec.frontend, round_up=True
+    )
     (steps,) = Graph(starter.model.graphs["encoder"]).run(padded.inputs | starter.model.weights)
     for signature, span in zip(signatures, padded.spans, strict=True):
         np.testing.assert_allclose(steps[span], matcher.embed([signature], Kind.TIME)[0], atol=1e-5)

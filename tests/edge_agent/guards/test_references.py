@@ -12,6 +12,7 @@ from edge_agent.signatures.kinds import Kind, Modality
 from edge_agent.signatures.signature import as_modality
 from tests.helpers.replays import jittered, moved
 from tests.helpers.support import writer
+from tests.helpers.terminals import evenly_spaced, terminal
 from trainer.corpus.handwriting import write
 from trainer.corpus.styles import invent
 from trainer.corpus.variation import vary
@@ -19,7 +20,8 @@ from trainer.corpus.variation import vary
 CAPTURES = {
     Kind.PRESSURE: lambda s: s,
     Kind.TIME: lambda s: replace(s, pressure=None),
-    Kind.SHAPE: lambda s: replace(s, time=None, pressure=None),
+    Kind.RHYTHM: terminal,
+    Kind.SHAPE: evenly_spaced,
     Kind.IMAGE: lambda s: as_modality(s, Modality.IMAGE),
 }
 

@@ -27,9 +27,7 @@ def test_thresholds_follow_the_rates():
         (math.log10(0.03), 2)
     )
     assert curves(strangers=0).thresholds(policy).accept == pytest.approx(-3)
-    assert curves().thresholds(policy, channels_missing=1).accept == pytest.approx(
-        math.log10(0.015)
-    )
+    assert curves().thresholds(policy, poorer=True).accept == pytest.approx(math.log10(0.015))
 
 
 def test_where_the_thresholds_cross_the_stricter_decides():

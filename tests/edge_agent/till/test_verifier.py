@@ -57,15 +57,15 @@ def test_score_gives_the_same_verdict_and_writes_nothing(till):
 
 
 def test_dropping_channels_is_no_easier_way_to_accept(till):
-    till.enrol("shape", [replace(s, time=None) for s in OWN.genuine[:5]])
-    queries = [replace(s, time=None) for s in OWN.genuine[5:] + OWN.forged]
-    pairs = [(till.score("c-17", q), till.score("shape", q)) for q in queries]
+    till.enrol("time", [replace(s, pressure=None) for s in OWN.genuine[:5]])
+    queries = [replace(s, pressure=None) for s in OWN.genuine[5:] + OWN.forged]
+    pairs = [(till.score("c-17", q), till.score("time", q)) for q in queries]
     accepted = [
         (poorer.decision == "accept", native.decision == "accept") for poorer, native in pairs
     ]
     assert (False, True) in accepted
     assert (True, False) not in accepted
-    assert "lacks the time and pressure" in pairs[0][0].reasons[1]
+    assert "lacks the pressure" in pairs[0][0].reasons[1]
 
 
 @pytest.mark.parametrize(

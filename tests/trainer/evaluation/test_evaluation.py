@@ -105,6 +105,15 @@ def test_poor_forgers_in_one_corpus_do_not_loosen_the_threshold():
     assert thresholds(skilled + poor).accept == thresholds(skilled).accept
 
 
+def test_the_threshold_holds_for_the_pace_at_which_forgers_do_best():
+    recorded, better = made_up_gaps(0), made_up_gaps(0, forgers=0.3)
+    paced = [
+        replace(table, hurried={"quick": quick.forged, "too quick": 2 * table.forged})
+        for table, quick in zip(recorded, better, strict=True)
+    ]
+    assert thresholds(paced).accept == thresholds(better).accept < thresholds(recorded).accept
+
+
 def test_poor_forgers_alone_widen_accept_no_further_than_genuine_signatures_need():
     gaps = made_up_gaps(0, forgers=1.5)
     genuine = np.array([t.genuine for t in draw_trials(gaps, 5)])
