@@ -14,6 +14,7 @@ from edge_agent import Verifier
 from edge_agent.release.file import load_release, starter_path
 from edge_agent.signatures.kinds import Modality
 from tests.benchmarks.page import publish
+from tests.benchmarks.size import sized
 from tests.benchmarks.speed import seconds
 from tests.helpers.rig import few_volunteers, running
 from tests.helpers.support import CORPORA, eventually
@@ -30,14 +31,15 @@ from trainer.simulation.fleet import agent_process, set_up_till
 def latencies(till, writers):
     """The p50 and p99 in ms of a verdict every 10 ms, sync to disk included."""
     times = []
-    for _, writer in zip(range(800), cycle(writers)):
+    for _, writer in zip(range(sized(400, 5)), cycle(writers)):
         times.append(seconds(till.verify, f"{writer.corpus}/{writer.name}", writer.forged[0]))
         time.sleep(0.01)
     return [f"{ms:.1f}" for ms in 1000 * np.percentile(times, [50, 99])]
 
 
 def main():
-    writers = read_corpora([CORPORA / "sigcomp2011-dutch.zip"]).writers  # the longest captures
+    corpus = CORPORA / "sigcomp2011-dutch.zip"  # the longest captures
+    writers = read_corpora([corpus], sized(20, 8)).writers
     start = load_release(starter_path(Modality.PEN))
     volunteers = Volunteers(start, few_volunteers())
     rounds = Rounds(volunteers, Settings(Training(epochs=100), tills=1, quorum=1))
@@ -59,7 +61,7 @@ def main():
                 busy = latencies(till, writers)
                 status = Path(f"/proc/{agent.pid}/status").read_text()
                 peak = int(status.split("VmHWM:")[1].split()[0]) / 1024
-                rows.append(["While it trains on 50 SigComp customers", *busy, f"{peak:.0f}"])
+                rows.append([f"While it trains on {len(writers)} customers", *busy, f"{peak:.0f}"])
     publish("agent", ["`verify`", "p50, ms", "p99, ms", "The agent's peak MB"], rows)
 
 

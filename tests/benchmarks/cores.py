@@ -9,11 +9,12 @@ from pathlib import Path
 
 from edge_agent import Verifier
 from tests.benchmarks.page import publish
+from tests.benchmarks.size import sized
 from tests.helpers.support import CORPORA, program, save
 from trainer.corpus.read import read_corpora
 from trainer.corpus.synthetic import save_corpus, synthetic_writer, synthetic_writers
 
-FILES, TURNS = 2000, 3
+FILES, WRITERS, TURNS = sized((600, 60, 2), (70, 2, 1))
 
 
 def seconds_on(count, command):
@@ -46,7 +47,7 @@ def verifying(folder, name, references, queries):
 
 def main():
     task = CORPORA / "svc2004-task2.zip"
-    real = read_corpora([task, CORPORA / "svc2004-task1.zip"]).writers
+    real = read_corpora([task], FILES // 35 + 1).writers
     own, trainer = synthetic_writer(1, genuine=FILES + 5), program("tillsign-trainer")
     others = [s for writer in real for s in writer.genuine[5:] + writer.forged]
     with tempfile.TemporaryDirectory() as name:
@@ -55,12 +56,12 @@ def main():
             verifying(folder, "SVC2004 files, mostly rejected", real[0].genuine[:5], others),
             verifying(folder, "synthetic genuine files", own.genuine[:5], own.genuine[5:]),
         ]
-        evaluate = [trainer, "evaluate", "--allow-seen", "--out", folder, "--corpus"]
-        rows.append(row("`evaluate`, SVC2004 Task 2", [*evaluate, task]))
-        for count in (40, 400):
-            save_corpus(synthetic_writers(count), corpus := folder / str(count))
-            summary = [trainer, "corpus", "summary", corpus]
-            rows.append(row(f"`corpus summary`, {40 * count:,} files", summary))
+        save_corpus(real, corpus := folder / "real")
+        evaluate = [trainer, "evaluate", "--allow-seen", "--out", folder, "--corpus", corpus]
+        rows.append(row(f"`evaluate`, {len(real)} SVC2004 writers", evaluate))
+        save_corpus(synthetic_writers(WRITERS), corpus := folder / "made up")
+        summary = [trainer, "corpus", "summary", corpus]
+        rows.append(row(f"`corpus summary`, {WRITERS} synthetic writers", summary))
     publish("cores", ["From start to exit", "One core, s", "Two, s", "Times as fast"], rows)
 
 

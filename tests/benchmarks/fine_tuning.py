@@ -1,6 +1,6 @@
 """A till's fine-tuning step beside eager torch: python -m tests.benchmarks.fine_tuning
 
-Each runs in a process of its own, on the same episodes. The two take turns.
+Each runs in a process of its own, on the same episodes.
 """
 
 import subprocess
@@ -16,9 +16,10 @@ from edge_agent.learning.episodes import SIZE, align_episode, draw_episode
 from edge_agent.learning.loading import load_learner
 from edge_agent.release.file import load_release, starter_path
 from tests.benchmarks.page import publish
+from tests.benchmarks.size import sized
 from trainer.corpus.read import read_corpora
 
-STEPS, TURNS = 100, 3
+STEPS = sized(100, 10)
 
 
 def on_a_till(model, writers):
@@ -54,7 +55,7 @@ def in_torch(model, writers):
 
 
 def measure(way, corpus):
-    writers = read_corpora([Path(corpus)], 10).writers
+    writers = read_corpora([Path(corpus)], sized(5, 2)).writers
     model = load_release(starter_path(writers[0].genuine[0].kind.modality)).model
     (run := {"till": on_a_till, "torch": in_torch}[way](model, writers))()
     start = time.perf_counter()
@@ -69,11 +70,8 @@ def main():
     rows = []
     for modality, corpus in zip(Modality, ("svc2004-task2", "cedar"), strict=True):
         command = [sys.executable, "-m", __spec__.name, CORPORA / f"{corpus}.zip"]
-        turns = [
-            [subprocess.check_output([*command, way]).split() for way in ("till", "torch")]
-            for _ in range(TURNS)
-        ]
-        (ours, ours_mb), (theirs, theirs_mb) = np.median(np.array(turns, float), axis=0)
+        outputs = [subprocess.check_output([*command, way]).split() for way in ("till", "torch")]
+        (ours, ours_mb), (theirs, theirs_mb) = np.array(outputs, float)
         rows.append(
             [f"`{modality}`", f"{ours:.1f}", f"{theirs:.1f}", f"{ours_mb:.0f}", f"{theirs_mb:.0f}"]
         )

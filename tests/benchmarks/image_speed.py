@@ -13,11 +13,12 @@ from edge_agent.capture.read import decode_signature
 from edge_agent.features.image.canvas import crop, normalise
 from tests.benchmarks.page import publish
 from tests.benchmarks.pictures import cedar
+from tests.benchmarks.size import sized
 from tests.benchmarks.speed import accepted, beside_torch, seconds
 from tests.helpers.pictures import saved
 from trainer.networks.signet import SigNet
 
-WRITERS = range(1, 56, 2)
+WRITERS = sized(range(1, 56, 7), [1])
 TIMED_WRITER = 3
 
 
@@ -47,7 +48,7 @@ def side_by_side(till, signet, references, pixels=None):
             enrolments.append(seconds(enrol, cedar(writer, "original", range(1, references + 1))))
         except EnrolmentError:
             continue
-        count = 1 if pixels else 6
+        count = 1 if pixels else sized(3, 1)
         for kind in ("original", "forgeries"):
             for data in cedar(writer, kind, range(13, 13 + count)):
                 data = resized(data, pixels) if pixels else data

@@ -17,7 +17,6 @@ from edge_agent.capture.plain_csv import encode
 from tests.helpers.support import ROOT
 
 RELEASED = "e15146a"
-VISITS = 100
 DAY = 86400
 _WARPS = DEFAULTS | {"space": (0.06, 0.08)}  # too much for a replay, and little enough to match
 
@@ -62,7 +61,7 @@ class Regular(NamedTuple):
     """The writer's other genuine signatures."""
 
 
-def regular(writer, visits=VISITS):
+def regular(writer, visits):
     rng, references = np.random.default_rng(writer.number), writer.genuine[:10:2]
     earlier = [_whole(duplicate(references[n % 5], _WARPS, rng)) for n in range(visits)]
     queries = writer.genuine[1:10:2] + writer.genuine[10:20]

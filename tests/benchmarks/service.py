@@ -25,6 +25,7 @@ from edge_agent.capture import plain_csv
 from edge_agent.release.file import Release
 from edge_agent.till.models import installed_path
 from tests.benchmarks.page import publish
+from tests.benchmarks.size import sized
 from tests.benchmarks.speed import process
 from tests.helpers import stores
 from tests.helpers.kills import lost_after_kills
@@ -33,6 +34,7 @@ from tests.helpers.service import http_stalls, serving, stalled
 from tests.helpers.support import CORPORA, program, save, writer
 from trainer.corpus.read import read_corpora
 
+DISTURBED = sized(1000, 200)  # customers
 RNG = np.random.default_rng(0)
 REFRESH = """
 import os, sys
@@ -70,11 +72,11 @@ def load(service, queries, customers, clients, requests):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--customers", type=int, nargs="*", default=[100, 100_000])
-    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--customers", type=int, nargs="*", default=sized([100, 10_000], [10]))
+    parser.add_argument("--kills", type=int, default=sized(40, 2))
     parser.add_argument("--disturbed", action="store_true")
     options = parser.parse_args()
-    writers = read_corpora([CORPORA / "svc2004-task2.zip"]).writers
+    writers = read_corpora([CORPORA / "svc2004-task2.zip"], sized(20, 3)).writers
     mixed = [
         [s for pair in zip(w.genuine[5:], w.forged, strict=False) for s in pair] for w in writers
     ]
@@ -91,10 +93,10 @@ def main():
             stores.fill(home, references, count)
         os.sync()
         # The sizes take turns, and the median turn counts: a shared machine's speed drifts.
-        for clients, workers, requests in ((1, 1, 200), (8, 1, 600), (8, 2, 600)):
+        for clients, workers, requests in sized([(1, 1, 100), (8, 2, 300)], [(8, 2, 16)]):
             rows += in_turns(homes, queries, clients, workers, requests)
         # Each file is verified once at a till, since a second time would be a replay.
-        files, sizes = save(Path(folder), writer(1).genuine[5:12]), []
+        files, sizes = save(Path(folder), writer(1).genuine[5:8]), []
         for count, home in homes.items():
             with Verifier(home) as till:
                 till.enrol("new", writer(1).genuine[:5])
@@ -121,7 +123,7 @@ def main():
         publish("kills", ["Kills", "Enrolments acknowledged", "Lost"], [row])
 
 
-def disturbed(folder, references, queries, count=2000):
+def disturbed(folder, references, queries, count=DISTURBED):
     """The service has its default settings, and may open 1,024 files."""
     home, other, leaving = folder / "home", folder / "other", iter(range(count // 2, count))
 
@@ -149,7 +151,7 @@ def disturbed(folder, references, queries, count=2000):
 
     def stall(connections, token=None):
         with stalled(service, connections, http_stalls(token)):
-            time.sleep(3)
+            time.sleep(sized(1.5, 0.1))
 
     def upload():
         scan = page(references[0][0])
@@ -161,7 +163,7 @@ def disturbed(folder, references, queries, count=2000):
                 assert manager.post("/v1/check", content=capture).status_code in (204, 422)
 
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(check, [large, long, long] * 4))
+            list(pool.map(check, [large, long, long] * sized(3, 1)))
 
     stores.fill(home, references, count)
     stores.fill(other, references, 2 * count)
@@ -170,7 +172,7 @@ def disturbed(folder, references, queries, count=2000):
     with serving(home) as service:
         time.sleep(2)  # until every worker is up
         for name, disturbance in {
-            "Nothing": lambda: time.sleep(2),
+            "Nothing": lambda: time.sleep(1),
             f"A backup of {count:,} customers": lambda: tillsign("backup", folder / "first"),
             "Erasures, by command and by request": lambda: [erase() for _ in range(3)],
             "Erasures during a backup": erase_during_backup,
@@ -217,8 +219,8 @@ def in_turns(homes, queries, clients, workers, requests):
     with ExitStack() as stack:
         options = "--workers", str(workers)
         services = {n: stack.enter_context(serving(home, *options)) for n, home in homes.items()}
-        time.sleep(5)  # until every worker is up
-        for _ in range(5):
+        time.sleep(2)  # until every worker is up
+        for _ in range(3):
             for count, service in services.items():
                 customers = rng.permutation(count).tolist()
                 found[count].append(load(service, queries, customers, clients, requests))
@@ -227,7 +229,7 @@ def in_turns(homes, queries, clients, workers, requests):
             f"{count:,}",
             str(clients),
             str(workers),
-            *sorted(runs, key=lambda r: int(r[0]))[2],
+            *sorted(runs, key=lambda r: int(r[0]))[1],
         ]
         for count, runs in found.items()
     ]
@@ -239,9 +241,8 @@ def switching(home, queries, customers):
         old = till.models.get().release
     weights = {name: np.float32(1.01) * tensor for name, tensor in old.model.weights.items()}
     with serving(home, "--workers", "1") as service, ThreadPoolExecutor(1) as pool:
-        time.sleep(3)
-        running = pool.submit(load, service, queries, customers, 1, 2000)
-        time.sleep(1)
+        running = pool.submit(load, service, queries, customers, 1, sized(400, 40))
+        time.sleep(0.2)
         Release(old.model.with_weights(weights), old.manifest).save(
             installed_path(home, Modality.PEN)
         )

@@ -1,7 +1,8 @@
-"""Time a pen till through Python and the command line: python -m tests.benchmarks.speed"""
+"""Time `score`, `enrol` and the command line, for pens: python -m tests.benchmarks.speed"""
 
 import compileall
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from edge_agent import CaptureError, EnrolmentError, Kind, PenSignature, Verifie
 from edge_agent.capture import plain_csv
 from edge_agent.signatures.pen import MAX_POINTS
 from tests.benchmarks.page import publish
+from tests.benchmarks.size import sized
 from tests.helpers.support import CORPORA, ROOT, program, save
 from trainer.corpus.read import read_corpora
 from trainer.evaluation.baseline import channels
@@ -73,22 +75,22 @@ def side_by_side(till, writers, references, change=lambda signature: signature, 
     ours, theirs = [], []
     for writer in writers:
         try:
-            till.enrol("c", writer.genuine[:references], replace=True)
+            till.enrol(name := secrets.token_hex(8), writer.genuine[:references])
         except EnrolmentError:
             continue
         prepared = [channels(s, Kind.PRESSURE) for s in writer.genuine[:references]]
         queries = list(map(change, writer.genuine[-8:] + writer.forged[:8]))
         for turn in (queries[start : start + run] for start in range(0, len(queries), run)):
-            ours += [seconds(till.score, "c", query) for query in turn]
+            ours += [seconds(till.score, name, query) for query in turn]
             theirs += [seconds(plain_dtw, prepared, query) for query in turn]
     ours, theirs = 1000 * np.median(ours), 1000 * np.median(theirs)
-    return [f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}"]
+    return [f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.2f}"]
 
 
 def main():
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    writers = read_corpora([CORPORA / "svc2004-task2.zip"]).writers
-    dutch = read_corpora([CORPORA / "sigcomp2011-dutch.zip"]).writers
+    writers = read_corpora([CORPORA / "svc2004-task2.zip"], sized(40, 2)).writers
+    dutch = read_corpora([CORPORA / "sigcomp2011-dutch.zip"], sized(16, 2)).writers
     with tempfile.TemporaryDirectory() as folder, Verifier(folder, device="cpu") as till:
         rows = [
             [f"SVC2004 Task 2, references: {n}", *side_by_side(till, writers, n)]
@@ -96,21 +98,20 @@ def main():
         ]
         rows.append(["5 references, in turns of one query", *side_by_side(till, writers, 5, run=1)])
         rows.append(["SigComp2011, 5 references", *side_by_side(till, dutch, 5)])
-        for count in (80, 200, 20_000):
-            timed = side_by_side(till, writers[:10], 5, lambda s, n=count: with_points(s, n))
+        for count in (80, 20_000):
+            timed = side_by_side(till, writers[:5], 5, lambda s, n=count: with_points(s, n))
             rows.append([f"{count:,} points, 5 references", *timed])
         publish("pen", ["", "ms", "Plain DTW, ms", "Times as fast"], rows)
 
         enrolments, writers = enrolled(till, writers)
-        times = {"`enrol`": np.median(enrolments), **payments(till, writers)}
+        times = {"`enrol`": np.median(enrolments)}
         for count in (200, 20_000, 4 * MAX_POINTS):
             what = "Refusing" if count > MAX_POINTS else "Decoding and scoring"
             files = [(w.name, as_file(w.genuine[12], count)) for w in writers[:10]]
-            timed = [seconds(decode_and_score, till, *file, count) for file in files * 3]
+            timed = [seconds(decode_and_score, till, *file, count) for file in files]
             times[f"{what} a CSV file of {count:,} points"] = np.median(timed)
         publish("calls", ["", "ms"], [[name, f"{1000 * s:.1f}"] for name, s in times.items()])
 
-        till.erase("c")  # with the traces of all whom it stood for
         till.enrol("c", writers[0].genuine[:5])
         query = accepted(till, "c", writers[0].genuine[5:])
         usual, huge = save(Path(folder), [query, crowded(query, 20_000)])
@@ -129,23 +130,6 @@ def enrolled(till, writers):
         with suppress(EnrolmentError):
             times[writer] = seconds(till.enrol, writer.name, writer.genuine[:5])
     return list(times.values()), list(times)
-
-
-def payments(till, writers):
-    """From bytes to a recorded `accept`: another customer each time, with a history of visits."""
-    times = {None: [], "order 1": []}
-    for visit in range(5, 20):
-        for number, writer in enumerate(writers):
-            transaction = list(times)[(visit + number) % 2]
-            data, start = plain_csv.encode(writer.genuine[visit]), time.perf_counter()
-            verdict = till.verify(writer.name, decode_signature(data), transaction=transaction)
-            took = time.perf_counter() - start
-            if verdict.decision != "accept":
-                till.feedback(writer.name, verdict.id, genuine=True)
-            elif visit >= 14:
-                times[transaction].append(took)
-    names = "A payment: decoding, `verify`, the guards and the log", "The same, with a receipt"
-    return dict(zip(names, map(np.median, times.values()), strict=True))
 
 
 def crowded(signature, count):
@@ -179,7 +163,7 @@ def beside_torch(home, commands):
     torch = sys.executable, "-c", "import torch"
     turns = [
         [*(in_a_copy(home, *arguments) for arguments in commands.values()), process(*torch)]
-        for _ in range(7)
+        for _ in range(sized(3, 1))
     ]
     commands = [*commands, '`python -c "import torch"`']
     medians = np.median(turns, axis=0)

@@ -5,7 +5,7 @@ import os
 from msgspec.structs import replace
 
 from edge_agent import Verifier
-from edge_agent.store.captures import Role
+from edge_agent.store.codec import pack_capture
 from tests.helpers.support import run
 
 SECRET = "a long enough passphrase"
@@ -45,16 +45,15 @@ def fill(home, references, count):
             record = till.enrol(str(number), signatures)
             held = store.customers.find(str(number))
             template = store.templates.get(held, record.kind, model)
-            originals.append(
-                (record, store.captures.references(held), template, store.traces.of(held.owner))
-            )
+            packed = list(map(pack_capture, store.captures.references(held)))
+            originals.append((record, packed, template, store.traces.of(held.owner)))
         for start in range(len(originals), count, 1000):
             with store.database.transaction():
                 for number in range(start, min(start + 1000, count)):
-                    record, signatures, template, traces = originals[number % len(originals)]
+                    record, packed, template, traces = originals[number % len(originals)]
                     enrolment = store.customers.add(replace(record, customer=str(number)))
                     store.visits.note(enrolment.owner)
                     store.templates.put(enrolment, record.kind, model, template)
-                    for signature, traced in zip(signatures, traces, strict=True):
-                        store.captures.add(enrolment, Role.REFERENCE, signature)
+                    store.captures.add_references(enrolment, packed)
+                    for traced in traces:
                         store.traces.add(enrolment, traced.role, traced.data)
