@@ -10,6 +10,8 @@ import typer
 from broker.fleet import authority, mosquitto
 from broker.fleet.folder import Folder
 from broker.fleet.groups import load_groups
+from broker.protocol.brokers import Broker
+from broker.protocol.credentials import load_endpoint
 from broker.support import console
 from broker.support.errors import FleetError
 
@@ -38,10 +40,19 @@ def init(
     image: Annotated[
         bool, typer.Option("--image", help="Federate the image model, not the pen's.")
     ] = False,
+    broker: Annotated[
+        Broker | None,
+        typer.Option(
+            help="The kind of broker, whose limits the fleet keeps to.",
+            show_default="mosquitto, or with --broker-ca, other",
+        ),
+    ] = None,
 ) -> None:
-    """Make the authority, the coordinator's keys, and a Mosquitto configuration."""
+    """Make the authority, the coordinator's keys, and the broker's configuration."""
+    hosts = host or ["localhost"]
+    broker = broker or (Broker.OTHER if broker_ca else Broker.MOSQUITTO)
     authority.create_fleet(
-        fleet, name, host or ["localhost"], port, broker_authority=broker_ca, image=image
+        fleet, name, hosts, port, broker_authority=broker_ca, image=image, broker=broker
     )
     print(f"Created {fleet}. Back it up, and keep {fleet / 'authority'} private.")
 
@@ -73,6 +84,8 @@ def add_till(
     out = out or Path(f"{name}.credentials")
     authority.add_till(Folder(fleet), name, out, replace=replace, hosts=host or [], group=group)
     print(f"Wrote {out}. On the till: tillsign join {out.name}")
+    if _on_rabbitmq(fleet):
+        print(_reloaded(fleet))
     _say_group(fleet, name)
 
 
@@ -144,7 +157,14 @@ def renew(fleet: Fleet = FLEET) -> None:
     print(f"Renewed. Tills get their certificates from the coordinator. {_reloaded(fleet)}")
 
 
+def _on_rabbitmq(fleet: Path) -> bool:
+    folder = Folder(fleet)
+    return load_endpoint(folder.require(folder.credentials)).broker is Broker.RABBITMQ
+
+
 def _reloaded(fleet: Path) -> str:
+    if _on_rabbitmq(fleet):
+        return f"Copy {fleet / 'broker'} to each RabbitMQ node, and import definitions.json."
     if mosquitto.running(Folder(fleet)):
         return "Mosquitto was told to reload."
     return f"No broker runs from {fleet} here: if one runs elsewhere, give it {fleet / 'broker'}."
@@ -177,6 +197,8 @@ def status(fleet: Fleet = FLEET, json: console.Json = False) -> None:
 @app.command()
 def run(fleet: Fleet = FLEET) -> None:
     """Run Mosquitto in the foreground."""
+    if _on_rabbitmq(fleet):
+        raise FleetError(f"{fleet} is set up for RabbitMQ, which its own service runs")
     if mosquitto.running(Folder(fleet)):
         raise FleetError(f"a broker is running from {fleet} already")
     command = mosquitto.command(Folder(fleet))

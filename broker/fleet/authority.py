@@ -8,13 +8,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 from cryptography import x509
 
 from broker.fleet import certificates as x
-from broker.fleet import mosquitto
+from broker.fleet import mosquitto, rabbitmq
 from broker.fleet.folder import COORDINATOR, Folder, load_certificate
 from broker.fleet.groups import Groups, load_groups, settle
+from broker.protocol.brokers import Broker
 from broker.protocol.credentials import (
     MAX_BYTES,
     Endpoint,
@@ -33,6 +35,7 @@ from broker.support.files import exclusive, write_atomically
 
 WARNING_DAYS = 180
 DRAFT = ".unfinished-"
+_LOCAL = {"localhost", "127.0.0.1"}
 
 
 def create_fleet(
@@ -44,6 +47,7 @@ def create_fleet(
     broker_authority: Path | None = None,
     tls: bool = True,
     image: bool = False,
+    broker: Broker = Broker.OTHER,
 ) -> Folder:
     """Clients connect to the first of `hosts`. The broker's certificate names them all."""
     folder = Folder(root)
@@ -54,7 +58,9 @@ def create_fleet(
     authority = x.new_authority(check_name(name))
     own = to_pem(authority.certificate).decode()
     foreign = _read_bundle(broker_authority) if broker_authority else None
-    endpoint = Endpoint(name, hosts[0], port, own, foreign, tls, "image" if image else "pen")
+    modality: Literal["pen", "image"] = "image" if image else "pen"
+    endpoint = Endpoint(name, hosts[0], port, own, foreign, tls, modality, broker)
+    address = "127.0.0.1" if set(hosts) <= _LOCAL else None
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Only a finished fleet is moved into place, so that a failure or a kill blocks no second try.
     # The draft lies inside `root`, which may be a mount point or the only folder that we can write.
@@ -63,7 +69,11 @@ def create_fleet(
         write_atomically(draft.authority, authority.to_pem(), private=True)
         with _changing(draft) as (authority, _):
             _issue_servers(draft, authority, endpoint, hosts, generation=0)
-            mosquitto.write_configuration(draft, folder, endpoint, hosts)
+            write_atomically(draft.broker / "authority.crt", own.encode())
+            if broker is Broker.RABBITMQ:
+                rabbitmq.write_configuration(draft, endpoint, address)
+            else:
+                mosquitto.write_configuration(draft, folder, endpoint, address)
         for part in sorted(draft.root.iterdir()):
             part.rename(root / part.name)
     for abandoned in root.glob(f"{DRAFT}*"):
@@ -187,9 +197,13 @@ def _changing(folder: Folder) -> Iterator[tuple[Identity, Groups]]:
     with exclusive(folder.authority.with_name("lock"), "command"):
         yield authority, (groups := load_groups(folder))
         settle(folder, authority, groups)
-        revoked = map(load_certificate, folder.revoked.glob("*.pem"))
+        revoked = list(map(load_certificate, folder.revoked.glob("*.pem")))
         endpoint = load_endpoint(folder.credentials)
-        mosquitto.update_lists(folder, endpoint, x.revocation_list(authority, revoked))
+        revocations = x.revocation_list(authority, revoked)
+        if endpoint.broker is Broker.RABBITMQ:
+            rabbitmq.update_lists(folder, endpoint, revocations, revoked)
+        else:
+            mosquitto.update_lists(folder, endpoint, revocations)
 
 
 def _issue_servers(

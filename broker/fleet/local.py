@@ -9,6 +9,7 @@ from typing import Self
 
 from broker.fleet import mosquitto
 from broker.fleet.authority import create_fleet
+from broker.protocol.brokers import Broker
 from broker.support.errors import FleetError
 
 START_SECONDS = 20
@@ -26,8 +27,9 @@ class LocalBroker:
     def __init__(self, root: Path, embedded: bool = False, image: bool = False):
         self.embedded = embedded or mosquitto.find_program() is None
         self.port = free_port()
+        kind = Broker.OTHER if self.embedded else Broker.MOSQUITTO
         self.folder = create_fleet(
-            root, "local", ["127.0.0.1"], self.port, tls=not self.embedded, image=image
+            root, "local", ["127.0.0.1"], self.port, tls=not self.embedded, image=image, broker=kind
         )
         self._process: subprocess.Popen[bytes] | None = None
 

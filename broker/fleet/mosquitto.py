@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import socket
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from broker.protocol.topics import Topics
 from broker.support.errors import FleetError
 from broker.support.files import write_atomically
 
-_LOCAL = {"localhost", "127.0.0.1"}
 RELOAD_SECONDS = 30
 
 _CONFIGURATION = """\
@@ -29,9 +27,10 @@ persistence_location {folder}/
 autosave_interval 60
 allow_anonymous false
 acl_file {folder}/acl
-max_packet_size 65536
+max_packet_size 131072
 max_inflight_messages 10
-max_queued_messages 5000
+max_queued_messages 200000
+max_queued_bytes 134217728
 set_tcp_nodelay true
 
 listener {listener}
@@ -56,13 +55,12 @@ def check_path(folder: Folder) -> None:
 
 
 def write_configuration(
-    draft: Folder, folder: Folder, endpoint: Endpoint, hosts: Sequence[str]
+    draft: Folder, folder: Folder, endpoint: Endpoint, address: str | None
 ) -> None:
-    """Into `draft`, which will move to `folder`. With only local hosts, it listens on loopback."""
-    listener = f"{endpoint.port} 127.0.0.1" if set(hosts) <= _LOCAL else endpoint.port
+    """Into `draft`, which will move to `folder`. With no `address`, it listens on all."""
+    listener = f"{endpoint.port} {address}" if address else endpoint.port
     text = _CONFIGURATION.format(user=_user(), folder=folder.broker.resolve(), listener=listener)
     write_atomically(configuration(draft), text.encode())
-    write_atomically(draft.broker / "authority.crt", endpoint.authority.encode())
 
 
 def _user() -> str:
@@ -84,11 +82,13 @@ def update_lists(folder: Folder, endpoint: Endpoint, revocations: bytes) -> None
         f"user {COORDINATOR}",
         f"topic read {topics.from_till('+', '+')}",
         f"topic write {topics.to_till('+', '+')}",
+        f"topic write {topics.to_all('+')}",
     ]
     for name in folder.till_names():
         lines += [
             f"\nuser {name}",
             f"topic read {topics.to_till(name, '+')}",
+            f"topic read {topics.to_all('+')}",
             f"topic write {topics.from_till(name, '+')}",
         ]
     write_atomically(folder.broker / "acl", "\n".join([*lines, ""]).encode(), private=True)

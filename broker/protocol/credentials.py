@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import NameOID
 from msgspec import Meta, Struct
 
+from broker.protocol.brokers import Broker
 from broker.support.errors import FleetError
 from broker.support.files import write_atomically
 
@@ -39,6 +40,7 @@ class Endpoint(Struct, frozen=True):
     tls: bool = True
     modality: Literal["pen", "image"] = "pen"
     """The model that the fleet trains."""
+    broker: Broker = Broker.OTHER
     format: int = FORMAT
 
     def __post_init__(self) -> None:

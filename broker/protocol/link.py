@@ -17,21 +17,24 @@ from typing import Any, Self
 import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 
+from broker.protocol.brokers import Broker, Pace
 from broker.protocol.credentials import load_endpoint, load_identity, tls_context
-from broker.protocol.messages import MAX_MESSAGE_BYTES
+from broker.protocol.topics import Topics
 from broker.support.errors import FleetError
 
 log = logging.getLogger(__name__)
 
-IN_FLIGHT = 10
 QUEUE = 1024
-"""Messages held in each direction. More are dropped, and the protocol asks again."""
+"""Messages that wait to be sent. More are dropped, and the protocol asks again."""
+INBOX_BYTES = 64 * 2**20
+"""The same for what has arrived. A hub needs room for a status from every till at once."""
+_OVERHEAD = 256  # bytes of memory for a message, beside its payload
 FULL_BACKLOG = 32
 """A sender of many chunks waits at this `backlog`. `receive` returns early once there is room."""
 KEEPALIVE = 30
 ACKNOWLEDGE_SECONDS = 15.0
 """paho never sends a message twice on one connection, so each lost acknowledgement takes up one
-of the `IN_FLIGHT` places for good. After this long without one, the link connects anew."""
+of the places in flight for good. After this long without one, the link connects anew."""
 FIRST_RETRY, LAST_RETRY = 0.5, 60.0
 
 Message = tuple[str, bytes]
@@ -41,14 +44,24 @@ class Link:
     """paho's thread only queues what arrives: an exception or slow work there would kill it.
 
     `will` gives the last will for a connection's number. Credentials are read anew for each
-    connection, so renewed ones need no restart.
+    connection, so renewed ones need no restart. The broker must grant `subscription`, but
+    may refuse `also`.
     """
 
     def __init__(
-        self, credentials: Path, subscription: str, will: Callable[[int], Message] | None = None
+        self,
+        credentials: Path,
+        subscription: str,
+        will: Callable[[int], Message] | None = None,
+        also: str | None = None,
     ):
-        self._credentials, self._subscription, self._will = credentials, subscription, will
-        self._inbox: queue.Queue[Message | None] = queue.Queue(QUEUE)
+        self._credentials, self._will = credentials, will
+        self._subscriptions = [(topic, 1) for topic in (subscription, also) if topic]
+        endpoint = load_endpoint(credentials)
+        self._topics, self.limits = Topics(endpoint.fleet), endpoint.broker.limits
+        self._pace = Pace(self.limits)
+        self._inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        self._bytes_in = self._bytes_taken = 0  # each has one writer, so they need no lock
         self._client: mqtt.Client | None = None
         self._closing, self._ended = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep_connected, name="link", daemon=True)
@@ -71,10 +84,15 @@ class Link:
         self._thread.join(10)
 
     def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
-        """Send if connected. Only an answer from the other end shows that it arrived."""
-        if len(payload) > MAX_MESSAGE_BYTES:  # it would block every message behind it
+        """Send if connected, after waiting for a turn where the broker limits the rate.
+
+        Only an answer from the other end shows that it arrived.
+        """
+        if len(payload) > self.limits.message_bytes:  # it would block every message behind it
             raise ValueError(f"a message of {len(payload)} bytes is over the limit")
         if self.connection and (client := self._client):
+            if wait := self._pace.book(len(topic) + len(payload)):
+                self._closing.wait(wait)
             with self._publishing:
                 queued = client.publish(topic, payload, qos=1, retain=retain)
                 self._published += queued.rc != mqtt.MQTT_ERR_QUEUE_SIZE
@@ -91,23 +109,32 @@ class Link:
         self._ended.set()
 
     @property
+    def has_room(self) -> bool:
+        """A sender of many messages waits for this, so that none is dropped."""
+        return bool(self.connection) and self.backlog < FULL_BACKLOG and self._pace.free
+
+    @property
     def backlog(self) -> int:
         """Messages that the broker has not yet acknowledged."""
         return self._published - self._acknowledged
 
     def receive(self, timeout: float) -> Message | None:
         try:
-            return self._inbox.get(timeout=timeout)
+            message = self._inbox.get(timeout=timeout)
         except queue.Empty:
             return None
+        self._bytes_taken += _OVERHEAD + len(message[1]) if message else 0
+        return message
+
+    @property
+    def idle(self) -> bool:
+        """Nothing waits to be received."""
+        return self._inbox.empty()
 
     def wake(self) -> None:
         """End a `receive` early."""
-        self._deliver(None)
-
-    def _deliver(self, message: Message | None) -> None:
-        with suppress(queue.Full):
-            self._inbox.put_nowait(message)
+        if self.idle:
+            self._inbox.put(None)
 
     def _keep_connected(self) -> None:
         ceiling = FIRST_RETRY
@@ -127,8 +154,12 @@ class Link:
     def _connect_until_lost(self) -> None:
         endpoint, identity = load_endpoint(self._credentials), load_identity(self._credentials)
         self._attempts += 1
-        client = mqtt.Client(CallbackAPIVersion.VERSION2, identity.name, reconnect_on_failure=False)
-        client.max_inflight_messages_set(IN_FLIGHT)
+        # RabbitMQ can hold a client to its certificate's whole subject, but not to the name alone.
+        id = f"CN={identity.name}" if endpoint.broker is Broker.RABBITMQ else identity.name
+        client = mqtt.Client(CallbackAPIVersion.VERSION2, id, reconnect_on_failure=False)
+        if endpoint.broker is Broker.AZURE:
+            client.username_pw_set(identity.name)
+        client.max_inflight_messages_set(self.limits.in_flight)
         client.max_queued_messages_set(QUEUE)
         if endpoint.tls:
             client.tls_set_context(tls_context(self._credentials, endpoint))
@@ -180,7 +211,7 @@ class Link:
         if reason.is_failure:
             self._ended.set()
         else:
-            client.subscribe(self._subscription, qos=1)
+            client.subscribe(self._subscriptions)
 
     def _on_subscribe(self, _client: Any, _data: Any, _id: int, reasons: Any, _: Any) -> None:
         if reasons[0].is_failure:
@@ -196,13 +227,14 @@ class Link:
             self.wake()
 
     def _on_message(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
-        if len(message.payload) <= MAX_MESSAGE_BYTES:
+        if len(message.payload) <= self.limits.message_bytes:
             with suppress(UnicodeDecodeError):
-                topic, payload = message.topic, bytes(message.payload)
+                topic, payload = self._topics.as_sent(message.topic), bytes(message.payload)
                 if collect := self._diverted.get(topic.rpartition("/")[2]):
                     collect(topic, payload)
-                else:
-                    self._deliver((topic, payload))
+                elif self._bytes_in - self._bytes_taken < INBOX_BYTES:
+                    self._bytes_in += _OVERHEAD + len(payload)
+                    self._inbox.put((topic, payload))
 
     def _explain(self, error: Exception) -> str:
         if isinstance(error, ssl.SSLCertVerificationError):

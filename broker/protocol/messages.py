@@ -11,11 +11,12 @@ from broker.support.errors import ProtocolError
 REVISION = 2
 """Of the protocol. A till on revision 1 knows no groups, no surveys and no second model."""
 CHUNK_BYTES = 48 * 1024
+"""Any broker takes a chunk of this size."""
+LARGE_CHUNK_BYTES = 120 * 1024
 HASH_BYTES = 16
 WINDOW = 8
 """The most chunks that a receiver asks for at once."""
 MAX_BLOB_BYTES = 64 * 2**20
-MAX_MESSAGE_BYTES = 60 * 1024
 WILL = 2**40
 """The sequence number of a last will: after all else on its connection."""
 
@@ -31,6 +32,7 @@ class Blob(Struct, frozen=True):
     size: Annotated[int, Meta(gt=0, le=MAX_BLOB_BYTES)]
     hashes: bytes
     """The first `HASH_BYTES` of each chunk's SHA-256, end to end."""
+    chunk_bytes: Annotated[int, Meta(ge=CHUNK_BYTES, le=LARGE_CHUNK_BYTES)] = CHUNK_BYTES
 
     def __post_init__(self) -> None:
         if len(self.hashes) != self.chunks * HASH_BYTES:
@@ -38,7 +40,7 @@ class Blob(Struct, frozen=True):
 
     @property
     def chunks(self) -> int:
-        return -(-self.size // CHUNK_BYTES)
+        return -(-self.size // self.chunk_bytes)
 
 
 class Want(Struct, frozen=True):

@@ -27,7 +27,7 @@ class SignedLink:
     def __init__(self, folder: Folder, roster: Roster):
         self._folder, self._roster = folder, roster
         self._topics = Topics(load_endpoint(folder.require(folder.credentials)).fleet)
-        self.link = Link(folder.credentials, self._topics.from_till("+", "+"))
+        self.link = Link(folder.credentials, self._topics.from_any_till)
         self.ignored = 0
         self._signer()
 

@@ -108,7 +108,7 @@ def test_a_link_comes_back_and_refuses_what_would_block_it(broker, connect):
     broker.start()
     eventually(lambda: link.connection > first)
     with pytest.raises(ValueError, match="over the limit"):
-        link.publish("topic", bytes(70_000))
+        link.publish("topic", bytes(130_000))
 
 
 @pytest.mark.parametrize("host", ["broker.example", "192.0.2.1", "localhost.example"])

@@ -9,11 +9,13 @@ import pytest
 from msgspec.structs import replace
 
 from broker.fleet.local import LocalBroker
+from broker.protocol.brokers import Limits
 from broker.protocol.credentials import load_endpoint, load_identity, save_credentials
-from broker.protocol.link import IN_FLIGHT, Link
+from broker.protocol.link import Link
 from tests.helpers.support import eventually
 
 CONNACK, PUBACK, SUBACK = 2, 4, 9
+IN_FLIGHT = Limits().in_flight
 
 
 class LossyRelay:
