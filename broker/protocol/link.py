@@ -189,7 +189,7 @@ class Link:
     def _watch(self, client: mqtt.Client) -> str | None:
         """Wait until the connection is of no more use, and say why. None if we hung up."""
         moved_at = time.monotonic()
-        while not (self._closing.is_set() or self._ended.wait(1)):
+        while not (self._closing.is_set() or self._ended.wait(ACKNOWLEDGE_SECONDS / 5)):
             if self.connection and not client.is_connected():
                 break  # when `select` fails, paho's thread ends without a callback
             while self._sent and self._sent[0].is_published():

@@ -26,6 +26,9 @@ def new_app(help: str) -> typer.Typer:
 
 def run(app: typer.Typer) -> NoReturn:
     """Run a command. No failure exits with 1, which means a rejected signature."""
+    if sys.platform == "win32":  # a pipe is cp1252 there, in which most names cannot be written
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     for package in ("broker", "edge_agent", "trainer"):
         logging.getLogger(package).setLevel(logging.INFO)

@@ -1,7 +1,6 @@
 """The service as a real process, and clients that stall."""
 
 import re
-import resource
 import socket
 import ssl
 import subprocess
@@ -18,7 +17,7 @@ from edge_agent.service.staff import add_member, new_pin
 from edge_agent.service.tokens import REREAD_SECONDS, Caller, Rank, Tokens
 from edge_agent.store.staff import StaffFile
 from edge_agent.store.store import Store
-from tests.helpers.support import eventually, program, writer
+from tests.helpers.support import POSIX, eventually, program, writer
 
 OWN = writer(1)
 DOUBTFUL, STRICT = OWN.genuine[14], {"forgeries_accepted": 1e-4}
@@ -70,7 +69,8 @@ def serving(home, *options, files=1024):
     """`files` is how many it may open."""
     home.mkdir(exist_ok=True)
     command = [program("tillsign"), "serve", "--port", "0", "--home", home, *options]
-    command = ["sh", "-c", f'ulimit -n {files} && exec "$@"', "sh", *command]
+    if POSIX:
+        command = ["sh", "-c", f'ulimit -n {files} && exec "$@"', "sh", *command]
     log = home / "serve.log"
     with log.open("w") as file, subprocess.Popen(command, stderr=file) as process:
         try:
@@ -129,6 +129,8 @@ def tls_stalls():
 
 @contextmanager
 def stalled(service, count, stalls):
+    import resource  # Windows has none, and imports this module too
+
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with ExitStack() as stack:

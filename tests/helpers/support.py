@@ -16,6 +16,8 @@ ROOT = Path(__file__).parents[2]
 CORPORA = Path(os.environ.get("TILLSIGN_CORPORA", ROOT / "data")).resolve()
 
 writer = cache(synthetic_writer)
+POSIX = os.name == "posix"
+posix_only = pytest.mark.skipif(not POSIX, reason="needs POSIX file modes, limits or signals")
 
 
 def require(present, what):
@@ -38,7 +40,7 @@ def run(name, *arguments, **options):
     result = subprocess.run(
         [program(name), *map(str, arguments)],
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         timeout=300,
         **options,
     )

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -155,7 +154,7 @@ Verifier(sys.argv[1])
 @pytest.mark.parametrize("after", ["DROP TABLE traces", "user_version=3"])
 def test_a_kill_leaves_the_store_as_it_was(old, after):
     before = old.dump()
-    assert subprocess.call([sys.executable, "-c", KILLED, old.home, after]) == -signal.SIGKILL
+    assert subprocess.call([sys.executable, "-c", KILLED, old.home, after]) in (-9, 9)
     assert old.dump() == before
     with Verifier(old.home) as till:
         assert old.facts["scores"] == old.scores(till)

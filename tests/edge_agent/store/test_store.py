@@ -7,7 +7,7 @@ import pytest
 from edge_agent import Kind, NotEnrolledError, StoreError, Verifier
 from edge_agent.store.codec import pack_capture
 from edge_agent.store.outbox import Outbox
-from edge_agent.store.template_bytes import dump_template
+from edge_agent.store.template_bytes import posix_only, dump_template
 from tests.helpers.support import program, save, writer
 
 OWN = writer(1)
@@ -17,7 +17,7 @@ def on_disk(home):
     return b"".join(path.read_bytes() for path in home.glob("store.sqlite*"))
 
 
-def test_nothing_readable_is_on_disk_and_only_the_owner_can_look(till):
+def test_nothing_readable_is_on_disk(till):
     till.enrol("a-memorable-customer", writer(2).genuine[:5])
     data = on_disk(till.home)
     assert b"a-memorable-customer" not in data
@@ -25,6 +25,10 @@ def test_nothing_readable_is_on_disk_and_only_the_owner_can_look(till):
     assert pack_capture(OWN.genuine[0])[:40] not in data
     template = till.models.get().matcher.template(OWN.genuine[:5], Kind.PRESSURE)
     assert dump_template(template)[:40] not in data
+
+
+@posix_only
+def test_only_the_owner_can_look(till):
     for path in (till.home, till.home / "store.key", *till.home.glob("store.sqlite*")):
         assert path.stat().st_mode & 0o077 == 0
 

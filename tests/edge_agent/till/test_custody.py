@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import os
-import resource
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -175,6 +174,8 @@ def test_kills_lose_nothing_that_was_acknowledged(tmp_path):
 
 
 def test_a_full_disk_refuses_the_enrolment_and_keeps_the_others(tmp_path, till):
+    resource = pytest.importorskip("resource")
+
     def full():
         resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
 
