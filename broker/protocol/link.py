@@ -59,7 +59,7 @@ class Link:
         self._subscriptions = [(topic, 1) for topic in (subscription, also) if topic]
         endpoint = load_endpoint(credentials)
         self._topics, self.limits = Topics(endpoint.fleet), endpoint.broker.limits
-        self._pace = Pace(self.limits)
+        self.pace = Pace(self.limits)
         self._inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         self._bytes_in = self._bytes_taken = 0  # each has one writer, so they need no lock
         self._client: mqtt.Client | None = None
@@ -91,7 +91,7 @@ class Link:
         if len(payload) > self.limits.message_bytes:  # it would block every message behind it
             raise ValueError(f"a message of {len(payload)} bytes is over the limit")
         if self.connection and (client := self._client):
-            if wait := self._pace.book(len(topic) + len(payload)):
+            if wait := self.pace.book(len(topic) + len(payload)):
                 self._closing.wait(wait)
             with self._publishing:
                 queued = client.publish(topic, payload, qos=1, retain=retain)
@@ -111,7 +111,7 @@ class Link:
     @property
     def has_room(self) -> bool:
         """A sender of many messages waits for this, so that none is dropped."""
-        return bool(self.connection) and self.backlog < FULL_BACKLOG and self._pace.free
+        return bool(self.connection) and self.backlog < FULL_BACKLOG and self.pace.free
 
     @property
     def backlog(self) -> int:

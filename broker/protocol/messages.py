@@ -62,6 +62,13 @@ class Training(Struct, frozen=True):
     """Send 4 bits a weight, not 32."""
 
 
+class Change(Struct, frozen=True):
+    """A smaller way to a round's model, for a till that holds the model with the digest `base`."""
+
+    base: Digest
+    blob: Blob
+
+
 class Round(Struct, frozen=True):
     id: Token
     number: Count
@@ -71,6 +78,7 @@ class Round(Struct, frozen=True):
     """The X25519 key, made for this round, that answers are encrypted to."""
     survey: tuple[str, ...] = ()
     """If any, the kinds of capture on which the till is to measure the model, not train it."""
+    change: Change | None = None
 
 
 class Grant(Struct, frozen=True):

@@ -67,11 +67,15 @@ class Download:
         self._asked: set[int] = set()
         self._base_patience = self._patience = patience
         self._ask_again_at, self._arrived = 0.0, False
+        self._moved_at: float | None = None
 
     def want(self, now: float) -> Want | None:
         """What to ask for now, if anything. Each silence doubles the wait."""
-        if self._arrived:  # on a slow link the rest may still be on its way
-            self._ask_again_at, self._arrived = now + self._patience, False
+        if self._arrived or self._moved_at is None:
+            # On a slow link the rest is still on its way, and asking again would double it.
+            gap = 0.0 if self._moved_at is None else now - self._moved_at
+            self._patience = min(max(self._base_patience, 1.5 * gap), MAX_PATIENCE)
+            self._ask_again_at, self._moved_at, self._arrived = now + self._patience, now, False
         if self._asked:
             if now < self._ask_again_at:
                 return None

@@ -26,6 +26,7 @@ from broker.protocol.messages import (
 )
 from broker.protocol.signing import open_from_coordinator, sign
 from broker.protocol.topics import Channel, Topics, parse_topic
+from broker.protocol.transfer import Overheard
 from broker.support.errors import ProtocolError, TillsignError
 from broker.support.files import exclusive
 from edge_agent.federation.follower import Follower
@@ -46,6 +47,8 @@ log = logging.getLogger(__name__)
 HEARTBEAT = 30.0
 PATIENCE = 2.0
 TICK = 0.25
+ROLL_CALL_SECONDS = 1.0
+"""A roll call is not signed, so it gets a status no more often than this."""
 ANSWER_SECONDS = 5.0
 """The coordinator answers every status. It is missed after one more heartbeat, and this long."""
 
@@ -75,7 +78,9 @@ class Agent:
         self._membership = Membership(verifier.home, modality)
         self._name = self._membership.identity.name
         self._topics = Topics(self._membership.endpoint.fleet)
-        self._link = Link(self._membership.path, self._topics.to_till(self._name, "+"), self._will)
+        own, shared = self._topics.to_till(self._name, "+"), self._topics.to_all("+")
+        self._link = Link(self._membership.path, own, self._will, also=shared)
+        self._overheard = Overheard()
         self._sharer = Sharer(verifier, self._membership, self._link, heartbeat)
         self._preparer = Preparer(verifier)
         # One thread trains and one re-embeds, so that neither holds up the other or the loop.
@@ -83,12 +88,12 @@ class Agent:
         self._preparing: Future[None] | None = None
         modalities = sorted(Modality, key=lambda each: each is not modality)
         self._followers = [
-            Follower(verifier, self._membership, each, its, device, self._workers, self._link.wake)
+            Follower(verifier, self._membership, each, its, device, self._workers, self._link)
             for each, its in zip(modalities, (task, second), strict=True)
             if its
         ]
         self._status = Status(secrets.token_hex(8), 0, 0, heartbeat=heartbeat, revision=REVISION)
-        self._report_at = 0.0
+        self._report_at = self._reported_at = 0.0
         self._orders: Orders | None = None
         self._last_complaint = ""
         self._problem_file = ProblemFile(self._membership)
@@ -114,7 +119,7 @@ class Agent:
             if message := self._receive():
                 self._handle(*message)
             for follower in self._followers:
-                if want := follower.fetch(min(PATIENCE, self._status.heartbeat)):
+                if want := follower.fetch(min(PATIENCE, self._status.heartbeat), self._overheard):
                     self._link.publish(*self._signed(Channel.WANT, want))
             self._re_embed(stop)
             self._report()
@@ -131,7 +136,7 @@ class Agent:
         """A broker tells a revoked till nothing while it stays connected, so a long silence is
         followed by one new connection, which the broker then refuses."""
         began = time.monotonic()
-        message = self._link.receive(min(TICK, self._status.heartbeat))
+        message = self._link.receive(min(TICK, max(self._report_at - began, 0)))
         if self._waited is not None and self._link.connection and not self._unanswered:
             self._waited += time.monotonic() - began
             if not message and self._waited > self._status.heartbeat + ANSWER_SECONDS:
@@ -143,8 +148,12 @@ class Agent:
     def _handle(self, topic: str, payload: bytes) -> None:
         _, channel = parse_topic(topic)
         if channel == Channel.CHUNK:
-            for follower in self._followers:
-                follower.take(payload)
+            taken = [follower.take(payload) for follower in self._followers]
+            if not any(taken) and topic == self._topics.to_all(channel):
+                self._overheard.keep(payload)
+            return
+        if channel == Channel.ROLL_CALL:
+            self._report_at = min(self._report_at, self._reported_at + ROLL_CALL_SECONDS)
             return
         membership = self._membership
         body, generation = open_from_coordinator(
@@ -195,7 +204,8 @@ class Agent:
         )
         if due or status != self._status:
             self._status = replace(status, sequence=status.sequence + 1)
-            self._report_at = time.monotonic() + status.heartbeat * random.uniform(0.8, 1)
+            self._reported_at = time.monotonic()
+            self._report_at = self._reported_at + status.heartbeat * random.uniform(0.8, 1)
             self._link.publish(*self._signed(Channel.STATUS, self._status), retain=True)
             self._waited = self._waited or 0.0
 

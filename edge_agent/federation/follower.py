@@ -5,8 +5,10 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 
+from broker.protocol.link import Link
 from broker.protocol.messages import Assignment, Blob, Problem, Standing, Want
-from broker.protocol.transfer import Download, Upload
+from broker.protocol.transfer import Download, Overheard
+from edge_agent.federation.held_model import HeldModel
 from edge_agent.federation.installer import Installer
 from edge_agent.federation.membership import Membership
 from edge_agent.federation.participation import Participation
@@ -22,8 +24,6 @@ log = logging.getLogger(__name__)
 
 
 class Follower:
-    """`wake` makes the agent's loop take another turn at once."""
-
     def __init__(
         self,
         verifier: Verifier,
@@ -32,11 +32,11 @@ class Follower:
         task: LocalTask,
         device: Device,
         workers: Executor,
-        wake: Callable[[], None],
+        link: Link,
     ):
         self._membership, self._modality = membership, modality
         self._task, self._surveyor = task, Surveyor(verifier.store, modality, device)
-        self._workers, self._wake = workers, wake
+        self._workers, self._link = workers, link
         self._installer = Installer(verifier, membership, modality, device)
         self._outbox = Outbox(verifier.store.database, modality)
         self._remainder = Remainder(self._outbox.consenting)
@@ -46,8 +46,7 @@ class Follower:
         self._embedded_for: str | None = None
         self._part: Participation | None = None
         self._download: Download | None = None
-        # A round's model has the last one's graphs, and after a release its weights too.
-        self._last_model: tuple[Blob, bytes] | None = None
+        self._held = HeldModel(workers)
 
     def standing(self, afresh: bool) -> Standing:
         """Only `afresh` does it look at the store and the release's file."""
@@ -75,8 +74,8 @@ class Follower:
         if self._outbox.round() not in (None, round and round.id):
             self._outbox.clear()
         if round and not self._part:
-            name = self._membership.identity.name
-            self._part = Participation(round, name, self._outbox, self._remainder)
+            name, chunk_bytes = self._membership.identity.name, self._link.limits.chunk_bytes
+            self._part = Participation(round, name, self._outbox, self._remainder, chunk_bytes)
         if self._download:
             self._download.hurry()
 
@@ -85,34 +84,37 @@ class Follower:
             self._part.cancel()
         self._part = None
 
-    def take(self, chunk: bytes) -> None:
-        if self._download:
-            self._download.take(chunk)
+    def take(self, chunk: bytes) -> bool:
+        return bool(self._download and self._download.take(chunk))
 
     def answer(self, want: Want) -> Iterator[bytes]:
         if self._part:
             yield from self._part.answer(want)
 
-    def fetch(self, patience: float) -> Want | None:
+    def fetch(self, patience: float, overheard: Overheard) -> Want | None:
         """What to ask the coordinator for. What has come whole is put to use."""
-        if (blob := self._needed()) is None:
-            self._download = None
-            return None
-        if not self._download or self._download.blob != blob:
-            self._download = Download(blob, patience, like=self._last_model)
-        if not self._download.complete:
-            return self._download.want(time.monotonic())
-        download, self._download = self._download, None
-        data, grant = download.result(), self._assignment.grant
-        if grant and blob == grant.release:
-            if release := self._installer.install(grant, data):
-                model = Upload(release.model.to_bytes())
-                self._last_model = model.blob, model.data
-        elif self._part:
-            self._last_model = blob, data
-            self._part.start(data, self._task, self._surveyor, self._workers, self._wake)
-        self._wake()
+        while blob := self._needed():
+            if not self._download or self._download.blob != blob:
+                whole_model = self._part and blob == self._part.round.model
+                like = self._held.like(blob) if whole_model else None
+                self._download = Download(blob, patience, like)
+                overheard.hand_to(self._download)
+            if not self._download.complete:
+                return self._download.want(time.monotonic())
+            download, self._download = self._download, None
+            self._use(blob, download.result())
+        self._download = None
+        if self._part and self._part.needs_model:
+            model, wake = self._held.model, self._link.wake
+            self._part.start(model, self._task, self._surveyor, self._workers, wake)
         return None
+
+    def _use(self, blob: Blob, data: bytes) -> None:
+        if (grant := self._assignment.grant) and blob == grant.release:
+            if release := self._installer.install(grant, data):
+                self._held.set(release.model)
+        elif self._part:
+            self._held.take(self._part.round, blob, data)
 
     def due_re_embedding(self) -> Callable[[Callable[[], bool]], None] | None:
         """The work, once for each release."""
@@ -124,7 +126,8 @@ class Follower:
     def _needed(self) -> Blob | None:
         if (grant := self._assignment.grant) and self._installer.needs(grant):
             return grant.release
-        return self._part.round.model if self._part and self._part.needs_model else None
+        part = self._part
+        return self._held.lacking(part.round) if part and part.needs_model else None
 
     def _problem(self) -> Problem | None:
         if (grant := self._assignment.grant) and self._installer.refuses(grant):

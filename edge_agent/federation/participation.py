@@ -12,15 +12,18 @@ from broker.protocol.updates import seal_answer
 from edge_agent.federation.remainder import Remainder
 from edge_agent.federation.survey import Surveyor
 from edge_agent.federation.task import LocalTask
-from edge_agent.release.spec import parse_model
+from edge_agent.release.spec import Model
 from edge_agent.store.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
 
 class Participation:
-    def __init__(self, round: Round, till: str, outbox: Outbox, remainder: Remainder):
+    def __init__(
+        self, round: Round, till: str, outbox: Outbox, remainder: Remainder, chunk_bytes: int
+    ):
         self.round, self._device, self._outbox, self._remainder = round, till, outbox, remainder
+        self._chunk_bytes = chunk_bytes
         self._work: Future[None] | None = None
         self._cancelled = False
         # After a restart the update may be waiting already, and is not made a second time.
@@ -34,7 +37,7 @@ class Participation:
 
     def start(
         self,
-        model: bytes,
+        model: Future[Model],
         task: LocalTask,
         surveyor: Surveyor,
         executor: Executor,
@@ -66,15 +69,15 @@ class Participation:
         if self.offer() and self._upload:
             yield from self._upload.answer(want)
 
-    def _train(self, model: bytes, task: LocalTask) -> None:
+    def _train(self, model: Future[Model], task: LocalTask) -> None:
         log.info("training for round %d", self.round.number)
-        made = task.train(parse_model(model), self.round.training, lambda: self._cancelled)
+        made = task.train(model.result(), self.round.training, lambda: self._cancelled)
         if made and not self._cancelled:
             self._keep(*self._remainder.encode(made, self.round.training))
 
-    def _measure(self, model: bytes, surveyor: Surveyor) -> None:
+    def _measure(self, model: Future[Model], surveyor: Surveyor) -> None:
         log.info("measuring for survey %d", self.round.number)
-        made = surveyor.measure(parse_model(model), self.round.survey, lambda: self._cancelled)
+        made = surveyor.measure(model.result(), self.round.survey, lambda: self._cancelled)
         if made and not self._cancelled:
             self._keep(*made)
 
@@ -83,4 +86,4 @@ class Participation:
 
     def _load(self) -> Upload | None:
         payload = self._outbox.payload(self.round.id)
-        return Upload(payload) if payload else None
+        return Upload(payload, self._chunk_bytes) if payload else None

@@ -74,9 +74,9 @@ class Rig(ExitStack):
             self.tills[name] = self.enter_context(Verifier(home, device="cpu"))
         return self.tills[name]
 
-    def agent(self, name, task):
+    def agent(self, name, task, heartbeat=0.3):
         """Starts it. Closing the result stops it."""
-        stack, agent = ExitStack(), Agent(self.till(name), task, heartbeat=0.3)
+        stack, agent = ExitStack(), Agent(self.till(name), task, heartbeat=heartbeat)
         stack.enter_context(running(agent.run))
         return self.enter_context(stack)
 

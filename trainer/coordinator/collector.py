@@ -2,43 +2,54 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from broker.protocol.messages import Blob, Offer, Outcome, Round, Want
 from broker.protocol.reports import MAX_REPORT_BYTES, Report
-from broker.protocol.transfer import Download, Upload
+from broker.protocol.transfer import Download
 from broker.protocol.updates import Encoded, open_answer, public_part
 from broker.support.errors import ProtocolError
-from edge_agent.release.spec import Model
 from trainer.coordinator.aggregation import largest_update, vet
 from trainer.coordinator.ledger import Ledger, OpenRound
+from trainer.coordinator.round_model import RoundModel
 
 log = logging.getLogger(__name__)
 
-DOWNLOADS = 16
+DOWNLOADS = 32
 """At once, which bounds the memory and what the broker has to queue."""
 PATIENCE = 1.0
 STALLED = 10.0  # seconds without a chunk, after which a till goes to the back of the queue
 
 
 class Collector:
-    def __init__(self, ledger: Ledger, round: OpenRound, model: Model, kinds: Sequence[str] = ()):
+    def __init__(
+        self, ledger: Ledger, round: OpenRound, sent: RoundModel, kinds: Sequence[str] = ()
+    ):
         """`kinds` are those that a survey is to measure."""
-        self._ledger, self._weights, self.round = ledger, model.weights, round
-        self.model = Upload(model.to_bytes())
+        self._ledger, self._weights, self.round = ledger, sent.model.weights, round
+        self.sent = sent
         training, key = round.settings.strategy.on_tills(round.settings.training), round.key
         self.invitation = Round(
-            round.id, round.number, self.model.blob, training, public_part(key), tuple(kinds)
+            round.id,
+            round.number,
+            sent.whole.blob,
+            training,
+            public_part(key),
+            tuple(kinds),
+            sent.change,
         )
-        self._most_bytes = MAX_REPORT_BYTES if kinds else largest_update(model.weights)
+        self._most_bytes = MAX_REPORT_BYTES if kinds else largest_update(self._weights)
         self.outcomes = ledger.outcomes()
         self._waiting = set(round.invited) - set(self.outcomes)
         self._offered: dict[str, Blob] = {}
         self._downloads: dict[str, tuple[Download, float]] = {}
-        # After a restart the whole deadline runs again: tills could not deliver meanwhile.
-        self._deadline = time.monotonic() + round.settings.deadline
         self.closed = False
+        self.restart_deadline()
+
+    def restart_deadline(self) -> None:
+        """After a restart, or without the broker, tills could not deliver."""
+        self._deadline = time.monotonic() + self.round.settings.deadline
 
     @property
     def due(self) -> bool:
@@ -60,9 +71,10 @@ class Collector:
             self._downloads.pop(till, None)
             self._offered[till] = offer.update
 
-    def wants(self) -> Iterator[tuple[str, Want]]:
+    def wants(self, may_ask: Callable[[], bool]) -> Iterator[tuple[str, Want, int]]:
+        """Each with the most bytes that it asks for."""
         now = time.monotonic()
-        if self.closed:
+        if self.closed or not may_ask():
             return
         for till, (download, active_at) in list(self._downloads.items()):
             if self._offered and now - active_at > STALLED:
@@ -72,7 +84,10 @@ class Collector:
             self._downloads[till] = Download(self._offered.pop(till), PATIENCE), now
         for till, (download, _) in self._downloads.items():
             if want := download.want(now):
-                yield till, want
+                blob = download.blob
+                yield till, want, min(blob.size, len(want.chunks) * blob.chunk_bytes)
+                if not may_ask():
+                    return
 
     def take(self, till: str, chunk: bytes) -> bool:
         """True if that chunk settled the till's answer."""
@@ -99,7 +114,7 @@ class Collector:
 
     def _settle(self, till: str, outcome: Outcome, answer: Encoded | Report | None = None) -> None:
         with self._ledger.transaction():
-            if self._ledger.open_round() == self.round:  # or else it was rolled back
+            if not self._ledger.has_ended(self.round):  # as by a rollback
                 self._ledger.record_answer(till, outcome, answer)
         self.outcomes[till] = outcome
         self._waiting.discard(till)

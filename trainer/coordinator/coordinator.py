@@ -6,12 +6,9 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 
-from msgspec.structs import asdict
-
-from broker.protocol.credentials import serial_of, to_pem
-from broker.protocol.link import FULL_BACKLOG
-from broker.protocol.messages import Orders, Status, Want
+from broker.protocol.messages import Status, Want
 from broker.protocol.topics import Channel
+from trainer.coordinator.dispatcher import Dispatcher
 from trainer.coordinator.gate import OVERALL
 from trainer.coordinator.hub import Hub
 from trainer.coordinator.ledger import Ledger, Summary
@@ -20,6 +17,9 @@ from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.track import Track
 
 TICK = 0.1
+PACED_TICK = 0.005
+TICK_SHARE = 0.1
+"""A tick looks at every till. In a large fleet, ticks are spaced to take this share of the time."""
 LINGER_SECONDS = 30.0
 """After the last round, how long it stays for tills to fetch the release."""
 
@@ -40,9 +40,11 @@ class Coordinator:
         second: tuple[Ledger, Rounds | None] | None = None,
     ):
         self._roster, self._wire, self._relaying = hub.roster, hub.wire, hub.relaying
-        self.tracks = [Track(hub.roster, *its) for its in ((ledger, rounds), second) if its]
+        chunk_bytes, models = hub.wire.link.limits.chunk_bytes, ((ledger, rounds), second)
+        self.tracks = [Track(hub.roster, *its, chunk_bytes) for its in models if its]
         self._running = [track for track in self.tracks if track.rounds] or self.tracks[:1]
-        self._wants: dict[tuple[str, str], Want] = {}
+        self._dispatcher = Dispatcher(hub.wire, hub.roster, self.tracks)
+        self._connection = 0
         self._next_tick = 0.0
         self._refresh()
         self.snapshot = self._snapshot()
@@ -57,7 +59,7 @@ class Coordinator:
                 hurry = any(track.next_stage_due for track in self._running)
                 if time.monotonic() < self._next_tick and not hurry:
                     continue
-                self._next_tick = time.monotonic() + TICK
+                began = time.monotonic()
                 if self._relaying.done():
                     self._relaying.result()
                 self._refresh()
@@ -66,35 +68,32 @@ class Coordinator:
                     if self._all_current() or time.monotonic() > leave_at:
                         break
                 self.snapshot = self._snapshot()
+                self._dispatcher.send()
+                self._next_tick = began + max(TICK, (time.monotonic() - began) / TICK_SHARE)
         self.snapshot = self._snapshot()
 
     def _exchange(self) -> None:
         collectors = [track.collector for track in self.tracks if track.collector]
-        match self._wire.receive(TICK):
+        link = self._wire.link
+        paced = not self._wire.inflow.free or (self._dispatcher.busy and not link.pace.free)
+        match self._wire.receive(PACED_TICK if paced else TICK):
             case till, Status() as status:
                 self._hear(till, status)
             case till, Want() as want:
-                self._queue(till, want)
+                self._dispatcher.queue(till, want)
             case till, bytes() as chunk:
                 if any(collector.take(till, chunk) for collector in collectors):
-                    self._send_orders(till)
+                    self._dispatcher.answer(till)
+        if not link.connection or link.connection != self._connection:
+            self._connection = link.connection
+            # Some brokers give a wildcard subscription no retained statuses.
+            self._wire.send_to_all(Channel.ROLL_CALL, b"")
+            for collector in collectors:
+                collector.restart_deadline()
         for collector in collectors:
-            for till, want in collector.wants():
-                self._wire.send(till, Channel.WANT, want)
-        self._serve()
-
-    def _queue(self, till: str, want: Want) -> None:
-        """One for each blob that the till may fetch, so that no till can fill the queue."""
-        if any(u.blob.digest == want.digest for track in self.tracks for u in track.uploads(till)):
-            self._wants[till, want.digest] = want
-
-    def _serve(self) -> None:
-        """As fast as the broker takes chunks: a whole fleet's at once would overflow the queue."""
-        while self._wants and self._wire.link.backlog < FULL_BACKLOG:
-            till, _ = key = next(iter(self._wants))
-            want = self._wants.pop(key)
-            for upload in (upload for track in self.tracks for upload in track.uploads(till)):
-                self._wire.send_chunks(till, upload.answer(want))
+            for till, want, size in collector.wants(lambda: self._wire.inflow.free):
+                self._wire.ask(till, want, size)
+        self._dispatcher.send()
 
     def _hear(self, till: str, status: Status) -> None:
         if not self._roster.hear(till, status):
@@ -102,41 +101,17 @@ class Coordinator:
         for track in self.tracks:
             if standing := track.standing(status):
                 track.hear(till, standing)
-        self._send_orders(till)
-
-    def _send_orders(self, till: str) -> None:
-        heard = self._roster.tills.get(till)
-        if not (heard and heard.online and self._roster.admitted(till)):
-            return
-        status, certificate = heard.status, self._roster.certificate(till)
-        first, *second = (
-            track.assignment(till, standing)
-            for track in self.tracks
-            if (standing := track.standing(status))
-        )
-        outdated = status.certificate != serial_of(certificate)
-        orders = Orders(
-            status.instance,
-            (status.connection, status.sequence, time.time_ns()),
-            to_pem(certificate).decode() if outdated else None,
-            second[0] if second else None,
-            **asdict(first),
-        )
-        self._wire.send(till, Channel.ORDERS, orders)
-
-    def _send_all_orders(self) -> None:
-        for till in list(self._roster.tills):
-            self._send_orders(till)
+        self._dispatcher.answer(till)
 
     def _refresh(self) -> None:
         if sum(track.refresh() for track in self.tracks):
-            self._send_all_orders()
+            self._dispatcher.reconsider()
 
     def _advance(self, worker: Executor, until: Until) -> bool:
         """False once every track is done."""
         going = [track for track in self._running if track.busy or not until(track.history)]
         if sum(track.advance(worker, self._wire.link.wake) for track in going):
-            self._send_all_orders()
+            self._dispatcher.reconsider()
         return bool(going)
 
     def _all_current(self) -> bool:

@@ -303,6 +303,9 @@ class Ledger:
         held = self._get("round")
         return msgspec.json.decode(held, type=OpenRound) if held else None
 
+    def has_ended(self, round: OpenRound) -> bool:
+        return bool(self._query("SELECT 1 FROM rounds WHERE number = ?", round.number))
+
     def begin_round(self, round: OpenRound) -> None:
         self._set("round", msgspec.json.encode(round))
 

@@ -1,12 +1,11 @@
 """The coordinator's view of the tills: who is admitted, who is there, and what they last said."""
 
 import logging
+import os
 import time
 from collections import deque
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import lru_cache
-from pathlib import Path
 
 from cryptography import x509
 
@@ -44,6 +43,8 @@ class Till:
 class Roster:
     def __init__(self, folder: Folder):
         self._folder = folder
+        self._roster_folder = str(folder.roster)
+        self._certificates: dict[str, tuple[tuple[int, int], x509.Certificate]] = {}
         self.tills: dict[str, Till] = {}
 
     def certificate(self, name: str) -> x509.Certificate:
@@ -55,13 +56,15 @@ class Roster:
             raise
 
     def on_file(self, name: str) -> x509.Certificate:
-        """The same, for any thread: it changes nothing."""
+        """The same, for any thread: it leaves `tills` alone."""
         try:
-            path = self._folder.till(check_name(name))
-            stat = path.stat()
-            certificate = _cached_certificate(path, stat.st_ino, stat.st_mtime_ns)
+            stat = os.stat(f"{self._roster_folder}/{check_name(name)}.pem")
+            version = stat.st_ino, stat.st_mtime_ns
+            if (held := self._certificates.get(name)) is None or held[0] != version:
+                held = self._certificates[name] = version, load_certificate(self._folder.till(name))
         except (FleetError, OSError):
             raise ProtocolError("the till is not in the fleet, or is revoked") from None
+        certificate = held[1]
         if certificate.not_valid_after_utc < datetime.now(UTC):
             raise ProtocolError("the till's certificate has expired")
         return certificate
@@ -100,8 +103,3 @@ class Roster:
     def size(self) -> int:
         """Of the fleet, with the tills that have not been heard."""
         return len(self._folder.till_names())
-
-
-@lru_cache(maxsize=4096)
-def _cached_certificate(path: Path, _inode: int, _modified: int) -> x509.Certificate:
-    return load_certificate(path)

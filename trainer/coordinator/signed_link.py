@@ -9,6 +9,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from broker.fleet.folder import Folder
+from broker.protocol.brokers import Pace
 from broker.protocol.credentials import Identity, load_endpoint, load_identity
 from broker.protocol.link import Link, Message
 from broker.protocol.messages import Status, Want, decode
@@ -28,6 +29,8 @@ class SignedLink:
         self._folder, self._roster = folder, roster
         self._topics = Topics(load_endpoint(folder.require(folder.credentials)).fleet)
         self.link = Link(folder.credentials, self._topics.from_any_till)
+        self.inflow = Pace(self.link.limits)
+        """A broker limits what it delivers too, and most of that is chunks that we ask for."""
         self.ignored = 0
         self._signer()
 
@@ -76,6 +79,13 @@ class SignedLink:
     def send_chunks(self, till: str, chunks: Iterable[bytes]) -> None:
         for chunk in chunks:
             self.link.publish(self._topics.to_till(till, Channel.CHUNK), chunk)
+
+    def send_to_all(self, channel: Channel, payload: bytes) -> None:
+        self.link.publish(self._topics.to_all(channel), payload)
+
+    def ask(self, till: str, want: Want, size: int) -> None:
+        self.inflow.book(size, len(want.chunks))
+        self.send(till, Channel.WANT, want)
 
     def _signer(self) -> Identity:
         """Follows the file, so that `renew` needs no restart."""

@@ -8,12 +8,14 @@ from contextlib import closing
 
 from broker.protocol.messages import Assignment, Confirmation, Grant, Outcome, Standing, Status
 from broker.protocol.transfer import Upload
+from edge_agent.release.spec import Model
 from trainer.coordinator import surveys
 from trainer.coordinator.collector import Collector
 from trainer.coordinator.field import enough_of
 from trainer.coordinator.ledger import Ledger, OpenRound, ReleaseEntry, Summary
 from trainer.coordinator.rollout import targets
 from trainer.coordinator.roster import Roster
+from trainer.coordinator.round_model import RoundModel
 from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.surveys import REST, Schedule
 from trainer.coordinator.thresholds import kinds_to_measure
@@ -32,8 +34,11 @@ MAX_NUMBER_JUMP = 100_000  # so that a lying till cannot use up the release numb
 class Track:
     """With no `rounds` it only serves the releases that the ledger has, if any."""
 
-    def __init__(self, roster: Roster, ledger: Ledger, rounds: Rounds | None):
+    def __init__(self, roster: Roster, ledger: Ledger, rounds: Rounds | None, chunk_bytes: int):
         self._roster, self.ledger, self.rounds = roster, ledger, rounds
+        self._chunk_bytes = chunk_bytes
+        self._sent: RoundModel | None = None
+        self._unchanged, self._stable_model = False, ""
         self._interval = rounds.settings.interval if rounds else 0.0
         self.stable: ReleaseEntry | None = None
         self.newest: ReleaseEntry | None = None
@@ -100,7 +105,17 @@ class Track:
         if number := self.target(till):
             yield self._release(till, number)
         if self.collector and self.collector.awaits(till):
-            yield self.collector.model
+            yield from self.collector.sent.uploads
+
+    def needs(self) -> Iterator[Upload]:
+        """What each till is about to ask for, as far as the coordinator can tell."""
+        for till, standing in self.standings().items():
+            if number := self.target(till):
+                release = self._release(till, number)
+                if release.blob.digest != standing.release_digest and not standing.problem:
+                    yield release
+            if self.collector and self.collector.awaits(till) and not self._unchanged:
+                yield self.collector.sent.uploads[0]
 
     def _release(self, till: str, number: int) -> Upload:
         return self._uploads[number, self._populations.get((number, till), REST)]
@@ -133,7 +148,9 @@ class Track:
         self._revision = revision
         with ledger.snapshot():
             if ledger.releases():
-                self.stable, self.newest = targets(ledger)
+                before, (self.stable, self.newest) = self.stable, targets(ledger)
+                if self.stable != before:
+                    self._stable_model = surveys.key_of(ledger.release(self.stable.number))
                 self._load_releases({self.stable.number, self.newest.number})
                 if self.rounds:
                     self._schedule, network = (
@@ -157,10 +174,11 @@ class Track:
     def _load_releases(self, numbers: set[int]) -> None:
         self._uploads = {key: held for key, held in self._uploads.items() if key[0] in numbers}
         self._populations = {k: name for k, name in self._populations.items() if k[0] in numbers}
+        size = self._chunk_bytes
         for number in numbers - {number for number, _ in self._uploads}:
-            self._uploads[number, REST] = Upload(self.ledger.release_data(number))
+            self._uploads[number, REST] = Upload(self.ledger.release_data(number), size)
             for variant in self.ledger.variants(number):
-                self._uploads[number, variant.population] = Upload(variant.release)
+                self._uploads[number, variant.population] = Upload(variant.release, size)
                 self._populations |= {(number, t): variant.population for t in variant.tills}
 
     @property
@@ -180,12 +198,25 @@ class Track:
             self.collector = None
         elif not self.collector or self.collector.round != round:
             if round.survey is None:
-                self.collector = Collector(self.ledger, round, self.rounds.model(self.ledger))
+                self.collector = Collector(
+                    self.ledger, round, self._send(self.rounds.model(self.ledger), round)
+                )
             else:
                 subject = surveys.subject_of(self.ledger, round)
                 kinds = kinds_to_measure(subject.manifest.calibration)
-                self.collector = Collector(self.ledger, round, subject.model, kinds)
+                self.collector = Collector(
+                    self.ledger, round, self._send(subject.model, round), kinds
+                )
             log.info("%s is open to %d tills", round.title, len(round.invited))
+
+    def _send(self, model: Model, round: OpenRound) -> RoundModel:
+        """Exactly, if it is to be measured or if tills have it already. Otherwise as a change."""
+        last, whole = self._sent, RoundModel(model, self._chunk_bytes)
+        released = whole.whole.blob.digest == self._stable_model
+        self._unchanged = released or bool(last and last.whole.blob == whole.whole.blob)
+        exact = self._unchanged or round.survey is not None or not round.settings.training.quantised
+        self._sent = whole if exact else RoundModel(model, self._chunk_bytes, last)
+        return self._sent
 
     # Rounds
 

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import socket
 import ssl
@@ -15,6 +16,7 @@ from msgspec.structs import replace
 from broker.fleet import authority, mosquitto
 from broker.fleet.folder import Folder
 from broker.fleet.local import free_port
+from broker.protocol.brokers import Broker
 from broker.protocol.credentials import Endpoint, load_endpoint, load_identity, save_credentials
 from broker.protocol.link import Link
 from broker.protocol.topics import Topics
@@ -216,3 +218,21 @@ def test_every_root_of_a_broker_ca_bundle_is_trusted_and_no_key_is_copied(broker
         bundle.write_text(content)
         with pytest.raises(FleetError, match=cause):
             authority.create_fleet(tmp_path / "refused", broker_authority=bundle)
+
+
+def test_rabbitmq_gets_rules_that_keep_each_till_to_its_topics(tmp_path):
+    """`tests/benchmarks/rabbit_rules.py` tries the same on a real node."""
+    fleet = authority.create_fleet(tmp_path / "fleet", broker=Broker.RABBITMQ)
+    for name in ("till", "till.4", "gone"):
+        authority.add_till(fleet, name, tmp_path / name)
+    authority.revoke_till(fleet, "gone")
+    rules = json.loads((fleet.broker / "definitions.json").read_text())["topic_permissions"]
+
+    def may(right, key):
+        return {r["user"] for r in rules if re.search(r[right], f"tillsign.v1.fleet.{key}")}
+
+    assert may("write", "from.till.4.status") == may("read", "to.till.4.*") == {"till.4"}
+    assert may("read", "all.*") == {"till", "till.4"}
+    assert may("write", "all.chunk") == may("read", "from.#") == {"coordinator"}
+    assert not may("read", "to.till.#") | may("write", "from.till-4.status")
+    assert not may("write", "from.gone.status")

@@ -74,7 +74,7 @@ def test_chunks_that_an_earlier_blob_had_are_not_fetched():
     rng = np.random.default_rng(0)
     shared = rng.bytes(2 * CHUNK_BYTES)
     old, new = (Upload(shared + rng.bytes(CHUNK_BYTES + extra)) for extra in (0, 9))
-    download = Download(new.blob, 1, like=(old.blob, old.data))
+    download = Download(new.blob, 1, like=old)
     want = download.want(0)
     assert want.chunks == [2, 3]
     assert all(map(download.take, new.answer(want)))

@@ -20,7 +20,8 @@ from broker.protocol.messages import (
     encode,
 )
 from broker.protocol.signing import open_from_coordinator, open_from_till, sign
-from broker.protocol.transfer import Download, Upload
+from broker.protocol.topics import Topics
+from broker.protocol.transfer import BROADCAST_BYTES, Download, Overheard, Upload
 from broker.protocol.updates import (
     Encoded,
     Update,
@@ -43,7 +44,7 @@ def test_a_transfer_survives_chunks_that_are_lost_repeated_reordered_or_damaged(
     download, now = Download(upload.blob, patience=1), 0
     while not download.complete:
         now += 100
-        want = download.want(now)
+        want = download.want(now) or download.want(now := now + 100)
         assert 1 <= len(want.chunks) <= WINDOW
         chunks = [c for c in upload.answer(want) for _ in range(rng.choice([0, 1, 2]))]
         chunks += [c[:-1] + bytes([c[-1] ^ 1]) for c in upload.answer(want)]
@@ -51,6 +52,34 @@ def test_a_transfer_survives_chunks_that_are_lost_repeated_reordered_or_damaged(
         for chunk in rng.sample(chunks, len(chunks)):
             download.take(chunk)
     assert download.result() == data
+
+
+def test_chunks_that_come_slowly_are_not_asked_for_again_and_again():
+    upload = Upload(bytes(WINDOW * CHUNK_BYTES))
+    download, chunks, asked = Download(upload.blob, patience=1), upload.messages(range(WINDOW)), []
+    for now in range(5 * WINDOW):
+        if now and now % 5 == 0:
+            download.take(next(chunks))
+        asked += [now] if download.want(now) else []
+    assert max(asked) < 5
+
+
+def test_chunks_that_were_overheard_are_used_and_few_are_kept():
+    overheard, first, last = Overheard(), Upload(b"first"), Upload(b"last")
+    for upload in (first, Upload(bytes(BROADCAST_BYTES)), last):
+        for message in upload.messages(range(upload.blob.chunks)):
+            overheard.keep(message)
+    downloads = [Download(upload.blob, 1) for upload in (first, last)]
+    for download in downloads:
+        overheard.hand_to(download)
+    assert [download.complete for download in downloads] == [False, True]
+
+
+@pytest.mark.parametrize("name", ["till", "till.4", "a..b."])
+def test_a_topic_that_rabbitmq_split_at_its_dots_is_put_together(name):
+    topics = Topics("my.fleet")
+    for topic in (topics.from_till(name, "status"), topics.to_all("chunk")):
+        assert topics.as_sent(topic) == topics.as_sent(topic.replace(".", "/")) == topic
 
 
 def test_silence_doubles_the_wait_until_the_other_end_is_heard():

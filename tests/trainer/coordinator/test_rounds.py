@@ -148,7 +148,7 @@ def test_an_update_waits_on_disk_unless_a_customer_withdraws(rig, monkeypatch, w
     till = rig.till("a", [writer(1), writer(2)])
     task = CustomerTask(till.store, min_customers=2)
     with monkeypatch.context() as patch:
-        patch.setattr(Collector, "wants", lambda self: ())
+        patch.setattr(Collector, "wants", lambda *_: ())
         rig.coordinate(1)
         with rig.agent("a", task):
             eventually(lambda: till.store.database.query("SELECT 1 FROM outbox"))
@@ -201,7 +201,9 @@ def test_no_stroke_embedding_or_customer_crosses_the_broker(rig):
     uploaded = b""
     for topic, payload in traffic:
         channel = parse_topic(topic)[1]
-        if channel != "chunk":
+        if channel == "roll-call":
+            assert not payload
+        elif channel != "chunk":
             decode(
                 decode(payload, Envelope).body,
                 {"status": Status, "orders": Orders, "want": Want}[channel],
