@@ -14,6 +14,7 @@ _COMMANDS = {
     "customers": ("customers", "consent", "erase"),
     "evidence": ("evidence", "fraud"),
     "conflicts": ("conflicts",),
+    "drills": ("drills",),
     "status": ("status",),
     "service": ("serve", "token", "staff"),
     "custody": ("backup", "restore", "transfer", "retention", "rotate_key", "audit"),

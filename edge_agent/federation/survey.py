@@ -8,6 +8,7 @@ import numpy as np
 
 from broker.protocol.reports import DRAWS, LEAST_PEOPLE, Cell, Report, histogram
 from edge_agent.arrays import Floats, Ints
+from edge_agent.augment.trial import as_tried
 from edge_agent.federation.task import MAX_CUSTOMERS, consenting_signers
 from edge_agent.guards.references import MAX_REFERENCES
 from edge_agent.matchers.elastic import distance, spread
@@ -46,7 +47,10 @@ class Surveyor:
                 self._store, modality, MAX_CUSTOMERS, True
             ).items()
         ]
-        matcher, known = load_matcher(model, self._device), (k for k in Kind if k in kinds)
+        matcher, known = (
+            load_matcher(model, self._device),
+            (k for k in model.spec.frontend.KINDS if k in kinds),
+        )
         cells = [
             cell
             for kind in known
@@ -76,7 +80,9 @@ def cells_of(
 ) -> Iterator[Cell]:
     """`victims` are customers, with the fraud that staff confirmed. Their own signatures are only
     references: those that a till kept were accepted, so they would flatter the model."""
-    able = [w for w in (_holding(w, kind) for w in held_out) if w.references and w.later]
+    able = [
+        w for w in (_holding(w, kind) for w in held_out) if w.references and w.later and w.forged
+    ]
     if len(able) < LEAST_PEOPLE:
         return
     others = [_holding(writer, kind) for writer in everyone]
@@ -113,9 +119,12 @@ def _by_count(
 ) -> Iterator[_Distances]:
     """For 1, 2, ... references. Genuine queries are from another day than the references, and
     where one day has too few of those, only the impostors are measured."""
-    if not (genuine := writer.references + writer.later):
+    if not writer.references:
         return
-    groups = [genuine, strangers, writer.forged]
+    first = len(writer.references)
+    genuine, made, hurried = as_tried(writer.references + writer.later, writer.forged, kind, first)
+    others = as_tried(writer.references, strangers, kind, first, paces=False).forged
+    groups = [genuine, others, made, *hurried.values()]
     queries = matcher.embed([signature for group in groups for signature in group], kind)
     own, ends = len(genuine), np.cumsum([len(group) for group in groups])[:-1]
     gaps = np.array([matcher.gaps(queries[:own], query) for query in queries]).T
@@ -125,7 +134,7 @@ def _by_count(
             return distance(gaps[chosen], spread(gaps[np.ix_(chosen, chosen)]))
         return matcher.distances(matcher.template([genuine[at] for at in chosen], kind), queries)
 
-    rng, pool = np.random.default_rng(0), own if kind is Kind.IMAGE else len(writer.references)
+    rng, pool = np.random.default_rng(0), own if kind is Kind.IMAGE else first
     for count in range(1, min(own, MAX_REFERENCES) + 1):
         draws = []
         for _ in range(DRAWS):

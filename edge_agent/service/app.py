@@ -26,6 +26,7 @@ from edge_agent.service.routes.checkout import checkout_routes
 from edge_agent.service.routes.conflicts import conflict_routes
 from edge_agent.service.routes.customers import customer_routes
 from edge_agent.service.routes.disputes import dispute_routes
+from edge_agent.service.routes.drills import drill_routes
 from edge_agent.service.routes.enrolment import enrolment_routes
 from edge_agent.service.routes.health import health_routes
 from edge_agent.service.routes.payments import payment_routes
@@ -97,6 +98,7 @@ def _add_routes(app: FastAPI, till: Verifier, callers: Callers, options: Options
         customer_routes(till),
         conflict_routes(till),
         dispute_routes(till),
+        drill_routes(till),
     ]
     if options.collect:
         routers.append(volunteer_routes(till, Collection(options.collect)))

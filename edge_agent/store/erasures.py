@@ -18,7 +18,8 @@ from edge_agent.store.ids import normalised
 
 FILE = "erasures.sqlite"
 
-What = Literal["everything", "training"]
+What = Literal["everything", "training", "drills"]
+"""The last is about a drill writer's code, which has nothing to do with a customer of that id."""
 
 _MIGRATIONS = (
     """CREATE TABLE IF NOT EXISTS salts (salt BLOB PRIMARY KEY);

@@ -14,6 +14,7 @@ from edge_agent.signatures.kinds import Modality
 from edge_agent.signatures.signature import Signature
 from edge_agent.store.captures import Role
 from edge_agent.store.drills import LEAST, DrillCapture, DrillWriter
+from edge_agent.store.erasures import Erasure
 from edge_agent.store.store import Store
 
 ADVISED_WRITERS, MAX_WRITERS = 5, 50
@@ -31,6 +32,7 @@ class Progress:
     held_out: bool
     genuine: int
     forged: int
+    can_be_imitated: bool
     sign_now: int
     """Signatures that they should still give today."""
     sign_later: int
@@ -39,9 +41,8 @@ class Progress:
     """That others should still make of theirs."""
 
 
-def erasure_name(code: str) -> str:
-    """Under which a withdrawal is noted. No customer's id holds that character."""
-    return f"drill\0{code}"
+def withdrawals(store: Store, code: str) -> list[Erasure]:
+    return [erasure for erasure in store.erasures.of(code) if erasure.what == "drills"]
 
 
 def progress(store: Store) -> list[Progress]:
@@ -65,6 +66,7 @@ def progress_of(store: Store, writer: DrillWriter) -> Progress:
         writer.held_out,
         genuine=have[Role.REFERENCE] + have[Role.GENUINE],
         forged=have[Role.FORGED],
+        can_be_imitated=not first,
         sign_now=now,
         sign_later=first + later - now,
         imitations=max(IMITATIONS - have[Role.FORGED], 0),
@@ -81,7 +83,7 @@ def join(store: Store, code: str, modality: Modality) -> DrillWriter:
             raise ConflictError(f"a till takes {MAX_WRITERS} drill writers; withdraw one first")
         wanted = round(HELD_OUT_SHARE * (len(writers) + 1))
         # One who comes back may have been trained on, and then cannot measure.
-        new = not store.erasures.of(erasure_name(check_name(code)))
+        new = not withdrawals(store, check_name(code))
         store.audit.record("drill consent", detail="given")
         held_out = new and sum(writer.held_out for writer in writers) < wanted
         return store.drills.add_writer(code, modality, held_out)
@@ -106,6 +108,8 @@ def add(
     The same capture again is kept once.
     """
     now, modality, numbers = now or time.time(), signatures[0].kind.modality, []
+    if any(signature.kind.modality is not modality for signature in signatures):
+        raise EnrolmentError("add pen captures and pictures apart")
     tidy = [usable(signature) for signature in signatures]
     if by == code:
         raise EnrolmentError("nobody can imitate their own signature; ask a colleague")
@@ -166,6 +170,6 @@ def withdraw(store: Store, code: str) -> None:
         if all(writer.code != code for writer in store.drills.writers()):
             raise NotEnrolledError(f"{code!r} has not joined this till's drills")
         store.drills.remove(code)
-        store.erasures.note("everything", [(erasure_name(code), 0)])
+        store.erasures.note("drills", [(code, 0)])
         store.audit.record("drill consent", detail="withdrawn")
     store.database.flush_deletions()

@@ -1,7 +1,7 @@
 """The entry point of `tillsign-trainer`."""
 
 from broker.support import console
-from trainer.commands import corpus, demo, federation, hub, models, releases, reproduce, tune
+from trainer.commands import corpus, demo, federation, field, hub, models, releases, reproduce, tune
 
 app = console.new_app("Train, evaluate and federate tillsign's models.")
 for command in (
@@ -12,6 +12,8 @@ for command in (
     models.evaluate,
     federation.coordinate,
     federation.simulate,
+    field.field,
+    field.population,
     hub.backup,
 ):
     app.command()(command)

@@ -172,8 +172,8 @@ class Field:
         found = (self.evidence(kind, count + 1) for count in range(ADVISED_REFERENCES))
         return all(evidence and evidence.strong for evidence in found)
 
-    def errors(self) -> dict[Kind, float]:
-        found = {kind: self.evidence(kind) for kind in Kind}
+    def errors(self, kinds: Iterable[Kind]) -> dict[Kind, float]:
+        found = {kind: self.evidence(kind) for kind in kinds}
         return {kind: its.error for kind, its in found.items() if its and its.genuine}
 
     def rates(

@@ -17,6 +17,7 @@ from broker.protocol.transfer import digest_of
 from broker.protocol.updates import new_round_key
 from edge_agent.release.calibration import Calibration, Policy
 from edge_agent.release.file import Release, parse_release
+from edge_agent.signatures.kinds import Kind
 from trainer.coordinator import rollout, thresholds
 from trainer.coordinator.field import Field, Rates, credible, enough_of
 from trainer.coordinator.field_gate import changes, same_signatures
@@ -53,6 +54,13 @@ def key_of(release: Release) -> str:
     return digest_of(release.model.to_bytes())
 
 
+def members_of(named: dict[str, str]) -> dict[str, list[str]]:
+    members = defaultdict(list)
+    for till, name in sorted(named.items()):
+        members[name].append(till)
+    return dict(members)
+
+
 @dataclass(frozen=True)
 class Populations:
     """The reports on one model: all of them, and those of each population."""
@@ -61,29 +69,32 @@ class Populations:
     fields: dict[str, Field]
     members: dict[str, list[str]]
     """Of the named ones."""
+    kinds: tuple[Kind, ...]
 
     @classmethod
-    def of(cls, ledger: Ledger, key: str) -> "Populations":
+    def of(cls, ledger: Ledger, release: Release) -> "Populations":
+        key = key_of(release)
         last, named = ledger.surveyed(key), ledger.populations()
         fleet, least = (last.fleet, last.least_tills) if last else (0, None)
         everyone = Field(credible(ledger.reports(key)), least or enough_of(fleet))
-        members = defaultdict(list)
-        for till, name in sorted(named.items()):
-            members[name].append(till)
+        members = members_of(named)
         fields = {
             n: everyone.among(own, least or enough_of(len(own))) for n, own in members.items()
         }
         rest = everyone.reports.keys() - named.keys(), least or enough_of(fleet - len(named))
         fields[REST] = everyone.among(*rest) if named else everyone
-        return cls(everyone, fields, dict(members))
+        return cls(everyone, fields, members, release.model.spec.frontend.KINDS)
 
     def fitted(self, start: Calibration, same_model: bool) -> dict[str, Calibration] | None:
         """One with too little evidence of its own has the whole fleet's, tightened by its own."""
-        if not (shared := thresholds.fitted(start, self.everyone, same_model)):
+        if not (shared := thresholds.fitted(start, self.everyone, self.kinds, same_model)):
             return None
         if not self.members:
             return {REST: shared}
-        return {name: thresholds.fitted(shared, own) or shared for name, own in self.fields.items()}
+        return {
+            name: thresholds.fitted(shared, own, self.kinds) or shared
+            for name, own in self.fields.items()
+        }
 
     def tightened(self, held: dict[str, Calibration]) -> dict[str, Calibration]:
         tight = {name: thresholds.tightened(held[name], own) for name, own in self.fields.items()}
@@ -104,7 +115,7 @@ class Populations:
 
     @property
     def errors(self) -> Errors:
-        errors = {kind.value: error for kind, error in self.everyone.errors().items()}
+        errors = {kind.value: error for kind, error in self.everyone.errors(self.kinds).items()}
         return {OVERALL: float(np.mean(list(errors.values()))), **errors} if errors else {}
 
 
@@ -114,7 +125,7 @@ def measured(ledger: Ledger, policy: Policy | None = None) -> dict[str, list[Rat
         return {}
     release = ledger.release(number := rollout.targets(ledger)[0].number)
     held, policy = _calibrations(ledger, number), policy or release.manifest.policy
-    fields = Populations.of(ledger, key_of(release)).fields
+    fields = Populations.of(ledger, release).fields
     return {name: own.rates(held.get(name, held[REST]), policy) for name, own in fields.items()}
 
 
@@ -178,7 +189,8 @@ def conclude(ledger: Ledger, round: OpenRound, basis: str) -> None:
     with ledger.transaction():
         if ledger.open_round() != round:
             return
-        key, outcomes = key_of(subject_of(ledger, round)), ledger.outcomes()
+        subject, outcomes = subject_of(ledger, round), ledger.outcomes()
+        key = key_of(subject)
         named, least = ledger.populations(), round.settings.least_tills
         ledger.keep_reports(
             key, Surveyed(time.time(), len(round.invited), named, round.fleet, least)
@@ -186,8 +198,8 @@ def conclude(ledger: Ledger, round: OpenRound, basis: str) -> None:
     with ledger.snapshot():
         if ledger.open_round() != round:
             return
-        targets, found = rollout.targets(ledger), Populations.of(ledger, key)
-        act = (_review if round.survey else _judge)(ledger, found, key, basis)
+        targets, found = rollout.targets(ledger), Populations.of(ledger, subject)
+        act = _review(ledger, found, key, basis) if round.survey else _judge(ledger, found, basis)
     with ledger.transaction():
         # After a promotion meanwhile, the round stays open and is concluded again.
         if ledger.open_round() != round or rollout.targets(ledger) != targets:
@@ -202,8 +214,8 @@ Action = Callable[[Summary], Summary]
 """Writes to the ledger what a survey has led to."""
 
 
-def _judge(ledger: Ledger, found: Populations, key: str, basis: str) -> Action:
-    waiting, bar = ledger.candidate(), key_of(ledger.release(rollout.targets(ledger)[1].number))
+def _judge(ledger: Ledger, found: Populations, basis: str) -> Action:
+    waiting, bar = ledger.candidate(), ledger.release(rollout.targets(ledger)[1].number)
     assert waiting
     before, release = Populations.of(ledger, bar), parse_release(waiting.release)
     paired = same_signatures(before.everyone, found.everyone)
@@ -226,8 +238,8 @@ def _judge(ledger: Ledger, found: Populations, key: str, basis: str) -> Action:
             return replace(summary, note=f"release {number}", release=number)
         if not why:
             # Drills have changed since the release's survey, or tills were away: do it again.
-            if last := ledger.surveyed(bar):
-                ledger.set_surveyed(bar, replace(last, at=0.0))
+            if last := ledger.surveyed(key_of(bar)):
+                ledger.set_surveyed(key_of(bar), replace(last, at=0.0))
             few = f"only {len(paired)} tills measured both it and the newest release"
             return replace(summary, note=f"not released: {few}")
         if setback := rises[OVERALL] > MAX_SETBACK:

@@ -1,7 +1,7 @@
 """Thresholds from the field. Any evidence may tighten one, and only strong evidence sets one."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -27,14 +27,17 @@ def tightened(start: Calibration, field: Field) -> Calibration:
     )
 
 
-def fitted(start: Calibration, field: Field, same_model: bool = True) -> Calibration | None:
+def fitted(
+    start: Calibration, field: Field, ladder: Sequence[Kind], same_model: bool = True
+) -> Calibration | None:
     """The field's own thresholds where it is strong, and elsewhere those of `start`, tightened.
 
+    `ladder` has the kinds of capture that the model can read, poorest first.
     Another model's thresholds are of no use. The result then has only the kinds with strong
     evidence, and is None if there are none.
     """
     kinds, writers = {}, []
-    for kind in kinds_to_measure(start):
+    for kind in ladder:
         its = start.kinds.get(kind)
         if field.is_strong(kind) and (single := field.evidence(kind, 1)):
             kinds[kind] = _fitted_kind(kind, single, field, its or start.kinds[start.richest])

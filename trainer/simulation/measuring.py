@@ -1,11 +1,11 @@
 """Measure a simulated fleet's releases on the test writers."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
 
-from edge_agent.arrays import Floats
 from edge_agent.guards.references import ADVISED_REFERENCES
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.file import Release
@@ -27,6 +27,8 @@ class Measured(Struct, frozen=True):
     genuine_accepted: float | None
     forgeries_accepted: float | None
     strangers_accepted: float | None
+    hurried_accepted: float | None
+    """Forgeries at the other pace that gets most of them through."""
 
 
 class Tester:
@@ -38,7 +40,8 @@ class Tester:
 
     def measure(self, release: Release) -> Measured:
         manifest, eers = release.manifest, []
-        accepted: dict[str, list[Floats]] = {"genuine": [], "forged": [], "strangers": []}
+        accepted: dict[str, list[np.ndarray]] = {"genuine": [], "forged": [], "strangers": []}
+        paces: dict[str, list[np.ndarray]] = defaultdict(list)
         for corpus, members in self._corpora.items():
             kind = manifest.calibration.usable(richest_kind(members))
             trials = self._tried(release, corpus, kind)
@@ -48,16 +51,20 @@ class Tester:
             eers.append(equal_error(genuine, adversaries(trials))[0])
             for truth, outcomes in accepted.items():
                 outcomes += [getattr(t, truth) <= limit for t in trials]
-        return Measured(float(np.mean(eers)), *map(_share, accepted.values()))
+            for pace, distances in (pair for t in trials for pair in t.hurried.items()):
+                paces[pace].append(distances <= limit)
+        hurried = max((_share(outcomes) or 0 for outcomes in paces.values()), default=None)
+        own, forged, strangers = map(_share, accepted.values())
+        return Measured(float(np.mean(eers)), own, forged, strangers, hurried)
 
     def _tried(self, release: Release, corpus: str, kind: Kind) -> list[Trials]:
         if (key := (key_of(release), corpus, kind)) not in self._trials:
             matcher = load_matcher(release.model, self._device)
-            gaps = list(measure_gaps(matcher, self._corpora[corpus], kind, STRANGERS))
+            gaps = list(measure_gaps(matcher, self._corpora[corpus], kind, STRANGERS, paces=True))
             self._trials[key] = draw_trials(gaps, most_references(gaps, ADVISED_REFERENCES))
         return self._trials[key]
 
 
-def _share(outcomes: list[Floats]) -> float | None:
+def _share(outcomes: list[np.ndarray]) -> float | None:
     joined = np.concatenate(outcomes) if outcomes else ()
     return float(np.mean(joined)) if len(joined) else None

@@ -161,3 +161,23 @@ def test_volunteers_are_counted_and_undone_and_stay_of_one_modality(service, man
     assert undo(first).status_code == 409
     assert [undo(kept).json()["genuine"] for kept in (second, second, first)] == [1, 1, 0]
     assert not (service.home.parent / "corpus" / "v1").exists()
+
+
+def test_drills_take_only_those_who_joined_and_are_a_managers(manager, checkout, picture):
+    def keep(data, more=""):
+        return manager.post(f"/v1/drills?writer=d1{more}", content=data)
+
+    own = encode(OWN.genuine[0])
+    assert failure(checkout.post("/v1/drills/join?writer=d1")) == (403, "needs_role")
+    assert failure(keep(own)) == (404, "not_found")
+    assert manager.post("/v1/drills/join?writer=../d1").status_code == 422
+    assert manager.post("/v1/drills/join?writer=d1").json()["sign_now"] == 5
+    first = keep(own).json()
+    assert keep(own).json() == first
+    assert failure(keep(picture)) == (409, "wrong_modality")
+    assert failure(keep(own, "&by=d1")) == (422, "bad_request")
+    assert manager.get("/v1/drills/example?writer=d1").json().startswith("<svg")
+    undone = manager.post(f"/v1/drills/undo?writer=d1&capture={first['capture']}")
+    assert undone.json()["genuine"] == 0
+    assert manager.post("/v1/drills/withdraw?writer=d1").status_code == 204
+    assert manager.get("/v1/drills").json() == {"writers": [], "advised": 5}
