@@ -35,7 +35,10 @@ def customers(home: o.Home = None, json: Json = False) -> None:
                 continue
             day = datetime.fromtimestamp(record.enrolled_at, UTC).date()
             training = "yes" if enrolment.allows_training else "no"
-            cells = record.customer, record.references, record.kind, day, training
+            kind = record.kind + f", and {record.from_visits} from visits" * bool(
+                record.from_visits
+            )
+            cells = record.customer, record.references, kind, day, training
             rows.append([str(cell) for cell in (*cells, *verdicts.values())])
     if not json:
         print_table(["customer", "references", "kind", "enrolled", "training", *Decision], rows)

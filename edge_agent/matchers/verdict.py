@@ -59,6 +59,20 @@ def decide(
     return Verdict(customer.customer, decision, curves.score(match.distance), reasons, release.name)
 
 
+def if_only_ink(verdict: Verdict, enrolled: Kind, query: Kind, release: Release) -> Verdict:
+    """A match of shape alone may not be enough: anyone with an old receipt has the shape."""
+    usable = release.manifest.calibration.usable
+    if usable(enrolled, query) is not Kind.SHAPE:
+        return verdict
+    if enrolled is not Kind.SHAPE and query is Kind.SHAPE:
+        why = "it lacks the rhythm that the references have, as traced ink does"
+    elif usable(enrolled) is not Kind.SHAPE:
+        why = "it lacks the time that the references have, and this model cannot read its rhythm"
+    else:
+        return verdict
+    return at_best_review(verdict, why)
+
+
 def guarded(verdict: Verdict, replayed: bool, tries_spent: bool) -> Verdict:
     if replayed:
         why = "it is a replay: a copy of a reference or of an earlier signature"

@@ -15,7 +15,7 @@ from edge_agent.store.erasures import Erasure
 from edge_agent.store.receipt import Personal, Signed
 from edge_agent.store.traces import Seen
 
-REFERENCES = (Role.REFERENCE, Role.LEARNED)
+REFERENCES = (Role.REFERENCE, Role.LEARNED, Role.VISIT)
 SAMPLES = (Role.GENUINE, Role.FORGED)
 
 

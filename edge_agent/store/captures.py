@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from edge_agent.errors import CaptureError, DamagedError
-from edge_agent.guards.references import MAX_REFERENCES
+from edge_agent.guards.references import ADVISED_REFERENCES, MAX_REFERENCES
 from edge_agent.signatures.signature import Signature
 from edge_agent.store import codec
 from edge_agent.store.database import Database
@@ -15,6 +15,8 @@ class Role(StrEnum):
     REFERENCE = "reference"
     LEARNED = "learned"
     """Confidently accepted, and now a reference too."""
+    VISIT = "visit"
+    """A confirmed pen capture, kept as a reference beside a signature card's pictures."""
     GENUINE = "genuine"
     FORGED = "forged"
     PENDING = "pending"
@@ -24,6 +26,7 @@ class Role(StrEnum):
 KEPT = {
     Role.REFERENCE: MAX_REFERENCES,
     Role.LEARNED: 4,
+    Role.VISIT: ADVISED_REFERENCES,
     Role.GENUINE: 20,
     Role.FORGED: 20,
     Role.PENDING: 100,

@@ -40,6 +40,8 @@ class Record(Struct, frozen=True):
     warnings: list[str]
     learned: int = 0
     learned_at: float | None = None
+    from_visits: int = 0
+    """The pen references that a signature card has gathered."""
 
     def with_rhythm_of(self, references: Iterable[Signature]) -> "Record":
         """Stores and archives of version 1 call every capture without time a shape."""

@@ -149,6 +149,7 @@ class Store:
         learned = self.captures.of(enrolment, Role.LEARNED)
         kind = shared_kind([record.kind, *(signature.kind for signature in originals + learned)])
         found = {"kind": kind, "references": len(originals), "learned": len(learned)}
+        found["from_visits"] = len(self.captures.of(enrolment, Role.VISIT))
         if replace(record, **found) != record:
             self.traces.keep_as_former(enrolment.owner, [enrolment.number])
             warnings = {*record.warnings, *[LOST_REFERENCE] * (len(originals) < record.references)}

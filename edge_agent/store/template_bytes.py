@@ -46,13 +46,14 @@ def load_template(data: bytes) -> Template:
 def _rounded(arrays: Sequence[Floats], axis: int) -> _Rows:
     """Each row, or for axis 0 each column, keeps its length. A gap takes that length as given."""
     values = np.concatenate(arrays, dtype=float)
-    levels = np.rint(127 * values / (np.abs(values).max(axis, keepdims=True) + 1e-30))
+    levels = np.rint(127 * values / (np.abs(values).max(axis, keepdims=True, initial=0) + 1e-30))
     length, rounded = (np.linalg.norm(array, axis=axis) for array in (values, levels))
     scales = (length / np.maximum(rounded, 1)).astype("<f4")
     return _Rows(list(map(len, arrays)), levels.astype("i1").tobytes(), scales.tobytes())
 
 
 def _arrays(held: _Rows, axis: int) -> list[Floats]:
-    values = np.frombuffer(held.levels, "i1").astype(np.float32).reshape(sum(held.counts), -1)
+    shape = (sum(held.counts), -1) if axis else (-1, len(held.scales) // 4)  # there may be no rows
+    values = np.frombuffer(held.levels, "i1").astype(np.float32).reshape(shape)
     values *= np.frombuffer(held.scales, "<f4").reshape((-1, 1) if axis else -1)
     return [values[start:end] for start, end in pairwise(accumulate(held.counts, initial=0))]

@@ -13,6 +13,7 @@ from edge_agent.store.enrolment import Enrolment
 class Seen(StrEnum):
     REFERENCE = "reference trace"
     LEARNED = "learned trace"
+    VISIT = "visit trace"
     FORMER = "former trace"
     """Of a reference that was replaced or dropped."""
     ACCEPTED = "accepted trace"
@@ -26,6 +27,7 @@ OF_REFERENCES = (Seen.REFERENCE, Seen.LEARNED)
 _KEPT = {
     Seen.REFERENCE: MAX_REFERENCES,
     Seen.LEARNED: KEPT[Role.LEARNED],
+    Seen.VISIT: 2 * KEPT[Role.VISIT],
     Seen.FORMER: 32,
     Seen.ACCEPTED: 32,
     Seen.REVIEWED: 8,

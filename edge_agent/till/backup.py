@@ -137,10 +137,8 @@ def _dossiers(store: Store, owner: bytes, roles: Sequence[Role]) -> list[Dossier
                 for role in roles
                 for signature in store.captures.of(enrolment, role)
             ]
-            if (
-                sum(role in REFERENCES for role, _ in captures)
-                != record.references + record.learned
-            ):
+            counted = record.references + record.learned + record.from_visits
+            if sum(role in REFERENCES for role, _ in captures) != counted:
                 raise DamagedError(f"customer {record.customer!r} lacks a reference", owner)
             its = (enrolment.number,) if dossiers else (enrolment.number, None)
             own = [(traced.role, traced.data) for traced in traces if traced.enrolment in its]

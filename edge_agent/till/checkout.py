@@ -19,6 +19,7 @@ from edge_agent.store.enrolment import Enrolment
 from edge_agent.store.store import Store
 from edge_agent.store.traces import Seen, Traced
 from edge_agent.store.verdicts import Recorded
+from edge_agent.till.cards import claimed, is_card, keep_visit
 from edge_agent.till.conflicts import in_dispute
 from edge_agent.till.models import ActiveModels
 from edge_agent.till.receipts import Payment, issue, transaction_text
@@ -62,7 +63,7 @@ class Checkout:
     def examine(
         self, customer: str, query: Signature, stricter: Policy | None, transaction: str | None
     ) -> Examined:
-        found = self._store.customers.find(customer, query.kind.modality)
+        found = claimed(self._store, customer, query)
         kept = self._models.usable(query)
         ((matched, tidy),) = self._scorer.match([(found, kept)], True, stricter)
         paced = matched.decision is Decision.ACCEPT and Kind.TIME in found.record.kind.ladder
@@ -98,7 +99,8 @@ class Checkout:
         known = [] if decision is Decision.REJECT else self._store.current_traces(found.owner)
         replayed = _repeats(examined, known)
         learn = decision is Decision.ACCEPT and not replayed
-        learn = learn and self._templates.worth_learning(found, examined.query, time.time())
+        teacher = self._scorer.cards if is_card(found, examined.query) else self._templates
+        learn = learn and teacher.worth_learning(found, examined.query, time.time())
         return _Findings(replayed, known[-1].number if known else 0, learn)
 
     def _write(self, examined: Examined, findings: _Findings, key: str | None) -> Verdict:
@@ -137,6 +139,10 @@ class Checkout:
             return
         store.visits.note(enrolment.owner)
         store.sharing.tell_visit(enrolment.owner, trace)
+        if is_card(enrolment, query):
+            if learn:
+                keep_visit(store, enrolment, query, examined.trace.data, verdict.id)
+            return
         if enrolment.allows_training:
             store.captures.add(enrolment, Role.GENUINE, query, verdict.id)
         if learn:

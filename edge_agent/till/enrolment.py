@@ -92,6 +92,9 @@ class Enroller:
             for reference, trace in zip(references, traces, strict=True):
                 store.captures.add(enrolment, Role.REFERENCE, reference)
                 store.traces.add(enrolment, Seen.REFERENCE, trace)
+            for card in (e for e in earlier if e.modality not in going and e.record.from_visits):
+                store.captures.clear(card, Role.VISIT)  # the enrolled ones take their place
+                store.customers.update(card, from_visits=0)
             store.templates.put(enrolment, kind, loaded.release.name, template)
             store.visits.note(enrolment.owner)
             if going:

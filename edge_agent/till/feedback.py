@@ -12,6 +12,7 @@ from edge_agent.store.receipts import Filed
 from edge_agent.store.store import Store
 from edge_agent.store.traces import Seen
 from edge_agent.till import receipts
+from edge_agent.till.cards import is_card, keep_visit
 
 OVERTURNED = "the signature had been confirmed as genuine, and now counts as forged"
 
@@ -87,9 +88,14 @@ def _file_query(store: Store, enrolment: Enrolment, verdict: int, genuine: bool)
     """A genuine one has paid, so it is remembered like an accepted one. Returns that trace."""
     if not (query := store.captures.take_query(enrolment, verdict)):
         return None
-    if enrolment.allows_training:
+    if enrolment.allows_training and not is_card(enrolment, query):
         store.captures.add(enrolment, Role.GENUINE if genuine else Role.FORGED, query, verdict)
-    return store.traces.add(enrolment, Seen.ACCEPTED, trace_of(query).data) if genuine else None
+    if not genuine:
+        return None
+    trace = trace_of(query).data
+    if is_card(enrolment, query):
+        keep_visit(store, enrolment, query, trace, verdict)
+    return store.traces.add(enrolment, Seen.ACCEPTED, trace)
 
 
 def set_hold(store: Store, customer: str, held: bool) -> None:
@@ -111,4 +117,5 @@ def hold(store: Store, enrolments: list[Enrolment]) -> None:
     store.customers.set_tries(enrolments[0].owner, enrolments[0].tries.held(now))
     for enrolment in enrolments:
         store.captures.clear(enrolment, Role.LEARNED)
-        store.customers.update(enrolment, learned=0, learned_at=now)
+        store.captures.clear(enrolment, Role.VISIT)
+        store.customers.update(enrolment, learned=0, from_visits=0, learned_at=now)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from edge_agent.errors import NotEnrolledError
-from edge_agent.signatures.signature import Signature
+from edge_agent.signatures.signature import Signature, as_modality
 from edge_agent.store.captures import Role
 from edge_agent.store.enrolment import Enrolment
 from edge_agent.store.store import Store
@@ -28,7 +28,8 @@ class Reviews:
 
     def references(self, customer: str) -> list[str]:
         enrolments = self._store.customers.find_all(customer)
-        found = [s for enrolment in enrolments for s in self._store.captures.references(enrolment)]
+        kept = self._store.captures
+        found = [s for e in enrolments for s in kept.references(e) + kept.of(e, Role.VISIT)]
         self._log_view("view references", enrolments[0])
         return [svg(signature) for signature in found]
 
@@ -51,6 +52,7 @@ class Reviews:
 
     def _beside_nearest(self, enrolment: Enrolment, query: Signature) -> tuple[str, str]:
         references = self._templates.references(enrolment)
+        query = as_modality(query, enrolment.modality)  # a pen against a card is drawn as ink
         loaded = self._models.get(enrolment.modality)
         kind = loaded.release.manifest.calibration.usable(enrolment.record.kind, query.kind)
         *embeddings, asked = loaded.matcher.embed([*references, query], kind)

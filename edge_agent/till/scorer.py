@@ -3,24 +3,29 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from msgspec.structs import asdict
 
 from edge_agent.features.sketch import like_references
-from edge_agent.matchers.verdict import Verdict, at_best_review, decide
+from edge_agent.matchers.verdict import Verdict, at_best_review, decide, if_only_ink
 from edge_agent.release.calibration import Policy
 from edge_agent.signatures.image import ImageSignature
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.signature import Signature
 from edge_agent.store.enrolment import Enrolment
-from edge_agent.till.models import ActiveModels, Loaded
+from edge_agent.till.cards import Cards, is_card
+from edge_agent.till.models import ActiveModels
 from edge_agent.till.templates import Templates
 
 
 class Scorer:
-    def __init__(self, models: ActiveModels, templates: Templates, rates: dict[str, float]):
+    def __init__(
+        self, models: ActiveModels, templates: Templates, cards: Cards, rates: dict[str, float]
+    ):
         """`rates` are those of a release's policy that this till overrides."""
         self._models, self._templates, self._rates = models, templates, rates
+        self.cards = cards
 
     def score(
         self,
@@ -42,10 +47,15 @@ class Scorer:
             for modality in {q.kind.modality for _, q in claims}
         }
         by_kind: dict[Kind, list[int]] = defaultdict(list)
+        verdicts = {}
         for index, (enrolment, query) in enumerate(claims):
+            if is_card(enrolment, query):
+                verdicts[index] = self.cards.match(
+                    enrolment, query, keep, partial(self.policy, stricter=stricter)
+                )
+                continue
             calibration = models[query.kind.modality].release.manifest.calibration
             by_kind[calibration.usable(enrolment.record.kind, query.kind)].append(index)
-        verdicts = {}
         for kind, indices in by_kind.items():
             loaded = models[kind.modality]
             policy = self.policy(loaded.release.manifest.policy, stricter)
@@ -59,8 +69,7 @@ class Scorer:
             for index, query, match in zip(indices, queries, matches, strict=True):
                 record = claims[index][0].record
                 verdict = decide(match, kind, record, loaded.release, policy)
-                if kind is Kind.SHAPE and (why := _only_ink(record.kind, claims[index][1], loaded)):
-                    verdict = at_best_review(verdict, why)
+                verdict = if_only_ink(verdict, record.kind, claims[index][1].kind, loaded.release)
                 if isinstance(query, ImageSignature) and (finding := query.finding):
                     verdict = replace(verdict, place=finding.place)
                     if finding.doubt:
@@ -71,12 +80,3 @@ class Scorer:
     def policy(self, shipped: Policy, stricter: Policy | None) -> Policy:
         policy = Policy(**asdict(shipped) | self._rates) if self._rates else shipped
         return policy.tightened(stricter) if stricter else policy
-
-
-def _only_ink(enrolled: Kind, query: Signature, loaded: Loaded) -> str | None:
-    """Why a match of shape alone is not enough: anyone with an old receipt has the shape."""
-    if enrolled is not Kind.SHAPE and query.kind is Kind.SHAPE:
-        return "it lacks the rhythm that the references have, as traced ink does"
-    if loaded.release.manifest.calibration.usable(enrolled) is not Kind.SHAPE:
-        return "it lacks the time that the references have, and this model cannot read its rhythm"
-    return None

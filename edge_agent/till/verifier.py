@@ -19,6 +19,7 @@ from edge_agent.store.store import Store
 from edge_agent.till import conflicts as disputes
 from edge_agent.till import consent as wishes
 from edge_agent.till import feedback as answers
+from edge_agent.till.cards import Cards, claimed
 from edge_agent.till.checkout import Checkout, Examined
 from edge_agent.till.conflicts import Side
 from edge_agent.till.enrolment import ATTESTED, Application, Enroller
@@ -62,7 +63,9 @@ class Verifier:
         self.store = store = Store(self.home, key)
         rates = asdict(policy) if isinstance(policy, Policy) else dict(policy or {})
         self._templates = Templates(store, self.models)
-        self._scorer = Scorer(self.models, self._templates, rates)
+        self._scorer = Scorer(
+            self.models, self._templates, Cards(store, self.models, self._templates), rates
+        )
         self._enroller = Enroller(store, self.models, self._templates)
         self._checkout = Checkout(store, self.models, self._templates, self._scorer)
         self._reviews = Reviews(store, self.models, self._templates)
@@ -107,8 +110,7 @@ class Verifier:
         """`score` for each customer and query, in batches, which a GPU needs to be quick."""
 
         def scored() -> list[Verdict]:
-            find = self.store.customers.find
-            found = [(find(name, q.kind.modality), self.usable(q)) for name, q in claims]
+            found = [(claimed(self.store, name, q), self.usable(q)) for name, q in claims]
             pairs = zip(found, self._scorer.score(found, keep=False), strict=True)
             return [disputes.in_dispute(v) if e.disputed else v for (e, _), v in pairs]
 

@@ -11,7 +11,7 @@ from edge_agent.guards.references import MAX_REFERENCES
 from edge_agent.matchers.matcher import Matcher
 from edge_agent.release.calibration import Calibration, Curves, KindCalibration
 from edge_agent.signatures.kinds import Kind
-from trainer.corpus.writers import CorpusError, Writer, by_corpus
+from trainer.corpus.writers import CorpusError, Split, Writer, by_corpus
 from trainer.evaluation import tails
 from trainer.evaluation.metrics import adversaries
 from trainer.evaluation.tails import GENUINE_RATES, RATES, listed
@@ -45,6 +45,10 @@ def _holding(writers: Sequence[Writer], kind: Kind) -> list[Writer]:
 def calibrate(gaps: Mapping[Kind, Sequence[Gaps]]) -> Calibration:
     if not gaps:
         raise CorpusError("calibration needs at least 2 writers of one corpus")
+    cards = [t for t in gaps.get(Kind.IMAGE, ()) if t.writer.split is Split.CARD]
+    gaps = {
+        kind: [t for t in own if t.writer.split is not Split.CARD] for kind, own in gaps.items()
+    }
     everyone = max(gaps.values(), key=len)
     return Calibration(
         kinds={kind: _calibrate_kind(tables) for kind, tables in gaps.items()},
@@ -52,6 +56,7 @@ def calibrate(gaps: Mapping[Kind, Sequence[Gaps]]) -> Calibration:
         forgeries_measured=all(
             any(_has_real_forgeries(table.writer) for table in tables) for tables in gaps.values()
         ),
+        cards=_calibrate_kind(cards) if cards else None,
     )
 
 

@@ -25,6 +25,7 @@ class Listed:
     kind: Kind
     references: int
     learned: int
+    from_visits: int
     enrolled_at: float
     consent: str
     allow_training: bool
@@ -81,6 +82,7 @@ def listed(enrolment: Enrolment) -> Listed:
         kind=record.kind,
         references=record.references,
         learned=record.learned,
+        from_visits=record.from_visits,
         enrolled_at=record.enrolled_at,
         consent=record.consent,
         allow_training=enrolment.allows_training,

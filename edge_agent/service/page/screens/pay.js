@@ -36,7 +36,6 @@ export function pay(value = "") {
     const found = await api.enrolled(customer);
     showStanding(found);
     if (!found.enrolled) throw new Failure("not_enrolled");
-    if (!found.modalities.includes("pen")) throw new Failure("pictures_only");
   }
 
   async function check() {

@@ -107,10 +107,9 @@ def test_a_picture_is_seen_before_it_is_sent_and_failures_are_plain(visit, till,
     cashier.press("Check")
     cashier.is_told("Type or scan the customer")
     cashier.page.keyboard.type(f"{newcomer}\n")
-    cashier.is_told("enrolled with pictures")
     cashier.pad.tap()
     cashier.press("Check")
-    cashier.is_told("enrolled in the other way")
+    cashier.is_told("not a whole signature")
     cashier.upload({"name": "notes.txt", "mimeType": "text/plain", "buffer": b"milk and eggs"})
     cashier.is_told("That file cannot be read. Use a photo or a scan of the signature.")
 
