@@ -1,15 +1,17 @@
 """Random changes to pictures, for training."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
+import cv2
 import numpy as np
 
-from edge_agent.arrays import Complexes, Floats
+from edge_agent.arrays import Complexes, Floats, Pixels
 from edge_agent.augment import duplicator
 from edge_agent.augment.augmenters import Ranges
 from edge_agent.augment.distortion import distortion
 from edge_agent.features.image import descriptors
-from edge_agent.signatures.image import ImageSignature
+from edge_agent.features.image.plate import plate_of
+from edge_agent.signatures.image import PAPER, ImageSignature, Ink
 from edge_agent.signatures.kinds import Kind
 
 KIND_SHARES = {Kind.IMAGE: 1.0}
@@ -27,15 +29,44 @@ def episode_features(
     rng: np.random.Generator,
     duplicate: Callable[[ImageSignature], ImageSignature] | None,
 ) -> list[Floats]:
+    return [
+        descriptors.features(_transformed(signature.ink.outline, matrix))
+        for signature, matrix in _changes(signatures, rng, duplicate)
+    ]
+
+
+def episode_plates(
+    signatures: Sequence[ImageSignature],
+    rng: np.random.Generator,
+    duplicate: Callable[[ImageSignature], ImageSignature] | None,
+) -> Iterator[tuple[Pixels, Floats]]:
+    """Each one's plate and pose."""
+    for signature, matrix in _changes(signatures, rng, duplicate):
+        plate, frame = plate_of(_redrawn(signature.ink, matrix))
+        yield plate, frame.pose
+
+
+def _changes(
+    signatures: Sequence[ImageSignature],
+    rng: np.random.Generator,
+    duplicate: Callable[[ImageSignature], ImageSignature] | None,
+) -> Iterator[tuple[ImageSignature, Floats]]:
     """One change makes a new writer of them all, and each gets a small one of its own."""
     mirror = np.diag(rng.choice([1.0, -1.0], 2, p=[0.7, 0.3]))
     writer = distortion(rng, turn=0.15, stretch=0.2, slant=0.25) @ mirror
-    sequences = []
     for signature in signatures:
         day = np.eye(2) if duplicate else distortion(rng, turn=0.04, stretch=0.04, slant=0.04)
-        outline = (duplicate(signature) if duplicate else signature).ink.outline
-        sequences.append(descriptors.features(_transformed(outline, day @ writer)))
-    return sequences
+        yield duplicate(signature) if duplicate else signature, day @ writer
+
+
+def _redrawn(ink: Ink, matrix: Floats) -> Ink:
+    """Each pixel keeps its grey, so that no line gains a softer edge than a scan's."""
+    corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * [ink.width, ink.height] @ matrix
+    width, height = np.ptp(corners, axis=0).astype(int) + 2
+    affine = np.column_stack([matrix.T, -corners.min(axis=0)])
+    size, nearest = (width, height), cv2.INTER_NEAREST
+    pixels = cv2.warpAffine(ink.pixels(), affine, size, flags=nearest, borderValue=PAPER)
+    return Ink.pack(np.asarray(pixels))
 
 
 def _transformed(outline: Complexes, matrix: Floats) -> Complexes:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -35,20 +36,27 @@ def draw_episode(
     rng: np.random.Generator,
     round_up: bool = False,
 ) -> Packed:
+    signatures, kind = pick_episode(spec, signers, index, rng)
+    duplicate = training_duplicate(spec.augmentation, rng)
+    sequences = _changes(spec).episode_features(signatures, kind, rng, duplicate)
+    return pack(sequences, spec.frontend, round_up)
+
+
+def pick_episode(
+    spec: Spec, signers: Sequence[Signer], index: int, rng: np.random.Generator
+) -> tuple[list[Signature], Kind]:
     """`SIZE` signatures about `signers[index]`, in the order of the constants above."""
     signer = signers[index]
     # References and queries come from different halves, and so from different days.
     half = len(signer.genuine) // 2
     halves = signer.genuine[:half], signer.genuine[half:]
     first = int(rng.integers(2))
-    own = _pick(halves[first], REFERENCES, rng) + _pick(halves[1 - first], GENUINE, rng)
-    # Each modality's module has `imitation`, `episode_features` and `KIND_SHARES`, which says
-    # how often training uses each kind of capture. The one for pictures needs the image extra.
-    changes = import_module(f"edge_agent.augment.{spec.modality}_changes")
+    own = pick(halves[first], REFERENCES, rng) + pick(halves[1 - first], GENUINE, rng)
+    changes = _changes(spec)
     if signer.forged:
-        own += _pick(signer.forged, FORGED, rng)
+        own += pick(signer.forged, FORGED, rng)
     else:
-        own += [changes.imitation(s, rng) for s in _pick(signer.genuine, FORGED, rng)]
+        own += [changes.imitation(s, rng) for s in pick(signer.genuine, FORGED, rng)]
 
     kinds, shares = zip(*changes.KIND_SHARES.items(), strict=True)
     drawn = kinds[rng.choice(len(kinds), p=shares)]
@@ -57,10 +65,14 @@ def draw_episode(
         own[-FORGED:] = [changes.at_some_pace(s, own[:REFERENCES], rng) for s in own[-FORGED:]]
     others = [s for s in signers if s is not signer and kind in s.genuine[0].kind.ladder]
     strangers = others[rng.integers(len(others))].genuine if others else own[-FORGED:]
-    signatures = own + _pick(strangers, STRANGERS, rng)
-    duplicate = training_duplicate(spec.augmentation, rng)
-    sequences = changes.episode_features(signatures, kind, rng, duplicate)
-    return pack(sequences, spec.frontend, round_up)
+    return own + pick(strangers, STRANGERS, rng), kind
+
+
+def _changes(spec: Spec) -> ModuleType:
+    """It has `imitation`, `episode_features` and `KIND_SHARES`, which says how often training uses
+    each kind of capture. The one for pictures needs the image extra.
+    """
+    return import_module(f"edge_agent.augment.{spec.modality}_changes")
 
 
 def align_episode(
@@ -82,6 +94,6 @@ def align_episode(
     return {"paths": paths, "members": members}
 
 
-def _pick(signatures: Sequence[Signature], count: int, rng: np.random.Generator) -> list[Signature]:
+def pick(signatures: Sequence[Signature], count: int, rng: np.random.Generator) -> list[Signature]:
     """Without repeats, as far as there are enough."""
     return [signatures[i] for i in np.resize(rng.permutation(len(signatures)), count).tolist()]

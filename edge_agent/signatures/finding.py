@@ -30,7 +30,9 @@ def find(pixels: Pixels, networks: Networks) -> list[Found]:
     if bare >= BARE:
         return [Found(*bare_ink(pixels), bare=True)]
     kept: list[Found] = []
-    for box, confidence in located(networks("locator", PAGE.read(pixels)), pixels.shape, LEAST_CONFIDENCE):
+    for box, confidence in located(
+        networks("locator", PAGE.read(pixels)), pixels.shape, LEAST_CONFIDENCE
+    ):
         found = _cleaned(pixels, box, networks)
         if found and all(found.box.shared(other.box) < found.box.area / 2 for other in kept):
             doubt = found.doubt or "this may not be a signature" * (confidence < SURE)
@@ -56,10 +58,15 @@ def _cleaned(pixels: Pixels, box: Box, networks: Networks, tries: int = 2) -> Fo
         doubt = "part of the signature may be missing"
     elif (unsure := ((kept > 0.2) & (kept < 0.8)).sum() / max((kept > 0.5).sum(), 1)) > MOST_UNSURE:
         doubt = "the signature is hard to tell from the print"
-    STATS[:] = [((kept > 0.2) & (kept < 0.8)).sum() / max((kept > 0.5).sum(), 1), (ink * marks).sum() / ink.sum()]
+    STATS[:] = [
+        ((kept > 0.2) & (kept < 0.8)).sum() / max((kept > 0.5).sum(), 1),
+        (ink * marks).sum() / ink.sum(),
+    ]
     return Found(inked, cleaned, doubt=doubt)
 
+
 STATS = []
+
 
 def _separated(even: Pixels, answers: Floats) -> Pixels:
     """The picture's own greys where the signature is alone, and an estimate where it is not."""

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from edge_agent.signatures.image import ImageSignature, Ink
 from edge_agent.signatures.render import render
 
 
@@ -115,3 +116,20 @@ OTHER_SCAN = {
     "tilt of 3 degrees": _tilted,
 }
 """These lose or add some ink."""
+
+
+def in_other_ink(signature, rng):
+    """With a random stroke width, darkness and contrast, and cleaned again."""
+    grey = np.pad(signature.ink.pixels(), 20, constant_values=255)
+    # At twice the size: half a pixel thinner, the same, or a half or one and a half thicker.
+    change, size = [(cv2.dilate, 2), (cv2.erode, 1), (cv2.erode, 2), (cv2.erode, 4)][
+        rng.integers(4)
+    ]
+    large = change(cv2.resize(grey, None, fx=2, fy=2), np.ones((size, size)))
+    darkness = 255 - cv2.resize(large, grey.shape[::-1], interpolation=cv2.INTER_AREA).astype("f")
+    darkness = (darkness / darkness.max()) ** rng.uniform(0.6, 1.5) * rng.uniform(0.45, 1)
+    return ImageSignature((255 - 255 * darkness).astype(np.uint8)).trimmed()
+
+
+def in_two_levels(signature, rng=None):
+    return ImageSignature(Ink.pack(255 - 255 * signature.ink.mask()))

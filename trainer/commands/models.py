@@ -16,7 +16,7 @@ from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Network
 from trainer.commands import options as o
 from trainer.corpus.read import read_corpora
-from trainer.corpus.writers import Writer, hold_out, in_modality, modality_of
+from trainer.corpus.writers import Writer, hold_out, in_modality, modality_of, with_cards
 from trainer.evaluation.calibrate import FEW_WRITERS, too_few
 from trainer.evaluation.compare import compare as compare_models
 from trainer.evaluation.evaluate import measure, summarise
@@ -51,7 +51,7 @@ def train(
     first = load_start(start) if start else None
     tuned = load_tuned(augmentation) if augmentation else None
     writers = read_corpora(corpus, jobs=o.JOBS).writers
-    network = network or Network(modality_of(writers))
+    network = network or (first.network if first else Network(modality_of(writers)))
     recipe = recipe_for(
         network,
         steps=steps,
@@ -61,9 +61,13 @@ def train(
         validation_share=validation_share,
         batches=batches,
     )
-    out, writers = out or Path("runs", network), in_modality(writers, network.modality)
+    out, writers = out or Path("runs", network), _for(network, writers)
     train(writers, recipe, out, paths=corpus, device=device, start=first, tuned=tuned)
     print(f"Trained. Curves: {out / 'curves.html'}. Next: tillsign-trainer export {out}")
+
+
+def _for(network: Network, writers: list[Writer]) -> list[Writer]:
+    return with_cards(in_modality(writers, network.modality))
 
 
 def export(
@@ -109,7 +113,7 @@ def export(
     else:
         raise TillsignError("the run kept no validation writers; give --corpus or --calibration")
     if not isinstance(basis, Calibration):
-        basis = in_modality(basis, recipe.network.modality)
+        basis = _for(recipe.network, basis)
     release = export_release(checkpoint, basis, policy, tuned)
     release.save(out := out or run / f"{recipe.network}.tillsign")
     fitted = release.manifest.calibration
@@ -178,9 +182,13 @@ def evaluate(
     rates = till.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected)
     release, other = (load_release(path) if path else None for path in (model, compare))
     read = read_corpora(corpus, jobs=jobs)
+    if not (release or cross_validate):
+        release = load_release(
+            starter_path(network.modality if network else modality_of(read.writers))
+        )
     held = release.model.spec.network if release else None
     network = network or held or Network(modality_of(read.writers))
-    writers = in_modality(read.writers, network.modality)
+    writers = _for(network, read.writers)
     facts: dict[str, object] = {"duplicates": read.duplicates, "unusable": len(read.unusable)}
     theirs = []
     if other:  # first, so that its refusal does not follow hours of training
@@ -188,9 +196,9 @@ def evaluate(
             raise TillsignError(f"--compare needs another {network.modality} model")
         theirs = [measure(other, writers, device, None, allow_seen, jobs).at(rates)]
         facts["compared_with"] = other.name
-    if not cross_validate:
-        release = release or load_release(starter_path(network.modality))
-        if (held := release.model.spec.network) is not network:
+    if release:
+        # With no --model, naming `image` only asks for the starter that reads pictures.
+        if held is not network and (model or network is not Network.IMAGE):
             raise TillsignError(f"the release holds the {held} network, not {network}; see --model")
         parts = [measure(release, writers, device, PlainDtw(), allow_seen, jobs)]
         facts |= {"model": release.name, "writers_unseen": not allow_seen}

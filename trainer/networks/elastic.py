@@ -6,27 +6,28 @@ mean distance of the pairs.
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from edge_agent.arrays import Floats, Weights
-from edge_agent.features.frontend import frontend_of
+from edge_agent.features.frontend import Frontend, frontend_of
 from edge_agent.features.packing import Packed, pack
 from edge_agent.features.pen.resampling import MAX_FRAMES, MIN_FRAMES
 from edge_agent.learning.episodes import GENUINE, REFERENCES, SIZE, align_episode, draw_episode
 from edge_agent.matchers.aligner import Aligner
 from edge_agent.signatures.kinds import Modality
+from trainer.corpus.writers import Writer
 from trainer.networks.description import Encoder, GraphSource, Method, Setup, Tensors, tensors
 
 EMBEDDING = 32
 """The values of a step's row that the loss sees. Together they have unit length."""
 COST_FLOOR = 1e-3  # keeps the slope finite where two steps are equal
-THRESHOLD = -0.2
 MARGIN = 0.08
 SHARPNESS = 24.0
+FULL_POPULATION = 30  # writers: a smaller one gets a smaller share, or it is learned by heart
 
 
 class StepEncoder(Encoder):
@@ -38,6 +39,11 @@ class StepEncoder(Encoder):
     """Every row's squared length, so that a product of two rows gives their distance."""
     GEOMETRIC = False
     """Which mean of the pairs' distances the gap is."""
+    THRESHOLD = -0.2
+    """The distance that the loss puts between genuine queries and the others."""
+
+    def frontend(self) -> Frontend:
+        return frontend_of(self.MODALITY)
 
     def gap(self, squares: Tensor, mean: Callable[[Tensor], Tensor]) -> Tensor:
         """From the squared distances of steps, and a function that averages over the pairs."""
@@ -46,7 +52,7 @@ class StepEncoder(Encoder):
         return mean(torch.sqrt(squares))
 
     def align(self, inputs: Tensors) -> Tensors:
-        squares = _squares(2 * inputs["first"] @ inputs["second"].T, self.ROW_SQUARE)
+        squares = squares_of(2 * inputs["first"] @ inputs["second"].T, self.ROW_SQUARE)
         rows = torch.cat([torch.arange(squares.shape[0]), squares.argmin(0)])
         columns = torch.cat([squares.argmin(1), torch.arange(squares.shape[1])])
         path = torch.stack([rows, columns])
@@ -55,7 +61,9 @@ class StepEncoder(Encoder):
     def gaps(self, inputs: Tensors) -> Tensors:
         """The same gaps for several references at once, and with no paths, which cost the most."""
         products = inputs["references"] @ inputs["query"].T
-        squares = _squares(2 * torch.cat([products.amax(2), products.amax(1)], 1), self.ROW_SQUARE)
+        squares = squares_of(
+            2 * torch.cat([products.amax(2), products.amax(1)], 1), self.ROW_SQUARE
+        )
         return {"gaps": self.gap(squares, lambda costs: (costs * inputs["shares"]).sum(1))}
 
     def loss(self, embedding: Tensor, paths: Tensor, members: Tensor) -> Tensor:
@@ -67,15 +75,14 @@ class StepEncoder(Encoder):
         rows, steps = embedding[:, :EMBEDDING], paths.shape[0]
         square = rows[:1].detach().square().sum()
         gaps = self.gap(  # (REFERENCES, SIZE)
-            _squares(2 * rows[:steps] @ rows.T, square),
+            squares_of(2 * rows[:steps] @ rows.T, square),
             lambda costs: members[:REFERENCES, :steps] @ (costs * paths) @ members.T,
         )
         # Unlike a verdict's distance, this has no term for the nearest reference.
         distances = torch.log(gaps[:, REFERENCES:].mean(0)) - 0.5 * torch.log(gaps[0, 1])
-        genuine, others = distances[:GENUINE], distances[GENUINE:]
-        ranking = _hinge(genuine[:, None] - others + MARGIN)
-        sides = _hinge(genuine - THRESHOLD + MARGIN / 2) + _hinge(THRESHOLD - others + MARGIN / 2)
-        return ranking + sides / 2
+        return separation(
+            distances[:GENUINE] - self.THRESHOLD, distances[GENUINE:] - self.THRESHOLD
+        )
 
     def step(self, inputs: Tensors) -> Tensors:
         rest = dict(inputs)
@@ -83,7 +90,7 @@ class StepEncoder(Encoder):
         return self.gradients(self.loss(self.embed(rest)["embedding"], paths, members), inputs)
 
     def graphs(self) -> dict[str, GraphSource]:
-        frontend = frontend_of(self.MODALITY)
+        frontend = self.frontend()
 
         def packed(rng: np.random.Generator, lengths: list[int]) -> Packed:
             shapes = [(frontend.CHANNELS, length) for length in lengths]
@@ -130,16 +137,12 @@ class Episodes(Method):
     """One writer's episode in each step, differentiated along its alignments."""
 
     WARM_UP = 0.1
-    FULL_POPULATION = 30  # writers: a smaller one gets a smaller share, or it is learned by heart
     encoder: StepEncoder
 
     def __init__(self, setup: Setup):
         super().__init__(setup)
         self._aligner = Aligner({name: setup.graph(name) for name in ("align", "gaps")})
-        # Each population brings its own pad, script and forgers, so each counts the same.
-        sizes = Counter(writer.population for writer in setup.writers)
-        odds = np.array([1 / max(sizes[w.population], self.FULL_POPULATION) for w in setup.writers])
-        self._odds = odds / odds.sum()
+        self._odds = odds_of(setup.writers)
         torch.set_num_threads(1)  # an episode is too small to share out
 
     def forward(self, number: int, rng: np.random.Generator) -> Tensor:
@@ -154,14 +157,28 @@ class Episodes(Method):
         return warm * (0.5 + 0.5 * math.cos(math.pi * step / steps))
 
 
+def odds_of(writers: Sequence[Writer]) -> Floats:
+    """Each population brings its own pad, script and forgers, so each counts the same."""
+    sizes = Counter(writer.population for writer in writers)
+    odds = np.array([1 / max(sizes[writer.population], FULL_POPULATION) for writer in writers])
+    shares: Floats = odds / odds.sum()
+    return shares
+
+
 def unit(rows: Tensor) -> Tensor:
     rows = rows.float()  # in half precision, rounding would outweigh a small cost
     return rows * torch.rsqrt((rows * rows).sum(1, keepdim=True) + 1e-12)
 
 
-def _squares(twice_products: Tensor, row_square: Tensor | float) -> Tensor:
+def squares_of(twice_products: Tensor, row_square: Tensor | float) -> Tensor:
     """The squared distances between rows of that squared length."""
     return 2 * row_square + COST_FLOOR - twice_products
+
+
+def separation(genuine: Tensor, others: Tensor) -> Tensor:
+    """The loss for distances that should lie below 0, and for those that should lie above."""
+    ranking = _hinge(genuine.unsqueeze(-1) - others.unsqueeze(-2) + MARGIN)
+    return ranking + (_hinge(genuine + MARGIN / 2) + _hinge(MARGIN / 2 - others)) / 2
 
 
 def _hinge(excess: Tensor) -> Tensor:

@@ -14,9 +14,9 @@ class ImageEncoder(StepEncoder):
 
     MODALITY = Modality.IMAGE
 
-    def __init__(self, width: int):
+    def __init__(self, width: int, channels: int = image.CHANNELS):
         super().__init__()
-        self.stem = nn.Linear(image.CHANNELS, width)
+        self.stem = nn.Linear(channels, width)
         self.block = nn.Linear(width, width)
         self.head = nn.Linear(width, EMBEDDING - image.POSITIONS)
         # How dear it is to pair two points that lie apart.

@@ -19,9 +19,10 @@ from edge_agent.augment.augmenters import augmenter_of
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.file import SYNTHETIC, load_release
 from edge_agent.release.runtime import Device
+from edge_agent.release.spec import Network
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, hashes_of, hold_out, refuse_seen
 from trainer.evaluation.metrics import headline_eer
-from trainer.export.graphs import graph_of
+from trainer.export.graphs import all_weights, graph_of
 from trainer.networks.description import Setup, describe
 from trainer.networks.recipe import Recipe
 from trainer.training.checkpoint import Checkpoint, Run, has_checkpoint, load_checkpoint
@@ -43,16 +44,18 @@ class Start:
     weights: Weights
     corpora: list[str]
     seen: list[str]
+    network: Network
 
 
 def load_start(path: Path) -> Start:
     """From a run's folder or a release."""
     if path.is_dir() and (has_checkpoint(path) or str(path) != SYNTHETIC):
         checkpoint = load_checkpoint(path)
-        return Start(checkpoint.weights, checkpoint.run.corpora, checkpoint.run.seen)
+        run = checkpoint.run
+        return Start(checkpoint.weights, run.corpora, run.seen, run.recipe.network)
     release = load_release(path)
-    provenance = release.manifest.provenance
-    return Start(release.model.weights, provenance.corpora, provenance.trained_on)
+    model, provenance = release.model, release.manifest.provenance
+    return Start(all_weights(model), provenance.corpora, provenance.trained_on, model.spec.network)
 
 
 def train(
