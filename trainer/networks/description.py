@@ -151,4 +151,8 @@ def recipe_for(network: Network, **settings: Any) -> Recipe:
 
 
 def tensors(arrays: Weights, device: str = "cpu") -> Tensors:
-    return {name: torch.as_tensor(array, device=device) for name, array in arrays.items()}
+    here = {name: torch.as_tensor(array) for name, array in arrays.items()}
+    if device == "cpu":
+        return here
+    # Any other copy would wait until the GPU had finished the step before.
+    return {name: t.pin_memory().to(device, non_blocking=True) for name, t in here.items()}

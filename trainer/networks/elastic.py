@@ -149,8 +149,10 @@ class Episodes(Method):
         index = int(rng.choice(len(self._odds), p=self._odds))
         episode = draw_episode(self._setup.spec, self._setup.writers, index, rng, round_up=True)
         embedding = self._encode(**episode.inputs)
-        paths = align_episode(episode, embedding.detach().cpu().numpy(), self._aligner.align)
-        return self.encoder.loss(embedding, **tensors(paths, self._setup.device))
+        if embedding.is_cuda:
+            return self.encoder.loss(embedding, **paired(episode, embedding.detach()))
+        paths = align_episode(episode, embedding.detach().numpy(), self._aligner.align)
+        return self.encoder.loss(embedding, **tensors(paths))
 
     def rate(self, step: int, steps: int) -> float:
         warm = min((step + 1) / steps / self.WARM_UP, 1)
@@ -163,6 +165,23 @@ def odds_of(writers: Sequence[Writer]) -> Floats:
     odds = np.array([1 / max(sizes[writer.population], FULL_POPULATION) for writer in writers])
     shares: Floats = odds / odds.sum()
     return shares
+
+
+def paired(episode: Packed, rows: Tensor) -> Tensors:
+    """`align_episode` in a few large operations, so that a step never waits for the GPU."""
+    spans, steps = episode.spans, episode.spans[REFERENCES].start
+    inside = np.zeros((SIZE, len(rows)), np.float32)
+    for number, span in enumerate(spans):
+        inside[number, span] = 1
+    sizes = inside.sum(axis=1)
+    shares = np.triu(1 / (sizes[:REFERENCES, None] + sizes), 1)
+    members, share = tensors({"members": inside, "shares": shares}, rows.device.type).values()
+    own, products = members[:REFERENCES, :steps], rows[:steps] @ rows.T
+    forth = (products + members.log()[:, None]).argmax(2).T
+    back = (products + own.log()[:, :, None]).argmax(1)
+    counts = torch.zeros_like(products).scatter(1, forth, 1)
+    counts += torch.zeros_like(products).scatter(0, back, 1)
+    return {"paths": counts * (own.T @ share @ members), "members": members}
 
 
 def unit(rows: Tensor) -> Tensor:

@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 
 CHECKPOINT_STEPS = 250
 VALIDATIONS = 5  # in a run, if it is long enough
+_UNREAD_STEPS = 50  # on a GPU, since reading a loss waits for its step to end
 _HEADS = "heads/"
 
 
@@ -157,6 +158,7 @@ class Trainer:
     ):
         self.run, self.processes, self.step = run, processes, 0
         self.curves = Curves.blank(run.recipe.steps)
+        self._mean, self._unread = math.nan, list[torch.Tensor]()
         torch.manual_seed(run.recipe.seed)
         graph = partial(graph_of, run.recipe.layout)
         setup = Setup(run.recipe, run.spec, writers, processes.device, graph)
@@ -171,26 +173,30 @@ class Trainer:
 
     def steps(self) -> Iterator[float]:
         """Take the remaining steps, yielding a running mean of the loss after each."""
-        mean = None
+        every = 1 if self.processes.device == "cpu" else _UNREAD_STEPS
         while self.step < self.run.recipe.steps:
-            loss = self._take_step()
-            if not math.isfinite(loss):
-                raise TillsignError(
-                    f"training diverged at step {self.step}; lower the learning rate"
-                )
-            mean = loss if mean is None else 0.99 * mean + 0.01 * loss
-            self.curves.loss[self.step] = loss
+            self._unread.append(self._take_step())
             self.step += 1
-            yield mean
+            if self.step % every == 0 or self.step == self.run.recipe.steps:
+                self._read_losses()
+            yield self._mean
 
-    def _take_step(self) -> float:
-        recipe, total = self.run.recipe, 0.0
+    def _read_losses(self) -> None:
+        for step, tensor in enumerate(self._unread, self.step - len(self._unread)):
+            if not math.isfinite(loss := tensor.item()):
+                raise TillsignError(f"training diverged at step {step}; lower the learning rate")
+            self._mean = loss if math.isnan(self._mean) else 0.99 * self._mean + 0.01 * loss
+            self.curves.loss[step] = loss
+        self._unread.clear()
+
+    def _take_step(self) -> torch.Tensor:
+        recipe, total = self.run.recipe, torch.zeros((), device=self.processes.device)
         numbers = range(self.step * recipe.batches, (self.step + 1) * recipe.batches)
         self._optimiser.zero_grad()
         for number in (ours := numbers[self.processes.rank :: self.processes.count]):
             loss = self._loss(number, np.random.default_rng([recipe.seed, number])) / len(ours)
             loss.backward()
-            total += loss.item()
+            total += loss.detach()
         torch.nn.utils.clip_grad_norm_(self._parameters, self._method.MAX_GRADIENT_NORM)
         rate = self._method.rate(self.step, recipe.steps)
         self._optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate
@@ -198,6 +204,7 @@ class Trainer:
         return total
 
     def checkpoint(self) -> Checkpoint:
+        self._read_losses()
         state = self._method.heads.state_dict(prefix=_HEADS) | {
             f"{index}/{name}": value
             for index, moments in self._optimiser.state_dict()["state"].items()

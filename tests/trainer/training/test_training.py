@@ -6,10 +6,13 @@ from functools import partial
 
 import numpy as np
 import pytest
+import torch
 from typer.testing import CliRunner
 
 from broker.fleet.local import free_port
 from edge_agent import Policy, TillsignError, Verifier
+from edge_agent.learning.episodes import align_episode, draw_episode
+from edge_agent.matchers.aligner import Aligner
 from edge_agent.release.file import load_release
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Network, new_spec
@@ -19,7 +22,7 @@ from trainer.corpus.synthetic import save_corpus, synthetic_writers
 from trainer.corpus.writers import hashes_of, hold_out
 from trainer.export.graphs import graph_of
 from trainer.networks.description import Setup, recipe_for
-from trainer.networks.elastic import Episodes
+from trainer.networks.elastic import Episodes, paired
 from trainer.training import train as training
 from trainer.training.checkpoint import Run, load_checkpoint
 from trainer.training.processes import Processes
@@ -95,6 +98,15 @@ def test_mixed_precision_keeps_the_loss_and_float32_gradients():
     losses[1].backward()
     assert 0 < abs(losses[1] / losses[0] - 1) < 0.05
     assert all(p.grad.dtype == p.dtype and p.grad.isfinite().all() for p in method.parameters())
+
+
+def test_steps_are_paired_for_a_gpu_as_they_are_on_a_till(starter):
+    episode = draw_episode(starter.model.spec, WRITERS, 0, np.random.default_rng(0), round_up=True)
+    rows = np.random.default_rng(0).standard_normal((len(episode.mask), 38), np.float32)
+    rows *= 2.5**0.5 / np.linalg.norm(rows, axis=1, keepdims=True)
+    expected = align_episode(episode, rows, Aligner(starter.model.graphs).align)
+    for name, tensor in paired(episode, torch.tensor(rows)).items():
+        np.testing.assert_allclose(tensor.numpy(), expected[name], rtol=1e-5)
 
 
 def test_a_retailer_goes_from_genuine_signatures_to_a_working_till(tmp_path):
