@@ -140,7 +140,8 @@ def check_same_writer(
     fewer, more = sorted((drawn, pictures), key=len)
     template = matcher.template(more, Kind.IMAGE)
     nearest = matcher.distances(template, matcher.embed(fewer, Kind.IMAGE)).min()
-    if not nearest <= _limit(calibration.kinds[Kind.IMAGE].curves(len(more))):
+    limits = calibration.cards or calibration.kinds[Kind.IMAGE]
+    if not nearest <= _limit(limits.curves(len(more))):
         raise TwoWritersError(
             "the pen captures and the pictures look like two people's signatures; "
             "check the files, or replace all of the customer's references"

@@ -32,6 +32,8 @@ class Reason(StrEnum):
     PRESSURE = auto()
     DURATION = auto()
     POORER_PAD = auto()
+    CARD = auto()
+    """It was compared with a signature card."""
     MATCHES = auto()
     OTHER = auto()
 
@@ -51,6 +53,7 @@ _REASONS = {
     Reason.CONFLICT: "^two tills enrolled",
     **{difference: f"^it differs .*{difference}" for difference in _DIFFERENCES},
     Reason.POORER_PAD: "^it lacks",
+    Reason.CARD: r"\bcard\b",
     Reason.MATCHES: "^it matches",
 }
 _CAUTIONS = {
@@ -60,7 +63,7 @@ _CAUTIONS = {
 
 
 def reason_codes(reasons: Sequence[str]) -> list[Reason]:
-    return _codes(reasons, _REASONS, Reason.OTHER)
+    return list(dict.fromkeys(_codes(reasons, _REASONS, Reason.OTHER)))
 
 
 def warning_codes(warnings: Sequence[str]) -> list[Caution]:
