@@ -1,6 +1,7 @@
 """Build a signature from what most terminal formats decode to: points, and where strokes start."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,6 +27,19 @@ def from_strokes(strokes: Sequence[Floats | Ints]) -> PenSignature:
     """Each stroke is (points, 2)."""
     xy = np.concatenate([np.empty((0, 2)), *strokes]).astype(float)
     return PenSignature(xy, starts_of([len(stroke) for stroke in strokes]))
+
+
+def evenly_spaced(signature: PenSignature, step: float) -> PenSignature:
+    """The ink alone, with points about `step` of its size apart."""
+    step *= np.ptp(signature.xy, axis=0).max()
+    gone = [np.append(0, np.hypot(*np.diff(s, axis=0).T)).cumsum() for s in signature.strokes]
+    counts = [int(np.ceil(along[-1] / step)) + 1 for along in gone]
+    refuse_over_limit(sum(counts))
+    strokes = [
+        np.column_stack([np.interp(np.linspace(0, along[-1], count), along, c) for c in stroke.T])
+        for stroke, along, count in zip(signature.strokes, gone, counts, strict=True)
+    ]
+    return replace(from_strokes(strokes), y_up=signature.y_up, aspect=signature.aspect)
 
 
 def between_lifts(points: Floats | Ints, lifted: Bools) -> PenSignature:

@@ -1,4 +1,4 @@
-"""SVG whose paths, polylines and lines follow the pen. It gives shape alone."""
+"""SVG whose paths, polylines and lines follow the pen."""
 
 import re
 from collections.abc import Iterator
@@ -8,14 +8,16 @@ import numpy as np
 
 from edge_agent.arrays import Complexes, Floats
 from edge_agent.capture import markup
-from edge_agent.capture.strokes import joined, refuse_over_limit, starts_of
+from edge_agent.capture.strokes import evenly_spaced, joined, refuse_over_limit, starts_of
 from edge_agent.errors import CaptureError
+from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.pen import MAX_POINTS, PenSignature
 
 NAME = "svg"
 MAX_BYTES = 2**20  # several thousand curves, which are slow to parse
 MAX_DEPTH = 64
 MAX_CURVE_POINTS = 8
+CURVE_STEP = 0.004  # of the drawing's size
 RULE_SHARE = 0.6  # of the drawing's width, that a level line to sign on covers at least
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
@@ -32,11 +34,20 @@ def decode(data: bytes) -> PenSignature:
     if len(data) > MAX_BYTES:
         raise CaptureError("the SVG is over the limit of 1 MiB")
     root = markup.parse(data)
+    drawn = _drawn(root, curves=True)
+    if drawn.kind is Kind.SHAPE or len((ends := _drawn(root, curves=False)).xy) == len(drawn.xy):
+        return drawn
+    # Points that we put along a curve were not taken on a clock, and must not look so.
+    return ends if ends.kind is Kind.RHYTHM else evenly_spaced(drawn, CURVE_STEP)
+
+
+def _drawn(root: Element, curves: bool) -> PenSignature:
+    """Without `curves`, only their ends."""
     pieces: list[Complexes] = []
     count = 0
     try:
         with np.errstate(all="ignore"):
-            for piece in _pieces(root, np.eye(3), {}, 0):
+            for piece in _pieces(root, np.eye(3), {}, 0, curves):
                 refuse_over_limit(count := count + len(piece))
                 pieces.append(piece)
     except (ValueError, IndexError, AssertionError, ArithmeticError) as error:
@@ -51,7 +62,7 @@ def decode(data: bytes) -> PenSignature:
 
 
 def _pieces(
-    element: Element, matrix: Floats, inherited: dict[str, str], depth: int
+    element: Element, matrix: Floats, inherited: dict[str, str], depth: int, curves: bool
 ) -> Iterator[Complexes]:
     """Each unbroken line that is drawn, in the order of drawing."""
     tag = element.tag.rpartition("}")[2]
@@ -69,10 +80,10 @@ def _pieces(
     if tag in _GROUPS:
         passed = {name: facts[name] for name in _INHERITED if name in facts}
         for child in element:
-            yield from _pieces(child, matrix, passed, depth + 1)
+            yield from _pieces(child, matrix, passed, depth + 1, curves)
     elif facts.get("visibility") != "hidden" and not _dashed(facts):
         (a, c, e), (b, d, f), _ = matrix.tolist()
-        for piece in _shape(tag, facts):
+        for piece in _shape(tag, facts, curves):
             yield piece.real * complex(a, b) + piece.imag * complex(c, d) + complex(e, f)
 
 
@@ -85,10 +96,10 @@ def _numbers(text: str) -> list[float]:
     return list(map(float, _NUMBER.findall(text)))
 
 
-def _shape(tag: str, facts: dict[str, str]) -> list[Complexes]:
+def _shape(tag: str, facts: dict[str, str], curves: bool) -> list[Complexes]:
     stroked = facts.get("stroke", "none") != "none"
     if tag == "path":
-        pieces = _path(facts.get("d", ""))
+        pieces = _path(facts.get("d", ""), curves)
     elif tag in ("polyline", "polygon"):
         pieces = (
             _path(f"M{facts['points']}" + "Z" * (tag == "polygon")) if facts.get("points") else []
@@ -115,7 +126,7 @@ def _is_frame(piece: Complexes) -> bool:
     return len(piece) <= 6 and len(set(piece.real)) == len(set(piece.imag)) == 2
 
 
-def _path(text: str) -> list[Complexes]:
+def _path(text: str, curves: bool = False) -> list[Complexes]:
     from svg.path import Arc, Close, Line, Move, parse_path
 
     # The parser would stop at a stray character without a word.
@@ -128,7 +139,7 @@ def _path(text: str) -> list[Complexes]:
     for part in parse_path(text):
         if isinstance(part, Move):
             pieces.append([])
-        elif not isinstance(part, Line | Close) and count <= MAX_POINTS:
+        elif curves and not isinstance(part, Line | Close) and count <= MAX_POINTS:
             chord = part.end - part.start
             bend = max(abs(part.point(t) - part.start - t * chord) for t in (0.25, 0.75))
             steps = int(min(12 * (bend / (abs(chord) + 1e-9)) ** 0.5, MAX_CURVE_POINTS))

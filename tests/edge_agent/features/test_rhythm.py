@@ -35,6 +35,26 @@ def test_a_path_that_was_respaced_is_only_a_shape_whatever_rate_is_claimed(chang
     assert {path.kind for path in paths} == {Kind.SHAPE}
 
 
+def splined(signature):
+    """As SVG, with a smooth curve from each point to the next."""
+    paths = []
+    for stroke in (stroke for stroke in signature.strokes if len(stroke) > 1):
+        pull = np.gradient(stroke, axis=0) / 3
+        curves = np.hstack([(stroke + pull)[:-1], (stroke - pull)[1:], stroke[1:]])
+        numbers = " ".join(map(str, curves.ravel()))
+        paths.append(f'<path stroke="red" d="M{stroke[0, 0]} {stroke[0, 1]} C{numbers}"/>')
+    return decode_signature(f"<svg>{''.join(paths)}</svg>".encode())
+
+
+def test_curves_have_rhythm_only_if_their_ends_have():
+    capture = terminal(OWN[0])
+    assert splined(capture).xy.tolist() == [
+        p.tolist() for s in capture.strokes if len(s) > 1 for p in s
+    ]
+    assert splined(capture).kind is Kind.RHYTHM
+    assert splined(simplified(capture)).kind is Kind.SHAPE
+
+
 def test_the_rate_follows_the_pad_and_not_its_pixels():
     usual = inferred_rate([terminal(s) for s in OWN[:5]])
     assert 60 < usual < 170

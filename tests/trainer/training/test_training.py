@@ -25,6 +25,7 @@ from trainer.networks.description import Setup, recipe_for
 from trainer.networks.elastic import Episodes, paired
 from trainer.training import train as training
 from trainer.training.checkpoint import Run, load_checkpoint
+from trainer.training.cross_validate import cross_validate
 from trainer.training.processes import Processes
 from trainer.training.release import export_release
 
@@ -163,6 +164,15 @@ def test_cross_validation_keeps_each_fold_unseen(tmp_path):
     trainer("train", *options, "--validation-share", 0)
     exported = trainer("export", tmp_path / "all", "--calibration", tmp_path / "calibration.json")
     assert "calibrated on 8 writers" in exported
+
+
+def test_folds_with_no_validation_writers_take_each_others_thresholds(tmp_path):
+    writers = [replace(w, genuine=w.genuine[:3], forged=w.forged[:1], pool=2) for w in WRITERS]
+    recipe = recipe_for(Network.PEN, steps=2, validation_share=0)
+    parts, everyone = cross_validate(writers, recipe, tmp_path, Device.CPU)
+    assert ([part.manifest.calibration.writers for part in parts], everyone.writers) == ([6] * 4, 8)
+    for fold, part in enumerate(parts):
+        assert set(part.manifest.provenance.seen) == hashes_of(w for w in writers if w.fold != fold)
 
 
 def test_too_few_writers_are_refused():
