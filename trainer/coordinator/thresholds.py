@@ -14,12 +14,6 @@ from trainer.coordinator.field import Evidence, Field, Pool, doubted
 from trainer.evaluation import tails
 
 
-def kinds_to_measure(calibration: Calibration) -> list[Kind]:
-    """Poorest first: a release's own, and richer ones that the field may yet calibrate."""
-    kinds = (k for k in Kind if k in calibration.kinds or calibration.richest in k.ladder)
-    return sorted(kinds, key=lambda kind: len(kind.ladder))
-
-
 def tightened(start: Calibration, field: Field) -> Calibration:
     """It accepts nothing that `start` did not."""
     return replace(

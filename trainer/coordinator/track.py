@@ -18,7 +18,6 @@ from trainer.coordinator.roster import Roster
 from trainer.coordinator.round_model import RoundModel
 from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.surveys import REST, Schedule
-from trainer.coordinator.thresholds import kinds_to_measure
 
 log = logging.getLogger(__name__)
 
@@ -202,11 +201,9 @@ class Track:
                     self.ledger, round, self._send(self.rounds.model(self.ledger), round)
                 )
             else:
-                subject = surveys.subject_of(self.ledger, round)
-                kinds = kinds_to_measure(subject.manifest.calibration)
-                self.collector = Collector(
-                    self.ledger, round, self._send(subject.model, round), kinds
-                )
+                model = surveys.subject_of(self.ledger, round).model
+                kinds = model.spec.frontend.KINDS
+                self.collector = Collector(self.ledger, round, self._send(model, round), kinds)
             log.info("%s is open to %d tills", round.title, len(round.invited))
 
     def _send(self, model: Model, round: OpenRound) -> RoundModel:
