@@ -1,4 +1,4 @@
-"""What a backup or a transfer holds: a head, a backup's audit log, enrolments, and receipts."""
+"""What a backup or a transfer holds. Only a backup has the audit log, receipts and drills."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +10,7 @@ from edge_agent.guards.tries import Tries
 from edge_agent.store.archive import read_archive
 from edge_agent.store.audit import Entry
 from edge_agent.store.captures import Role
+from edge_agent.store.drills import DrillCapture, DrillWriter
 from edge_agent.store.enrolment import Record
 from edge_agent.store.erasures import Erasure
 from edge_agent.store.receipt import Personal, Signed
@@ -52,7 +53,16 @@ class Receipted(Struct, tag="receipt"):
     made_at: float | None
 
 
-Archived = Head | Logged | Dossier | Receipted
+class Drilling(Struct, tag="drills"):
+    writers: list[DrillWriter]
+
+
+class DrillCaptures(Struct, tag="drill captures"):
+    writer: DrillWriter
+    captures: list[tuple[DrillCapture, bytes]]
+
+
+Archived = Head | Logged | Dossier | Receipted | Drilling | DrillCaptures
 _RECORDS: msgspec.msgpack.Decoder[Archived] = msgspec.msgpack.Decoder(Archived)
 
 

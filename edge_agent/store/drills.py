@@ -95,10 +95,12 @@ class Drills:
         return Drilled(writer.number, *([s for c, s in held if c.role is role] for role in LEAST))
 
     def add_writer(self, code: str, modality: Modality, held_out: bool) -> DrillWriter:
-        writer = DrillWriter(-1 - secrets.randbits(62), code, modality, held_out)
-        values = writer.number, modality, _sealed(writer, self._db.cipher)
-        self._db.query("INSERT INTO drill_writers VALUES (?, ?, ?)", values)
+        self.put_writer(writer := DrillWriter(-1 - secrets.randbits(62), code, modality, held_out))
         return writer
+
+    def put_writer(self, writer: DrillWriter) -> None:
+        values = writer.number, writer.modality, _sealed(writer, self._db.cipher)
+        self._db.query("INSERT OR REPLACE INTO drill_writers VALUES (?, ?, ?)", values)
 
     def add(
         self, writer: DrillWriter, role: Role, hand: int, made_at: float, signature: Signature

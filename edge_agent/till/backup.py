@@ -18,7 +18,16 @@ from edge_agent.errors import DamagedError, StoreError
 from edge_agent.guards.clock import is_plausible
 from edge_agent.store import codec
 from edge_agent.store.archive import write_archive
-from edge_agent.store.archive_records import REFERENCES, SAMPLES, Dossier, Head, Logged, Receipted
+from edge_agent.store.archive_records import (
+    REFERENCES,
+    SAMPLES,
+    Dossier,
+    DrillCaptures,
+    Drilling,
+    Head,
+    Logged,
+    Receipted,
+)
 from edge_agent.store.audit import Entry
 from edge_agent.store.captures import Role
 from edge_agent.store.database import KEY_FILE, turns
@@ -37,7 +46,7 @@ class Saved:
 
 
 def backup(home: Path, path: Path, passphrase: str) -> Saved:
-    """Every customer and receipt, the erasures and the audit log."""
+    """Every customer and receipt, the drills, the erasures and the audit log."""
     try:
         with Store(home) as store:
             return _backup(store, path, passphrase)
@@ -73,6 +82,7 @@ def _backup(store: Store, path: Path, passphrase: str) -> Saved:
         for owner in store.customers.owners():
             yield from _salvaged(store, owner, saved)
         yield from _receipts(store, saved)
+        yield from _drills(store, saved)
 
     write_archive(path, passphrase, map(msgspec.msgpack.encode, records()))
     return saved
@@ -94,6 +104,18 @@ def _receipts(store: Store, saved: Saved) -> Iterator[Receipted]:
         yield Receipted(filed.signed, filed.personal, filed.made_at)
     if unread > 0:
         saved.warnings.append(f"{unread} receipts are not saved: damaged, or expired meanwhile")
+
+
+def _drills(store: Store, saved: Saved) -> Iterator[Drilling | DrillCaptures]:
+    try:
+        yield Drilling(writers := store.drills.writers())
+        for writer in writers:
+            held = store.drills.signatures(writer)
+            yield DrillCaptures(writer, [(c, codec.dump_capture(its)) for c, its in held])
+    except StoreError as error:
+        if is_unwritable(error):
+            raise
+        saved.warnings.append(f"the drills are not all saved: {error}")
 
 
 def _salvaged(store: Store, owner: bytes, saved: Saved) -> list[Dossier]:

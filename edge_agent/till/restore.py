@@ -12,7 +12,10 @@ from edge_agent.guards.clock import DAY
 from edge_agent.store import codec
 from edge_agent.store.archive_records import (
     REFERENCES,
+    Archived,
     Dossier,
+    DrillCaptures,
+    Drilling,
     Head,
     Logged,
     Receipted,
@@ -56,6 +59,8 @@ class Archive:
                 _adopt_log(store, (r.entry for r in records if isinstance(r, Logged)))
             elif kind is Receipted:
                 intake.take_receipts(r for r in records if isinstance(r, Receipted))
+            elif kind in (Drilling, DrillCaptures):
+                intake.take_drills(records)
             else:
                 intake.take_all(r for r in records if isinstance(r, Dossier))
         if not head.transfer:
@@ -109,6 +114,24 @@ class _Intake:
                             or self._gone(personal.customer)
                         )
                         held.add(one.signed, None if gone else personal, one.made_at)
+
+    def take_drills(self, records: Iterator[Archived]) -> None:
+        """Those who are here stay as they are. Imitations by one who has withdrawn stay out."""
+        drills = self._store.drills
+        for record in records:
+            with self._store.database.transaction():
+                here = drills.writers()
+                if isinstance(record, Drilling):
+                    taken = {(writer.code, writer.modality) for writer in here}
+                    for writer in record.writers:
+                        withdrawn = self._erased_since(writer.code, "drills")
+                        if not withdrawn and (writer.code, writer.modality) not in taken:
+                            drills.put_writer(writer)
+                elif isinstance(record, DrillCaptures) and record.writer in here:
+                    hands = () if drills.captures(record.writer) else [w.number for w in here]
+                    for held, data in (pair for pair in record.captures if pair[0].hand in hands):
+                        signature = codec.load_capture(data)
+                        drills.add(record.writer, held.role, held.hand, held.made_at, signature)
 
     def _take(self, dossier: Dossier) -> str:
         store, record = self._store, dossier.record

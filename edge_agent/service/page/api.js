@@ -39,6 +39,15 @@ import { demand } from "./ui/sign-in.js";
  * @typedef {{code: string, till: string, enrolled_at: number, references: string[]}} Side
  * @typedef {{genuine: number, forged: number}} Counts
  *
+ * @typedef {object} Progress
+ * @property {string} writer
+ * @property {Modality} modality
+ * @property {boolean} can_be_imitated
+ * @property {number} sign_now
+ * @property {number} sign_later
+ * @property {number} imitations
+ * @typedef {{writers: Progress[], advised: number}} Drilling
+ *
  * @typedef {"waiting" | "review" | "accepted" | "refused" | "declined" | "cancelled" | "expired"} State
  * @typedef {object} Payment
  * @property {string} ticket
@@ -146,6 +155,29 @@ export const keep = (writer, forged, body) =>
 /** @type {(writer: string, capture: string) => Promise<Counts>} */
 export const undo = (writer, capture) =>
   asManager("POST volunteers/undo", { query: { writer, capture } });
+
+/** @type {() => Promise<Drilling>} */
+export const drills = () => asManager("GET drills");
+
+/** @type {(writer: string, modality: Modality) => Promise<Progress>} */
+export const joinDrills = (writer, modality) =>
+  asManager("POST drills/join", { query: { writer, modality } });
+
+/** @type {(whose: Progress, by: string | undefined, body: Blob) => Promise<Progress & {capture: number}>} */
+export const drill = ({ writer, modality }, by, body) =>
+  asManager("POST drills", { query: { writer, modality, by }, body });
+
+/** @type {(whose: Progress) => Promise<string>} */
+export const drillExample = ({ writer, modality }) =>
+  asManager("GET drills/example", { query: { writer, modality } });
+
+/** @type {(whose: Progress, capture: number) => Promise<Progress>} */
+export const undoDrill = ({ writer, modality }, capture) =>
+  asManager("POST drills/undo", { query: { writer, modality, capture } });
+
+/** @type {(writer: string) => Promise<unknown>} */
+export const withdrawFromDrills = (writer) =>
+  asManager("POST drills/withdraw", { query: { writer } });
 
 /** @type {(seen?: string) => Promise<{version: string, payment: Payment | null}>} */
 export const nextPayment = (seen) =>

@@ -17,7 +17,10 @@ from edge_agent.guards.clock import DAY
 from edge_agent.signatures.kinds import Kind, Modality
 from edge_agent.store.outbox import Outbox
 from edge_agent.store.rotation import rotate_key
+from edge_agent.store.store import Store
 from edge_agent.till import drills
+from edge_agent.till.backup import backup
+from edge_agent.till.restore import Archive
 from tests.helpers.support import run, writer
 from trainer.corpus.synthetic import synthetic_writers
 from trainer.simulation.fleet import drill
@@ -147,6 +150,18 @@ def test_drills_are_encrypted_and_outlive_a_new_key(till):
     assert not any(b"annabel" in file.read_bytes() for file in till.home.glob("*.sqlite*"))
     rotate_key(till.store)
     assert len(till.store.drills.load(till.store.drills.writers()[0]).references) == 5
+
+
+def test_a_restore_brings_back_the_drills_but_nobody_who_withdrew(drilled, tmp_path):
+    backup(drilled.home, file := tmp_path / "backup", secret := "a long passphrase")
+    archive, before = Archive(file, secret), drills.progress(drilled.store)
+    with Store(tmp_path / "new") as new:
+        archive.restore(new)
+        assert drills.progress(new) == before
+        drills.withdraw(new, "w1")
+        after = drills.progress(new)
+        archive.restore(new)
+        assert drills.progress(new) == after
 
 
 def test_the_command(tmp_path):

@@ -7,6 +7,7 @@ import { demand } from "../ui/sign-in.js";
 import { button, tab } from "../ui/widgets.js";
 import { say } from "../ui/words.js";
 import { customers } from "./customers.js";
+import { drills } from "./drills.js";
 import { enrol } from "./enrol.js";
 import { pay } from "./pay.js";
 import { reviews } from "./reviews.js";
@@ -27,6 +28,7 @@ const TABS = [
   { word: "tab.reviews", role: "reviewer", open: reviews },
   { word: "tab.customers", role: "manager", open: customers },
   { word: "tab.enrol", role: "manager", open: enrol },
+  { word: "tab.drills", role: "manager", open: drills },
   { word: "tab.volunteers", role: "manager", open: volunteers },
 ];
 const [HOME] = TABS;
