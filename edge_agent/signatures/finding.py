@@ -45,7 +45,7 @@ def find(pixels: Pixels, networks: Networks) -> list[Found]:
 def _cleaned(pixels: Pixels, box: Box, networks: Networks, tries: int = 2) -> Found | None:
     frame = surroundings(box, pixels.shape)
     part = pixels[frame.slices]
-    kept, ink, marks = answers = chance_of(networks("cleaner", CLOSE_UP.read(part)))
+    kept, _, _ = answers = chance_of(networks("cleaner", CLOSE_UP.read(part)))
     try:
         inner, cleaned = ink_on_white(_separated(whiten(part), answers))
     except CaptureError:
@@ -56,16 +56,9 @@ def _cleaned(pixels: Pixels, box: Box, networks: Networks, tries: int = 2) -> Fo
         if tries > 1:
             return _cleaned(pixels, surroundings(inked, pixels.shape), networks, tries - 1)
         doubt = "part of the signature may be missing"
-    elif (unsure := ((kept > 0.2) & (kept < 0.8)).sum() / max((kept > 0.5).sum(), 1)) > MOST_UNSURE:
+    elif ((kept > 0.2) & (kept < 0.8)).sum() / max((kept > 0.5).sum(), 1) > MOST_UNSURE:
         doubt = "the signature is hard to tell from the print"
-    STATS[:] = [
-        ((kept > 0.2) & (kept < 0.8)).sum() / max((kept > 0.5).sum(), 1),
-        (ink * marks).sum() / ink.sum(),
-    ]
     return Found(inked, cleaned, doubt=doubt)
-
-
-STATS = []
 
 
 def _separated(even: Pixels, answers: Floats) -> Pixels:

@@ -24,7 +24,7 @@ Example = tuple[Pixels, np.ndarray]
 def examples(rng: Generator, supplies: Supplies, pages: int) -> dict[str, list[Example]]:
     """By network. Each page comes with two small ones, which cost little."""
     made = defaultdict(list)
-    for _ in range(pages):
+    while len(made["locator"]) < pages or not made["cleaner"]:
         whole = _lying(any_page(rng, supplies))
         small = [_lying(made_up(form(rng, supplies))) for form in (forms.cutting, forms.plain)]
         made["locator"].append((PAGE.darkness(whole.pixels), _boxes(whole)))

@@ -191,7 +191,7 @@ class Cleaner(Network):
     def loss(self, answers: Tensor, truth: Tensor) -> Tensor:
         ink, marks = truth.unbind(1)
         # Ink reaches a little past its strokes, so that the picture itself gives their edges.
-        near = (functional.max_pool2d(ink, 3, 1, 1) > 0.3).float()
+        near = (functional.max_pool2d(ink, 3, 1, 1) > 0.2).float()
         wanted = torch.stack([near, ink, (marks * 8).clamp(max=1)], dim=1)
         hard = 1 + 3 * (marks > 0.15) + near
         losses = _bce(answers, wanted, hard[:, None], reduction="none").mean((0, 2, 3))

@@ -22,6 +22,7 @@ from trainer.paperwork.supplies import Supplies
 log = logging.getLogger(__name__)
 
 REPORT_STEPS = 500
+WARM_UP_STEPS = 150
 
 
 class Recipe(Struct, frozen=True):
@@ -44,13 +45,11 @@ class _Pages(Dataset[Any]):
         return self._recipe.steps
 
     def __getitem__(self, step: int) -> dict[str, list[np.ndarray]]:
-        cv2.setNumThreads(1)
         rng = np.random.default_rng([self._recipe.seed, step])
         made = examples(rng, self._supplies, self._recipe.pages)
         return {
             name: [np.stack(part) for part in zip(*some, strict=True)]
             for name, some in made.items()
-            if some
         }
 
 
@@ -58,20 +57,23 @@ class _Memory:
     """The latest examples, on the device."""
 
     def __init__(self, size: int, device: str):
-        self._size, self._device, self.count = size, device, 0
+        self._size, self._device, self._count = size, device, 0
+        self._held = torch.zeros((), device=device)
         self._parts: list[Tensor] = []
 
     def add(self, parts: list[Tensor]) -> None:
         self._parts = self._parts or [
             part.new_empty((self._size, *part.shape[1:]), device=self._device) for part in parts
         ]
-        for example in zip(*parts, strict=True):
-            for held, part in zip(self._parts, example, strict=True):
-                held[self.count % self._size].copy_(part, non_blocking=True)
-            self.count += 1
+        count = len(parts[0])
+        start = min(self._count % self._size, self._size - count)
+        for held, part in zip(self._parts, parts, strict=True):
+            held[start : start + count].copy_(part, non_blocking=True)
+        self._count += count
+        self._held.fill_(min(self._count, self._size))
 
     def draw(self, count: int) -> list[Tensor]:
-        chosen = torch.randint(min(self.count, self._size), (count,), device=self._device)
+        chosen = (torch.rand(count, device=self._device) * (self._held - 0.01)).long()
         return [part[chosen].float() for part in self._parts]
 
 
@@ -81,9 +83,22 @@ def _loss(network: Network, views: Tensor, truth: Tensor) -> Tensor:
     zoom = (1.03 + 0.08 * chance[:, :2]) * chance[:, 2:3].sign().add(0.5).sign()
     shift = 0.04 * chance[:, 3:5]
     views = reframed(views[:, None] / 255, zoom, shift) ** (0.3 * chance[:, 5:, None, None]).exp()
-    with torch.autocast(views.device.type, torch.bfloat16, enabled=views.is_cuda):
+    with torch.autocast(views.device.type, torch.bfloat16, views.is_cuda, cache_enabled=False):
         answers = network(views)
     return network.loss(answers.float(), network.moved(truth, zoom, shift))
+
+
+def _recorded(learn: Callable[[], None]) -> Callable[[], None]:
+    """As one CUDA graph. Launching its many small kernels would take longer than running them."""
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(3):
+            learn()
+    torch.cuda.current_stream().wait_stream(stream)
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        learn()
+    return graph.replay
 
 
 def train_finder(
@@ -96,38 +111,43 @@ def train_finder(
 ) -> None:
     """`save` is called with the steps taken, now and then and at the end."""
     torch.manual_seed(recipe.seed)
-    together = nn.ModuleDict(networks).to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(together.parameters(), betas=(0.9, 0.98), weight_decay=0.05)
-    memories = {name: _Memory(recipe.remembered, device) for name in networks}
-    pages = DataLoader(
-        _Pages(supplies, recipe),
-        None,
-        num_workers=jobs,
-        pin_memory=device == "cuda",
-        prefetch_factor=8 if jobs else None,
-    )
-    means = {name: torch.zeros((), device=device) for name in networks}
+    cv2.setNumThreads(1)  # before the fork, after which its threads could never be stopped
     started, seconds = time.monotonic(), 60 * (recipe.minutes or math.inf)
-    for step, made in enumerate(tqdm(pages, "training", disable=None), 1):
-        done = min(max(step / recipe.steps, (time.monotonic() - started) / seconds), 1)
-        optimiser.param_groups[0]["lr"] = recipe.learning_rate * min(
-            done / 0.04, 1, 0.01 + (1 - done) / 0.6
-        )
+    cuda = device != "cpu"
+    pages = iter(DataLoader(_Pages(supplies, recipe), None, num_workers=jobs, pin_memory=cuda))
+    together = nn.ModuleDict(networks).to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    rate = torch.zeros((), device=device)
+    optimiser = torch.optim.AdamW(
+        together.parameters(), rate, (0.9, 0.98), weight_decay=0.05, capturable=cuda
+    )
+    memories = {name: _Memory(recipe.remembered, device) for name in networks}
+    means = {name: torch.zeros((), device=device) for name in networks}
+
+    def learn() -> None:
         optimiser.zero_grad()
         for name, network in networks.items():
-            if name in made:
-                memories[name].add(made[name])
-            if memories[name].count:
-                loss = _loss(network, *memories[name].draw(recipe.batch))
-                loss.backward()  # type: ignore[no-untyped-call]
-                nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-                means[name].lerp_(loss.detach(), max(1 / step, 0.01))
+            loss = _loss(network, *memories[name].draw(recipe.batch))
+            loss.backward()  # type: ignore[no-untyped-call]
+            nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+            means[name].lerp_(loss.detach(), 0.01)
         optimiser.step()
+
+    take_step = learn
+    for step, made in enumerate(tqdm(pages, "training", disable=None), 1):
+        for name, parts in made.items():
+            memories[name].add(parts)
+        if cuda and step == 1:
+            take_step = _recorded(learn)
+        done = min(max(step / recipe.steps, (time.monotonic() - started) / seconds), 1)
+        rate.fill_(recipe.learning_rate * min(step / WARM_UP_STEPS, 1, 0.01 + (1 - done) / 0.6))
+        take_step()
         if done == 1 or step % REPORT_STEPS == 0:
-            losses = {name: mean.item() for name, mean in means.items()}
+            losses = {name: mean.item() / (1 - 0.99**step) for name, mean in means.items()}
             if not math.isfinite(sum(losses.values())):
                 raise TillsignError(f"training diverged by step {step}")
             log.info("step %d: %s", step, ", ".join(f"{n} {v:.3f}" for n, v in losses.items()))
             save(step)
+        elif cuda and step % 20 == 0:
+            torch.cuda.synchronize()  # or the clock would run ahead of the steps
         if done == 1:
             return

@@ -61,7 +61,8 @@ def photograph(sheet: Sheet) -> Page:
     rng, pixels, warp = sheet.rng, _on_paper(sheet), np.eye(3)
     if on_desk := sheet.chance(0.7):
         sides = np.array([sheet.width, sheet.height])
-        frame = sides * rng.uniform(1.05, 1.3) + rng.uniform(0, 0.4) * (sides.max() - sides)
+        spare = rng.uniform(0, pick(rng, (0.4, 0.4, 1.7)))  # the phone may be held the other way
+        frame = sides * rng.uniform(1.05, 1.3) + spare * (sides.max() - sides)
         corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * sides
         seen = (corners - sides / 2) @ cv2.getRotationMatrix2D((0, 0), rng.normal(0, 4), 1)[:, :2]
         seen += frame / 2 + rng.normal(0, 0.025, (4, 2)) * sides
@@ -90,9 +91,9 @@ def _on_paper(sheet: Sheet) -> Pixels:
 
 
 def _desk(rng: np.random.Generator, width: int, height: int) -> Pixels:
-    """Wood or cloth, with a cable or a pen on it."""
+    """Wood, cloth or a scanner's lid, with a cable or a pen on it."""
     grain = rng.random((pick(rng, (4, 40, 200)), pick(rng, (4, 40, 200))))
-    grey = rng.uniform(15, 210) * (1 + rng.uniform(0, 0.6) * (grain - 0.5))
+    grey = rng.uniform(15, 255) * (1 + rng.uniform(0, pick(rng, (0.05, 0.6))) * (grain - 0.5))
     desk = np.asarray(cv2.resize(grey.clip(0, 255).astype(np.uint8), (width, height)), np.uint8)
     for x, y, across, down in rng.integers(0, (width, height) * 2, (rng.integers(3), 4)):
         cv2.ellipse(

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from edge_agent.signatures.boxes import Box
-from trainer.paperwork.ornaments import barcode, logo, security_pattern, stamp
+from trainer.paperwork.ornaments import barcode, border, logo, security_pattern, stamp, tint
 from trainer.paperwork.sheet import Sheet
 from trainer.paperwork.supplies import Supplies, pick
 
@@ -50,19 +50,23 @@ def cheque(rng: Generator, supplies: Supplies) -> Sheet:
     width = u(900, 1400)
     sheet = Sheet(rng, supplies, width, height := width / u(1.95, 2.6))
     size = height * u(0.03, 0.055)
+    for _ in range(pick(rng, (0, 0, 1, 2))):
+        tint(sheet)
     for _ in range(pick(rng, (0, 1, 1, 2))):
         security_pattern(sheet)
-    if sheet.chance(0.4):
+    if sheet.chance(0.2):
+        border(sheet, int(u(8, 26)))
+    elif sheet.chance(0.3):
         sheet.frame(gap := u(4, 22), gap, width - 2 * gap, height - 2 * gap, int(u(1, 9)))
     if sheet.chance(0.5):
         logo(sheet, width * u(0.03, 0.1), height * 0.05, height * u(0.08, 0.16))
     else:
         sheet.paragraph(width * u(0.03, 0.1), height * 0.06, width / 4, size, pick(rng, (1, 2, 3)))
     sheet.text(width * u(0.8, 0.88), height * 0.03, size, sheet.words(True))
-    payee, row = height * u(0.2, 0.36), height * u(0.09, 0.13)
+    payee, row = height * u(0.16, 0.38), height * u(0.08, 0.13)
     left, amount = width * u(0.08, 0.2), width * u(0.7, 0.78)
     fields = {
-        "DATE": _box(width * u(0.6, 0.78), payee - row * u(1.1, 1.7), width * 0.19, row * 0.85),
+        "DATE": _box(width * u(0.55, 0.78), payee * u(0.1, 0.5), width * u(0.15, 0.2), row * 0.85),
         pick(rng, ("PAY", "Pay to the", "ORDER OF")): _box(left, payee, amount - left - 30, row),
         "$": _box(amount, payee + row * pick(rng, (0, 0, 1.1)), width * 0.95 - amount, row),
         pick(rng, ("AMOUNT", "Dollars")): _box(
@@ -70,7 +74,7 @@ def cheque(rng: Generator, supplies: Supplies) -> Sheet:
         ),
     }
     if sheet.chance(0.6):
-        fields["MEMO"] = _box(width * 0.1, height * u(0.68, 0.76), width * u(0.2, 0.35), row)
+        fields["MEMO"] = _box(width * 0.1, height * u(0.66, 0.78), width * u(0.2, 0.38), row)
     filled, with_ink = sheet.chance(0.75), sheet.chance(0.5)
     for label, box in fields.items():
         _field(sheet, box, label, size)
@@ -80,12 +84,16 @@ def cheque(rng: Generator, supplies: Supplies) -> Sheet:
     if sheet.chance(0.6):
         logo(sheet, width * u(0.04, 0.12), height * u(0.56, 0.64), height * u(0.06, 0.14))
     if sheet.chance(0.3):
+        logo(sheet, width * u(0.45, 0.9), height * u(0.45, 0.85), height * u(0.04, 0.09))
+    if sheet.chance(0.15):
+        barcode(sheet, width * u(0.5, 0.95), height * u(0.3, 0.9), width * 0.15, height * 0.08)
+    if sheet.chance(0.3):
         sheet.paragraph(width * u(0.6, 0.8), height * u(0.52, 0.62), width / 5, size * 0.7, 2)
-    x, font = width * u(0.04, 0.25), sheet.any_font()
+    x, foot, font = width * u(0.04, 0.25), height * u(0.85, 0.92), sheet.any_font()
     for _ in range(pick(rng, (2, 3))):
-        x = sheet.text(x, height * 0.89, height * 0.06, sheet.words(True), font) + 25
-    across, down = width * u(0.17, 0.38), height * u(0.14, 0.24)
-    corner = width * u(0.9, 0.97) - across, height * u(0.73, 0.88) - down
+        x = sheet.text(x, foot, height * 0.06, sheet.words(True), font) + 25
+    across, down = width * u(0.14, 0.4), height * u(0.12, 0.26)
+    corner = width * u(0.88, 0.98) - across, height * u(0.7, 0.92) - down
     _to_sign(sheet, _box(*corner, across, down), size * u(0.6, 1))
     return sheet
 
@@ -186,6 +194,12 @@ def cutting(rng: Generator, supplies: Supplies) -> Sheet:
         x, y = field.left + field.width * u(-0.2, 1), field.top + field.height * u(-0.2, 1.2)
         if sheet.chance(0.12):
             security_pattern(sheet)
+        if sheet.chance(0.04):
+            tint(sheet)
+        if sheet.chance(0.03):
+            border(sheet, int(u(8, 26)))
+        if sheet.chance(0.05):
+            logo(sheet, x, y, size * u(1, 3))
         if sheet.chance(0.2):
             pitch, squared = max(field.width * u(0.04, 0.22), 10), sheet.chance(0.5)
             xs, ys = (np.arange(-u(0, pitch), side + pitch, pitch) for side in (width, height))

@@ -65,6 +65,22 @@ def barcode(sheet: Sheet, x: float, y: float, width: float, height: float) -> No
     sheet.put(np.asarray(cv2.resize(bars, size, interpolation=cv2.INTER_NEAREST)), x, y)
 
 
+def tint(sheet: Sheet) -> None:
+    """A coloured panel or band."""
+    u, size = sheet.rng.uniform, np.array([sheet.width, sheet.height])
+    across, down = (size * u((0.2, 0.1), (1.8, 0.8))).astype(int)
+    x, y = (size - (across, down)) * u(0, 1, 2)
+    sheet.put(np.full((down, across), 255, np.uint8), x, y, u(0.05, 0.35))
+
+
+def border(sheet: Sheet, width: int) -> None:
+    """An ornament, repeated around the edge."""
+    repeats = sheet.height // width + 1, sheet.width // width + 1
+    layer = np.tile(scaled(_shapes(sheet, 48), width / 48), repeats)[: sheet.height, : sheet.width]
+    layer[width:-width, width:-width] = 0
+    sheet.put(layer, 0, 0, sheet.rng.uniform(0.2, 0.9))
+
+
 def security_pattern(sheet: Sheet) -> None:
     """Under everything else: waves, rosettes, hatching, tiles or small print."""
     rng, layer = sheet.rng, np.zeros_like(sheet.marks)
@@ -86,7 +102,7 @@ def security_pattern(sheet: Sheet) -> None:
             _curves(sheet, layer, middle + lines * np.exp(1j * angle))
     else:
         tile = _shapes(sheet, 48) if style == 3 else np.pad(lettering(sheet.font, sheet.words()), 5)
-        tile = scaled(tile, pitch / (16 if style == 3 else 36))
+        tile = scaled(tile, pitch / (pick(rng, (12, 24)) if style == 3 else 36))
         repeats = sheet.height // len(tile) + 1, sheet.width // tile.shape[1] + 1
         layer = np.tile(tile, repeats)[: sheet.height, : sheet.width]
     sheet.put(layer, 0, 0, sheet.pen * rng.uniform(0.08, pick(rng, (0.3, 0.6))))

@@ -48,7 +48,7 @@ def _real_page(rng: Generator, supplies: Supplies) -> Page:
         sheet.marks[box.slices] = 0
     for box, ink in zip(real.boxes, inks, strict=True):
         if way < 0.35:
-            sheet.signatures.append(Signed(ink, moved(box.left, box.top), exact=False))
+            sheet.signatures.append(Signed(ink, moved(box.left, box.top), box in real.clear))
         elif way < 0.65:
             _transplant(sheet, box)
         elif way < 0.95:
@@ -64,10 +64,11 @@ def _real_page(rng: Generator, supplies: Supplies) -> Page:
 def _transplant(sheet: Sheet, field: Box) -> None:
     rng = sheet.rng
     donor = pick(rng, [real for real in sheet.supplies.scans if real.boxes])
-    ink = scaled(~donor.pixels[pick(rng, donor.boxes).slices], *rng.uniform(0.75, 1.25, 2))
+    box = pick(rng, donor.boxes)
+    ink = scaled(~donor.pixels[box.slices], *rng.uniform(0.75, 1.25, 2))
     x = np.clip(field.left + rng.integers(-30, 30), 0, max(sheet.width - ink.shape[1], 0))
     y = max(field.top + (field.height - len(ink)) // 2, 0)
-    sheet.signatures.append(Signed(ink, moved(int(x), y), exact=False))
+    sheet.signatures.append(Signed(ink, moved(int(x), y), box in donor.clear))
 
 
 def _part(rng: Generator, page: Page) -> Page:

@@ -148,7 +148,7 @@ class Sheet:
 
     def _penned(self, ink: Pixels, factor: float) -> Pixels:
         """At another size, and at times with a wider pen, as small writing has."""
-        if wider := pick(self.rng, (0, 0, 0, 2, 3, 3 + 2 * (factor < 0.6))):
+        if wider := pick(self.rng, (0, 0, 0, 0, 2, 2, 3, 3 + 3 * (factor < 0.6))):
             pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (wider, wider))
             ink = np.asarray(cv2.dilate(np.pad(ink, 2), pen))
         ink = scaled(ink, factor, factor * self.rng.uniform(0.85, 1.15))

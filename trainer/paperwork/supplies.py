@@ -36,9 +36,10 @@ class Scan:
     """A real page, and where it is signed."""
 
     name: str
-    fold: int
     pixels: Pixels
     boxes: list[Box]
+    clear: list[Box]
+    """Those of the boxes that hold no print."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def read_scans(path: Path, folds: Sequence[int], side: int = SCAN_SIDE) -> list[
             for row in csv.DictReader(io.TextIOWrapper(open_file(tables[0]), "utf-8-sig")):
                 rows[row["page"]].append(row)
             return [
-                _scan(page, fold, Image.open(open_file(pages[page])), rows[page], side)
+                _scan(page, Image.open(open_file(pages[page])), rows[page], side)
                 for page, fold in _folds({page: rows[page] for page in pages}).items()
                 if fold in folds
             ]
@@ -131,8 +132,9 @@ def _folds(pages: dict[str, list[dict[str, str]]]) -> dict[str, int]:
     return {page: fold[page] for page in pages}
 
 
-def _scan(name: str, fold: int, image: Image.Image, rows: list[dict[str, str]], side: int) -> Scan:
+def _scan(name: str, image: Image.Image, rows: list[dict[str, str]], side: int) -> Scan:
     factor = min(side / max(image.size), 1)
     boxes = [Box(*(round(int(row[key]) * factor) for key in Box._fields)) for row in rows]
     pixels = scaled(np.asarray(image.convert("L")), factor)
-    return Scan(name, fold, pixels, boxes)
+    clear = [box for box, row in zip(boxes, rows, strict=True) if row.get("overlapped") == "no"]
+    return Scan(name, pixels, boxes, clear)
