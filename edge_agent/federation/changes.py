@@ -15,7 +15,7 @@ def change_between(base: Model, model: Model) -> bytes | None:
     """None unless the two differ in their weights' values alone, and by a step of training."""
     if _frame(base) != _frame(model):
         return None
-    delta = {name: tensor - base.weights[name] for name, tensor in model.weights.items()}
+    delta: Weights = {name: tensor - base.weights[name] for name, tensor in model.weights.items()}
     if not _size(delta) <= LARGEST_STEP * _size(base.weights):
         return None
     return encode(quantise_update(Update(delta, 1), math.inf)[0])

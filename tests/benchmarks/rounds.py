@@ -19,11 +19,14 @@ from edge_agent.release.spec import Network
 from tests.benchmarks.page import publish
 from tests.helpers.fleet import Fleet
 from tests.helpers.fleet_host import Tagged
+from tests.helpers.relay import relaying
 from tests.helpers.support import eventually
 from trainer.networks.description import new_encoder, recipe_for
 from trainer.training.checkpoint import Checkpoint, Run
 
-AGENTS, ROUNDS = 20, 15
+AGENTS = 20
+LINKS = {"Loopback": (0, 15), "10 Mbit/s": (10_000_000, 5)}
+"""Each agent's bits a second, and the rounds that are timed."""
 
 
 def paper_cnn(manifest):
@@ -32,7 +35,7 @@ def paper_cnn(manifest):
     return Release(Checkpoint(Run(recipe, [], [], []), weights, {}).exported(), manifest)
 
 
-def flower(python, fleet, weights):
+def flower(python, fleet, weights, rounds):
     np.savez(file := fleet.root / "weights.npz", **weights)
     peer, port = [python, Path(__file__).with_name("flower_peer.py")], free_port()
     root, identity = (fleet.broker.folder.broker / name for name in ("authority.crt", "broker.pem"))
@@ -43,17 +46,19 @@ def flower(python, fleet, weights):
 
     with ExitStack() as stack:
 
-        def start(role, *arguments):
+        def start(role, port, *arguments):
             command = list(map(str, [*peer, role, f"127.0.0.1:{port}", *arguments]))
             process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
             stack.enter_context(process)
             stack.callback(process.kill)
             return process
 
-        server = start("server", AGENTS, ROUNDS, file, root, identity)
+        server = start("server", port, AGENTS, rounds, file, root, identity)
         eventually(listening)
+        if fleet.rate:
+            stack.enter_context(relaying(slow := free_port(), [port], fleet.rate))
         for _ in range(AGENTS):
-            start("client", root)
+            start("client", slow if fleet.rate else port, root)
         return list(map(float, server.communicate(timeout=300)[0].split()))
 
 
@@ -65,21 +70,29 @@ def update_sizes(name, model):
     return [name, f"{exact / 1000:,.0f}", f"{rounded / 1000:,.0f}", f"{exact / rounded:.1f}"]
 
 
+def measure(start, rate, rounds):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Fleet(Path(folder), start, AGENTS, 1, bits_per_second=rate) as fleet,
+    ):
+        times = {
+            # The first round of a run has no earlier model to send a change from.
+            "tillsign": fleet.run(rounds + 1)[1:],
+            "Flower": flower(sys.argv[1], fleet, start.model.weights, rounds),
+            "tillsign, float32 both ways": fleet.run(3, quantised=False),
+            "tillsign, with a release that every till tests and installs": fleet.run(3, True),
+        }
+    peer = np.median(times["Flower"])
+    return {n: [f"{np.median(t):.2f}", f"{peer / np.median(t):.1f}"] for n, t in times.items()}
+
+
 def main():
     logging.disable()
     pen, image = (load_release(starter_path(modality)) for modality in Modality)
     start = paper_cnn(pen.manifest)
-    with tempfile.TemporaryDirectory() as folder, Fleet(Path(folder), start, AGENTS, 1) as fleet:
-        fleet.run(1)
-        times = {
-            "tillsign": fleet.run(ROUNDS),
-            "Flower": flower(sys.argv[1], fleet, start.model.weights),
-            "tillsign, float32 updates": fleet.run(ROUNDS, quantised=False),
-            "tillsign, with a release that every till tests and installs": fleet.run(5, True),
-        }
-    peer = np.median(times["Flower"])
-    rows = [[n, f"{np.median(t):.2f}", f"{peer / np.median(t):.1f}"] for n, t in times.items()]
-    publish("rounds", ["", "s", "Times as fast"], rows)
+    fast, slow = (measure(start, *link) for link in LINKS.values())
+    header = [cell for link in LINKS for cell in (f"{link}, s", "Times as fast")]
+    publish("rounds", ["", *header], [[name, *fast[name], *slow[name]] for name in fast])
     models = {"`pen`": pen.model, "`image`": image.model, "`paper-cnn`": start.model}
     header = ["An update of", "float32, kB", "4 bits, kB", "Times fewer"]
     publish("bytes", header, [update_sizes(*case) for case in models.items()])

@@ -5,15 +5,20 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, closing
+from unittest.mock import patch
 
 import numpy as np
+from msgspec.structs import replace
 
-from broker.fleet.authority import add_till
-from broker.fleet.local import LocalBroker
+from broker.fleet import authority
+from broker.fleet import certificates as x
+from broker.fleet.local import LocalBroker, free_port
+from broker.protocol.credentials import Identity, load_endpoint, save_credentials
 from broker.protocol.messages import Outcome, Training
-from edge_agent.federation.membership import join
+from edge_agent.federation.membership import credentials_path
 from edge_agent.release.file import Release
 from tests.helpers.fleet_host import TAG
+from tests.helpers.relay import relaying
 from tests.helpers.support import ROOT, eventually
 from trainer.coordinator.coordinator import Coordinator
 from trainer.coordinator.gate import Candidate
@@ -23,6 +28,7 @@ from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.settings import Settings
 
 PATIENCE = 300
+GROUP = 5
 
 
 class Watcher:
@@ -44,18 +50,25 @@ class Watcher:
 
 
 class Fleet(ExitStack):
-    def __init__(self, root, start, size, per_process):
+    """`new_broker` is given a folder. With `bits_per_second`, each till has a link of that speed.
+
+    The first `grouped` tills share their customers, in groups of `GROUP`.
+    """
+
+    def __init__(self, root, start, size, per_process, new_broker=LocalBroker, **options):
         super().__init__()
         self.root, self.names = root, [f"till-{number}" for number in range(size)]
         self.start, self.per_process, self.hosts = start, per_process, {}
+        self.broker = new_broker(root / "fleet")
+        self.light, self.rate = options.get("light"), options.get("bits_per_second")
+        self.grouped = self.names[: options.get("grouped", 0)]
 
     def __enter__(self):
         with ExitStack() as stack:
-            self.broker = stack.enter_context(LocalBroker(self.root / "fleet"))
-            for name in self.names:
-                add_till(self.broker.folder, name, file := self.root / "credentials")
-                join(self.root / name, file)
-                file.unlink()
+            self._admit(port := free_port() if self.rate else self.broker.port)
+            stack.enter_context(self.broker)
+            if self.rate:
+                stack.enter_context(relaying(port, [self.broker.port], self.rate))
             self.ledger = stack.enter_context(closing(Ledger(self.root / "state", create=True)))
             self.volunteers = Watcher(self.start)
             Rounds(self.volunteers, Settings()).prepare(self.ledger, self.start)
@@ -65,15 +78,33 @@ class Fleet(ExitStack):
             self.push(stack.pop_all())
         return self
 
+    def _admit(self, port):
+        """As `add-device` and `join` would, but with the broker's lists written once."""
+        folder = self.broker.folder
+        endpoint = replace(load_endpoint(folder.credentials), port=port)
+        with authority._changing(folder) as (issuer, groups), patch("os.fsync"):
+            for number, name in enumerate(self.names):
+                key = x.new_key()
+                certificate = x.issue(issuer, x.subject(name), key.public_key(), x.CLIENT)
+                authority._admit(folder, name, certificate)
+                identity = Identity(key, certificate)
+                save_credentials(credentials_path(self.root / name), endpoint, identity)
+                if number < len(self.grouped):
+                    groups.place(name, f"group-{number // GROUP}")
+
     def _host(self, names):
         command = [
             sys.executable,
             "-m",
             "tests.helpers.fleet_host",
-            *(self.root / n for n in names),
+            *["--light"] * bool(self.light),
         ]
         return subprocess.Popen(
-            command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, cwd=ROOT, text=True
+            [*command, *(self.root / name for name in names)],
+            stdin=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            cwd=ROOT,
+            text=True,
         )
 
     def tell(self, order, names):
@@ -84,7 +115,7 @@ class Fleet(ExitStack):
         """The seconds that each round took, once every till holds the release."""
         size, first = len(self.names), len(list(self.ledger.history()))
         settings = {"tills": size, "quorum": size, "deadline": PATIENCE} | settings
-        fixed = {"interval": 0, "central_epochs": 0, "peer_bounds": False}
+        fixed = {"interval": 0, "central_epochs": 0}
         round_logic = Rounds(
             self.volunteers, Settings(Training(quantised=quantised), **settings | fixed)
         )
@@ -117,22 +148,10 @@ class Fleet(ExitStack):
         return np.diff(began)
 
     def run_through_trouble(self, rounds, deadline):
-        """Another fifth drops out in each round and returns in the next. The broker dies once.
-
-        Returns the rounds' summaries, and how many accepted updates were lost or counted twice.
-        """
-        model, size = self.start.model, len(self.names)
-        tagged = model.with_weights(model.weights | {"tags": np.zeros(size, np.float32)})
-        self.ledger.set_progress(tagged.to_bytes(), {})
-        first, away, troubles = len(list(self.ledger.history())), [], []
-        self.volunteers.tags = [tagged.weights["tags"]]
+        """Another fifth drops out in each round and returns in the next. The broker dies once."""
+        away = []
 
         def trouble(number):
-            def under_way():
-                with closing(Ledger(self.root / "state")) as ledger:
-                    return ledger.outcomes() or len(list(ledger.history())) > first + number
-
-            eventually(under_way, PATIENCE)
             if number == rounds // 2:
                 self.broker.kill()
                 self.broker.start()
@@ -140,16 +159,37 @@ class Fleet(ExitStack):
             away[:] = self.names[number % 5 :: 5]
             self.tell("stop", away)
 
+        return self.run_tagged(rounds, trouble, quorum=len(self.names) // 2, deadline=deadline)[1:]
+
+    def run_tagged(self, rounds, trouble=lambda _: None, **settings):
+        """`trouble` is called in each round, once the first update is in.
+
+        Returns each round's seconds and summary, and how many updates were lost or counted twice.
+        """
+        model, size = self.start.model, len(self.names)
+        tagged = model.with_weights(model.weights | {"tags": np.zeros(size, np.float32)})
+        self.ledger.set_progress(tagged.to_bytes(), {})
+        first, troubles = len(list(self.ledger.history())), []
+        self.volunteers.tags = [tagged.weights["tags"]]
+
+        def midway(number):
+            def under_way():
+                with closing(Ledger(self.root / "state")) as ledger:
+                    return ledger.outcomes() or len(list(ledger.history())) > first + number
+
+            eventually(under_way, PATIENCE)
+            trouble(number)
+
         def before(number):
             if troubles:
                 troubles[-1].join()
             if number < rounds:
-                troubles.append(threading.Thread(target=trouble, args=[number]))
+                troubles.append(threading.Thread(target=midway, args=[number]))
                 troubles[-1].start()
 
-        self.run(rounds, before=before, quorum=size // 2, deadline=deadline)
+        seconds = self.run(rounds, before=before, **settings)
         summaries = list(self.ledger.history())[first:]
-        return summaries, self._miscounted([s for s in summaries if s.completed])
+        return seconds, summaries, self._miscounted([s for s in summaries if s.completed])
 
     def _miscounted(self, summaries):
         """By the weights, by the ledger and by the tills' confirmations, which must all agree."""

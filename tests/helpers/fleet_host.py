@@ -1,11 +1,11 @@
-"""Real agents, many to a process, with prepared updates: python -m tests.fleet_host HOME...
+"""Real agents, many to a process, with prepared updates: python -m tests.helpers.fleet_host HOME...
 
-Each line of input is `stop NAME` or `start NAME`. The end of input ends the process.
+`--light` comes first, if at all. Each line of input is `stop NAME`, `start NAME` or `enrol NAME`,
+which enrols a customer of the till's own name. The end of input ends the process.
 """
 
 import sys
 import threading
-from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from broker.protocol.updates import Update
 from edge_agent import Verifier
 from edge_agent.federation.agent import Agent
 from edge_agent.federation.task import Contribution
+from tests.helpers.light_agents import light_tills
+from trainer.corpus.synthetic import synthetic_writer
 
 TAG = 0.5
 
@@ -43,14 +45,16 @@ class Noting(Agent):
 
     def _obey(self, orders):
         super()._obey(orders)
-        if orders.confirmation:
+        if orders.confirmation and orders.confirmation != getattr(self, "noted", None):
+            self.noted = orders.confirmation
             with open(self._membership.path.parents[2] / "confirmations", "a") as file:
                 print(orders.confirmation.round, orders.confirmation.outcome, file=file)
 
 
 def main():
-    tills = {Path(home).name: Verifier(home, device="cpu") for home in sys.argv[1:]}
-    running = {}
+    first, *rest = homes = sys.argv[1:]
+    made = light_tills(rest) if first == "--light" else (Verifier(h, device="cpu") for h in homes)
+    tills, running = {till.home.name: till for till in made}, {}
 
     def start(name):
         agent, stop = Noting(tills[name], Tagged(int(name[5:])), "cpu"), threading.Event()
@@ -63,6 +67,8 @@ def main():
         order, name = line.split()
         if order == "stop":
             running[name][0].set()
+        elif order == "enrol":
+            tills[name].enrol(name, synthetic_writer(int(name[5:]), genuine=2, forged=0).genuine)
         else:
             running[name][1].join()
             start(name)

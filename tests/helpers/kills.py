@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from edge_agent import Verifier
-from tests.helpers.support import writer
+from tests.helpers.support import POSIX, writer
 
 
 def _write(home, prefix, pipe):
@@ -21,8 +21,9 @@ def _write(home, prefix, pipe):
 
 def lost_after_kills(home, kills):
     """Two writers at a time. Returns how many enrolments were acknowledged, and those lost."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["tests.helpers.support", "edge_agent"])
+    context = multiprocessing.get_context("forkserver" if POSIX else "spawn")
+    if POSIX:
+        context.set_forkserver_preload(["tests.helpers.support", "edge_agent"])
     rng, acknowledged = np.random.default_rng(0), []
     for turn in range(kills // 2):
         pipes = [context.Pipe(duplex=False) for _ in "ab"]

@@ -103,3 +103,6 @@ class Cluster(ExitStack):
 
     def kill_node(self, number):
         _end(self._nodes.pop(number))
+
+    def log(self, number):
+        return (self._home / str(number) / f"{self._names[number]}.log").read_text()

@@ -21,5 +21,6 @@ class RoundModel:
             model = changed(base.model, data)
             self.uploads.append(Upload(data, chunk_bytes))
             self.change = Change(base.whole.blob.digest, self.uploads[0].blob)
-        self.model, self.whole = model, Upload(model.to_bytes(), chunk_bytes)
+        self.model: Model = model
+        self.whole: Upload = Upload(model.to_bytes(), chunk_bytes)
         self.uploads.append(self.whole)
