@@ -39,7 +39,13 @@ from trainer.corpus.synthetic import synthetic_writers
 from trainer.corpus.writers import in_modality, modality_of
 from trainer.reports import pages
 from trainer.simulation.roles import assign_drills, assign_roles
-from trainer.simulation.scenario import RoundResult, first_release, run_scenario, synthetic_fleet
+from trainer.simulation.scenario import (
+    DRILL_ROUNDS,
+    RoundResult,
+    first_release,
+    run_scenario,
+    synthetic_fleet,
+)
 
 log = logging.getLogger(__name__)
 
@@ -230,7 +236,9 @@ def simulate(
             show_default="3; with --drills, by corpus",
         ),
     ] = None,
-    rounds: Annotated[int | None, typer.Option(min=1, show_default="3; with --drills, 10")] = None,
+    rounds: Annotated[
+        int | None, typer.Option(min=1, show_default=f"3; with --drills, {DRILL_ROUNDS}")
+    ] = None,
     drills: Annotated[
         bool, typer.Option("--drills", help="The writers are staff in drills, and none volunteers.")
     ] = False,
@@ -277,7 +285,7 @@ def simulate(
     given |= _given(learning_rate=learning_rate, quantised=quantise)
     chosen, rounds = (
         _strategy(strategy, option, noise=noise or None),
-        rounds or (10 if drills else 3),
+        rounds or (DRILL_ROUNDS if drills else 3),
     )
     if rounds % (survey_every := survey_every or rounds):
         raise TillsignError("--rounds must be a multiple of --survey-every")

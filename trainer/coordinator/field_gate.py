@@ -7,7 +7,7 @@ import numpy as np
 from edge_agent.arrays import Floats
 from edge_agent.signatures.kinds import Kind
 from trainer.coordinator.field import Field, Pool, doubted
-from trainer.coordinator.gate import GATE_REFERENCES, OVERALL, STRANGERS, Errors
+from trainer.coordinator.gate import GATE_REFERENCES, HURRIED, OVERALL, STRANGERS, Errors
 
 SOFTNESS = 0.2
 """Of the distances' interquartile range. A near miss counts in part, which steadies few writers."""
@@ -23,29 +23,30 @@ def same_signatures(before: Field, after: Field) -> list[str]:
 
 
 def changes(before: Field, after: Field) -> Errors:
-    """How much each error rose. Empty unless both are strong on some kind of capture."""
-    rises: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for kind in (kind for kind in Kind if before.is_strong(kind) and after.is_strong(kind)):
-        for count in GATE_REFERENCES:
-            old, new = (_errors(field, kind, count) for field in (before, after))
-            for name, till in old.keys() & new.keys():
-                for total in (name,) if name == STRANGERS else (name, OVERALL):
-                    rises[total][till].append(new[name, till] - old[name, till])
-    return {
-        name: _wary_mean(np.array([np.mean(own) for own in tills.values()]))
-        for name, tills in sorted(rises.items())
-    }
+    """How much each error rose. Empty unless both are strong on some kind of capture.
+
+    `OVERALL` and `HURRIED` take each till's richest kind, since its payments are judged on that.
+    """
+    rises: dict[str, dict[str, float]] = defaultdict(dict)
+    strong = (kind for kind in Kind if before.is_strong(kind) and after.is_strong(kind))
+    for kind in sorted(strong, key=lambda kind: len(kind.ladder)):
+        pairs = [[_errors(field, kind, n) for field in (before, after)] for n in GATE_REFERENCES]
+        for name, till in set.intersection(*(set(errors) for pair in pairs for errors in pair)):
+            rises[name][till] = float(
+                np.mean([new[name, till] - old[name, till] for old, new in pairs])
+            )
+    return {name: _wary_mean(np.array([*tills.values()])) for name, tills in sorted(rises.items())}
 
 
 def _errors(field: Field, kind: Kind, references: int) -> dict[tuple[str, str], float]:
-    """Each till's, against forgers at every pace and against strangers."""
+    """By name and till."""
     found = field.evidence(kind, references)
     assert found
-    errors: dict[tuple[str, str], float] = {}
-    for name, pools in ((kind.value, found.forged), (STRANGERS, [found.strangers])):
-        each = [_soft_errors(found.genuine, pool) for pool in pools]
-        errors |= {(name, t): float(np.mean([one[t] for one in each])) for t in each[0]}
-    return errors
+    made, *others = (_soft_errors(found.genuine, pool) for pool in found.forged)
+    worst = max([made, *others], key=lambda errors: np.median([*errors.values()]))
+    strangers = _soft_errors(found.genuine, found.strangers)
+    named = {OVERALL: made, HURRIED: worst, kind.value: worst, STRANGERS: strangers}
+    return {(name, till): error for name, its in named.items() for till, error in its.items()}
 
 
 def _soft_errors(genuine: Pool, others: Pool) -> dict[str, float]:

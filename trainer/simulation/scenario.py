@@ -34,6 +34,8 @@ from trainer.simulation.fleet import AfterRound, simulate
 from trainer.simulation.measuring import Measured, Tester
 from trainer.simulation.roles import Roles
 
+DRILL_ROUNDS = 10
+
 
 class RoundResult(Struct, frozen=True):
     round: int

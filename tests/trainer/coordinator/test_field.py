@@ -109,6 +109,12 @@ def test_the_gate_follows_the_honest_tills(honest, hostile, passes):
     assert (objection_to_rises(changes(before, on(honest, hostile))) is None) == passes
 
 
+@pytest.mark.parametrize(("made", "hurried"), [(-0.05, -0.2), (0.1, -0.35)])
+def test_a_gain_at_one_pace_buys_no_loss_at_another(made, hurried):
+    before, after = report(hurried=[-0.3]), report(forged=[made], hurried=[hurried])
+    assert objection_to_rises(changes(field((5, before)), field((5, after))))
+
+
 def test_the_gate_does_not_mind_a_models_scale():
     shifted = report(genuine=[0.5], forged=[0.75], strangers=[1.5])
     rises = changes(field((5, report(forged=[-0.25]))), field((5, shifted)))

@@ -65,11 +65,12 @@ def test_updates_of_zero_change_nothing(name):
 def test_each_of_its_options_has_an_effect_and_survives_a_restart(name):
     def effect(strategy):
         on_tills = decode(encode(strategy.on_tills(Training())), Training)
-        return combined(strategy, updates(7))[0]["w"].tolist(), on_tills
+        moments = combined(strategy, updates(7))[1]
+        return combined(strategy, updates(7), moments)[0]["w"].tolist(), on_tills
 
     default = choose(name, {})
     for option, value in msgspec.structs.asdict(default).items():
-        changed = choose(name, {option: str(2 * value or 1)})
+        changed = choose(name, {option: str(value / 2 or 1)})
         assert effect(changed) != effect(default), option
         settings = Settings(strategy=changed)
         assert msgspec.json.decode(msgspec.json.encode(settings), type=Settings) == settings
@@ -97,3 +98,10 @@ def test_another_strategys_option_is_an_error(name):
 def test_the_commands_refuse_them_before_any_work(tmp_path, arguments, cause):
     result = run("tillsign-trainer", *arguments.split(), cwd=tmp_path)
     assert (result.returncode, cause in result.stderr, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_momentum_adds_a_share_of_the_last_step():
+    given = [Update({key: np.full_like(t, 0.1) for key, t in WEIGHTS.items()}, 1)]
+    strategy = choose("fedavgm", {"momentum": 0.5})
+    weights, _ = combined(strategy, given, combined(strategy, given)[1])
+    np.testing.assert_allclose([weights["w"][0, 0], weights["variance"][0]], [1.15, 1.1])

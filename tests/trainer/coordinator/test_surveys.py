@@ -140,3 +140,14 @@ def test_a_rollback_drops_the_model_that_waits(hub):
     hub.train()
     rollout.roll_back(hub.ledger, 1)
     assert not Schedule(hub.ledger).has_candidate
+
+
+def test_simulate_with_drills(tmp_path):
+    arguments = "simulate", "--drills", "--agents", 2, "--rounds", 1, "--json", "--out", tmp_path
+    result = json.loads(run("tillsign-trainer", *arguments).stdout)
+    assert (result["rounds_completed"], result["updates_received"]) == (1, 2)
+    assert result["rounds"][0]["note"].startswith(("release", "not released: in the drills"))
+    first, *_, last = (release["test"] for release in result["releases"])
+    assert result["genuine_accepted_before"] == first["genuine_accepted"] > 0
+    assert result["genuine_accepted_after"] == last["genuine_accepted"] != first["genuine_accepted"]
+    assert result["forgeries_accepted_after"] < 0.1

@@ -7,11 +7,12 @@ import msgspec
 from broker.support.errors import TillsignError
 from trainer.coordinator.strategies.fedadam import FedAdam
 from trainer.coordinator.strategies.fedavg import FedAvg
+from trainer.coordinator.strategies.fedavgm import FedAvgM
 from trainer.coordinator.strategies.fedprox import FedProx
 from trainer.coordinator.strategies.median import Median
 from trainer.coordinator.strategies.trimmed_mean import TrimmedMean
 
-AnyStrategy = FedAvg | FedProx | FedAdam | TrimmedMean | Median
+AnyStrategy = FedAvg | FedAvgM | FedProx | FedAdam | TrimmedMean | Median
 STRATEGIES = {kind.__struct_config__.tag: kind for kind in get_args(AnyStrategy)}
 
 
