@@ -108,7 +108,7 @@ def _pieces(signature: Signature) -> tuple[Complexes, Complexes, Floats]:
     if isinstance(signature, ImageSignature):
         places, spans = signature.ink.outline.astype(np.complex128)
         return places, spans, np.zeros(len(places))
-    points = signature.upright.view(np.complex128)[:, 0]
+    points = signature.points
     spans = (points[1:] - points[:-1]) * ~signature.starts[1:]
     drawn = np.abs(spans).cumsum()
     return points[1:] - spans / 2, spans, drawn * (3 / (drawn[-1] or 1)) - 1.5

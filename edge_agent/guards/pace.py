@@ -1,5 +1,6 @@
 """Notice ink that was traced at an even pace, as by a plotter. A hand slows in every bend."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
 
 EVEN = 0.45
-"""The speed's deviation over its mean. Above this, the references need not be read."""
+"""Above this unevenness, the references need not be read."""
 SHARE = 0.65
 """Of the references' unevenness. Some hands are smooth, and so are some pads."""
 
@@ -24,7 +25,10 @@ def too_even(query: Signature, references: Callable[[], Sequence[Signature]]) ->
 
 
 def _unevenness(signature: Signature) -> float | None:
+    """The speed's deviation over its mean."""
     if not isinstance(signature, PenSignature) or signature.kind is Kind.SHAPE:
         return None
     speeds = pen_down_speeds(signature)
-    return float(speeds.std() / speeds.mean()) if speeds.any() else None
+    if not (total := float(speeds.sum())):
+        return None
+    return math.sqrt(max(speeds.dot(speeds) * len(speeds) / total**2 - 1, 0))

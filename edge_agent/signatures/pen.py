@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from edge_agent.arrays import Bools, Floats
+from edge_agent.arrays import Bools, Complexes, Floats
 from edge_agent.errors import CaptureError
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.spacing import on_a_clock
@@ -76,7 +76,7 @@ class PenSignature:
             raise self.refusal(f"{channel} has shape {values.shape}, not {shape}")
         if channel == "starts":
             values[0] = True
-        elif not (usable := np.abs(values) < MAX_MAGNITUDE).all():
+        elif np.count_nonzero(usable := np.abs(values) < MAX_MAGNITUDE) < values.size:
             point = np.argwhere(~usable)[0][0] + 1
             raise self.refusal(f"{channel} of point {point} is NaN, infinite or too large")
         values.flags.writeable = False
@@ -85,10 +85,10 @@ class PenSignature:
     def refusal(self, cause: str) -> CaptureError:
         return CaptureError(f"{self.name}: {cause}" if self.name else cause)
 
-    @property
+    @cached_property
     def has_time(self) -> bool:
         """A pad with no clock often fills the channel with a constant."""
-        return self.time is not None and bool((self.time != self.time[0]).any())
+        return self.time is not None and np.count_nonzero(self.time != self.time[0]) > 0
 
     @cached_property
     def has_pressure(self) -> bool:
@@ -102,14 +102,21 @@ class PenSignature:
     @cached_property
     def kind(self) -> Kind:
         if not self.has_time:
-            clocked = on_a_clock(self.upright.view(np.complex128)[:, 0], self.starts)
-            return Kind.RHYTHM if clocked else Kind.SHAPE
+            return Kind.RHYTHM if on_a_clock(self.points, self.starts) else Kind.SHAPE
         return Kind.PRESSURE if self.has_pressure else Kind.TIME
 
     @property
     def upright(self) -> Floats:
         """`xy` as on a screen: y grows downwards, in the same unit as x."""
         return self.xy * (1, -self.aspect if self.y_up else self.aspect)
+
+    @property
+    def points(self) -> Complexes:
+        """`upright` as x + iy. It may be read-only."""
+        if self.aspect != 1:
+            return self.upright.view(np.complex128)[:, 0]
+        points = self.xy.view(np.complex128)[:, 0]
+        return points.conj() if self.y_up else points
 
     @property
     def strokes(self) -> list[Floats]:

@@ -1,4 +1,4 @@
-"""Captures and templates as bytes. The layouts are part of the store's version."""
+"""Captures as bytes. The layouts are part of the store's version."""
 
 import zlib
 
@@ -9,7 +9,6 @@ from msgspec import Struct
 from edge_agent.arrays import Floats
 from edge_agent.capture.lifts import without_lift_marks
 from edge_agent.errors import CaptureError
-from edge_agent.matchers.matcher import Template
 from edge_agent.signatures.image import ImageSignature, Ink
 from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
@@ -50,19 +49,10 @@ class _Ink(Struct, tag="image"):
     format: str
 
 
-class _Template(Struct):
-    embeddings: list[memoryview]
-    width: int
-    fit: bytes
-    profiles: list[memoryview]
-    sketch: bytes
-
-
 _CAPTURES: msgspec.msgpack.Decoder[_Capture | _Ink] = msgspec.msgpack.Decoder(_Capture | _Ink)
 _PACKED_CAPTURES: msgspec.msgpack.Decoder[_Channels | _Ink] = msgspec.msgpack.Decoder(
     _Channels | _Ink
 )
-_TEMPLATES = msgspec.msgpack.Decoder(_Template)
 
 
 def dump_capture(signature: Signature) -> bytes:
@@ -143,21 +133,3 @@ def load_capture(data: bytes) -> Signature:
         rate=held.rate,
     )
     return without_lift_marks(signature)  # store version 1 may hold them as ink
-
-
-def dump_template(template: Template) -> bytes:
-    embeddings, profiles = (
-        [memoryview(array.astype("<f4").tobytes()) for array in arrays]
-        for arrays in (template.embeddings, template.profiles)
-    )
-    width = template.embeddings[0].shape[1]
-    fit, sketch = (array.astype("<f8").tobytes() for array in (template.fit, template.sketch))
-    return msgspec.msgpack.encode(_Template(embeddings, width, fit, profiles, sketch))
-
-
-def load_template(data: bytes) -> Template:
-    held = _TEMPLATES.decode(data)
-    embeddings = [np.frombuffer(e, "<f4").reshape(-1, held.width) for e in held.embeddings]
-    profiles = [np.frombuffer(profile, "<f4").reshape(-1, 4) for profile in held.profiles]
-    fit, sketch = (np.frombuffer(data, "<f8") for data in (held.fit, held.sketch))
-    return Template(embeddings, fit, profiles, sketch)

@@ -66,10 +66,14 @@ class Customers:
         return sorted({e.record.customer for e in self._readable(f"WHERE name IN ({shared})")})
 
     def of(self, customer: str) -> list[Enrolment]:
-        owner = self.owner(customer)
-        enrolments = self.owned_by(owner) if owner else []
+        name = normalised(customer)
+        rows = self._db.query(f"{_SELECT} WHERE name = ?", (self._db.cipher.pseudonym(name),))
+        if len({owner for _, owner, *_ in rows}) > 1:
+            enrolments = self.owned_by(self.find_owner(customer))
+        else:
+            enrolments = [self._enrolment(*row) for row in rows]
         # `name` is not sealed, so the record has the last word on whose it is.
-        if any(normalised(e.record.customer) != normalised(customer) for e in enrolments):
+        if any(normalised(e.record.customer) != name for e in enrolments):
             raise DamagedError(f"the entry that finds customer {customer!r} is damaged")
         return enrolments
 

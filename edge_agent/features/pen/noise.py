@@ -16,7 +16,7 @@ MOST_SWINGS = 30.0
 """Leaps in a second that undo the one before. A hand manages about half as many."""
 LEAST_TIES = 3
 
-_TEXT = np.isin(np.arange(256), [9, 10, 13, *range(32, 127)])
+_TEXT = bytes([9, 10, 13, *range(32, 127)])
 _IMPOSSIBLE = "no hand could have drawn this path"
 
 
@@ -25,9 +25,9 @@ def refuse_misread(signature: PenSignature) -> None:
     xy = signature.xy
     if not 0x900 <= (top := xy.max()) <= 0xFFFF or xy.min() < 0:
         return
-    if ((words := xy.astype("<u2")) != xy).any():
+    if np.count_nonzero((words := xy.astype("<u2")) != xy):
         return
-    if _TEXT.take(words.view(np.uint8)).all():
+    if not words.tobytes().strip(_TEXT):
         raise signature.refusal(f"{_IMPOSSIBLE}: it is text that was read as binary numbers")
     if top < 0xC000:
         return
@@ -91,6 +91,6 @@ def _leaps(signature: PenSignature) -> Floats:
     xy = signature.xy.T.copy()
     xy -= xy.sum(axis=1, keepdims=True) / xy.shape[1]
     steps = xy[:, 1:] - xy[:, :-1]
-    least = np.square(xy).sum(axis=1, keepdims=True) * (LEAP**2 / xy.shape[1])
+    least = np.vecdot(xy, xy)[:, None] * (LEAP**2 / xy.shape[1])
     leaps: Floats = steps * ((np.square(steps) > least) & ~signature.starts[1:])
     return leaps

@@ -18,12 +18,12 @@ SMALL_STROKE = 0.12
 class Path:
     def __init__(self, signature: PenSignature):
         self.signature = signature
-        self.points: Complexes = signature.upright.view(np.complex128)[:, 0]
+        self.points: Complexes = signature.points
         self.steps: Complexes = (self.points[1:] - self.points[:-1]) * ~signature.starts[1:]
         """From each point to the next, and 0 where the pen lifts."""
         self.lengths: Floats = np.abs(self.steps)
         self.firsts: Ints = signature.starts.nonzero()[0]
-        self.lasts: Ints = np.concatenate((self.firsts[1:], [len(self.points)])) - 1
+        self.lasts: Ints = np.array([*self.firsts.tolist()[1:], len(self.points)]) - 1
         self._counts = self.lasts - self.firsts + 1
         self.sizes = extents(self.points, self.firsts)
         """Of each stroke."""
@@ -32,9 +32,11 @@ class Path:
         ink = self.lengths.copy()
         np.minimum(ink[:-1], np.abs(self.points[2:] - self.points[:-2]), out=ink[:-1])
         large = self.by_point(self.sizes >= SMALL_STROKE * self.sizes.max())[1:]
-        moving = np.sort(ink[large & (ink > 0)])
+        ink *= large
+        moving = ink[ink > 0]
+        moving.sort()
         self.usual_step = float(moving[3 * len(moving) // 4]) if len(moving) else 0.0
-        ink *= large & (ink <= USUAL_STEPS * self.usual_step)
+        ink *= ink <= USUAL_STEPS * self.usual_step
         share = ink / (ink.sum() or 1)
         self._share = share
         self.centre = complex(self.points[:-1].dot(share))

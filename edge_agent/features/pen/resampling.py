@@ -50,11 +50,11 @@ def resample(signature: PenSignature, kind: Kind) -> Resampled:
             f"too few points to verify: {len(signature.xy)}, like a dot or a single line; "
             f"a signature has at least {MIN_POINTS}"
         )
-    points = signature.upright.view(np.complex128)[:, 0]
+    points = signature.points
     lifts = signature.starts[1:]
     lengths = np.abs(spans := points[1:] - points[:-1])
     centre, radius = _extent(
-        signature, points[1:] - spans / 2, spans, np.where(lifts, 0.0, lengths)
+        signature, points[1:] - spans / 2, spans, lengths * ~lifts
     )
 
     steps: Floats
@@ -124,9 +124,9 @@ def _intervals(signature: PenSignature, moved: np.ndarray) -> Floats:
     assert signature.time is not None
     steps = np.maximum(signature.time[1:] - signature.time[:-1], 0.0)
     advancing = steps > 0
-    if steps.sum() < MIN_DURATION_MS:
+    if (total := steps.sum()) < MIN_DURATION_MS:
         raise signature.refusal(
-            f"the capture lasts {steps.sum():.3g} ms: time must rise and be in milliseconds, "
+            f"the capture lasts {total:.3g} ms: time must rise and be in milliseconds, "
             "and this looks like seconds"
         )
     if 2 * np.count_nonzero(steps > MAX_INTERVAL_MS) > np.count_nonzero(advancing):
@@ -139,7 +139,7 @@ def _intervals(signature: PenSignature, moved: np.ndarray) -> Floats:
     steps = np.minimum(steps, MAX_PAUSE_MS)
     if not advancing.all():
         steps = _spread_repeats(steps, advancing, signature.starts)
-    return steps if moved.all() else _shorten_rests(steps, moved)
+    return _shorten_rests(steps, moved)
 
 
 def _refuse_odd_clock(signature: PenSignature, steps: Floats) -> None:
@@ -154,14 +154,17 @@ def _refuse_odd_clock(signature: PenSignature, steps: Floats) -> None:
 
 def _spread_repeats(steps: Floats, advancing: np.ndarray, starts: np.ndarray) -> Floats:
     """Points that share a timestamp share out the interval that follows, within their stroke."""
-    anchors = np.flatnonzero(np.append(True, advancing) | starts | np.append(starts[1:], True))
-    clock = np.append(0.0, steps.cumsum())
-    mended: Floats = np.interp(np.arange(len(clock)), anchors, clock[anchors])
-    return np.diff(mended)
+    anchored = np.ones(len(starts), bool)
+    anchored[1:-1] = advancing[:-1] | starts[1:-1] | starts[2:]
+    clock = np.concatenate(([0.0], steps.cumsum()))
+    mended: Floats = np.interp(np.arange(len(clock)), anchored.nonzero()[0], clock[anchored])
+    return mended[1:] - mended[:-1]
 
 
 def _shorten_rests(steps: Floats, moved: np.ndarray) -> Floats:
     """A pen that rests on the pad is a pause too, however many points it takes."""
-    resting = np.where(moved, 0.0, steps).cumsum()
-    rested = resting - np.maximum.accumulate(np.where(moved, resting, 0.0))
+    resting = (steps * ~moved).cumsum()
+    if resting[-1] <= MAX_PAUSE_MS:
+        return steps
+    rested = resting - np.maximum.accumulate(resting * moved)
     return np.where(rested > MAX_PAUSE_MS, 0.0, steps)

@@ -57,7 +57,7 @@ def line_of(signature: Signature, joined: bool = False) -> Line:
     if not isinstance(signature, PenSignature):
         places, spans = signature.ink.outline.astype(complex)
         return _line(places, spans, float(np.abs(np.diff(unit(spans))).mean()))
-    points = signature.upright.view(complex)[:, 0]
+    points = signature.points
     points, lengths = points - points[0], np.zeros(len(points))
     lengths[1:] = np.abs(points[1:] - points[:-1])
     # A step far longer than the two beside it is a lift too, whether or not it is marked as one.
