@@ -10,40 +10,35 @@ import numpy as np
 
 from edge_agent.arrays import Complexes, Floats, Ints
 from edge_agent.guards.replay.line import POINTS, Line
-from edge_agent.guards.replay.runs import ANCHORS, KEPT
 
 _UNIT = 256  # steps to a radius
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(256) / 256).astype(np.complex64)
 _HALF_STEPS = np.rint(128 * _DIRECTIONS[:, None].view(np.float32)).astype(np.int32)
-_NUMBERS = POINTS + KEPT * ANCHORS  # of directions and anchors, which take a byte each
 _WINDOW = -9  # the least, and with no header
-_BYTES = _NUMBERS + 4 * POINTS
+_BYTES = 5 * POINTS  # a direction, and two bytes for each coordinate's miss
 
 
-def pack(line: Line, anchors: Ints) -> bytes:
-    angles = np.rint(np.angle(line.directions) * (128 / np.pi)).astype(int) % 256
-    numbers = np.concatenate([angles, anchors.ravel()]).astype(np.uint8)
-    numbers[1:] -= numbers[:-1]
+def pack(line: Line) -> bytes:
+    angles = np.rint(np.angle(line.directions) * (128 / np.pi)).astype(int).astype(np.uint8)
     misses = np.rint(line.points[:, None].view(np.float32) * _UNIT).astype(np.int16)
     misses[1:] -= misses[:-1] + _foretold(angles, np.float32(line.length))
+    angles[1:] -= angles[:-1]
     # Shifted, so that a small miss either way has a high byte of 0.
     by_byte = (misses + 128).astype("<i2").view(np.uint8).reshape(-1, 2).T
-    packer, packed = zlib.compressobj(wbits=_WINDOW, memLevel=5, strategy=zlib.Z_RLE), b""
-    for part in (numbers[:POINTS], numbers[POINTS:]):  # each block gets a code that suits it
-        packed += packer.compress(part.data) + packer.flush(zlib.Z_BLOCK)
-    return packed + packer.compress(by_byte.tobytes()) + packer.flush()
+    packer = zlib.compressobj(wbits=_WINDOW, memLevel=5, strategy=zlib.Z_RLE)
+    turns = packer.compress(angles.data) + packer.flush(zlib.Z_BLOCK)  # in a code of their own
+    return turns + packer.compress(by_byte.tobytes()) + packer.flush()
 
 
-def unpack(inks: Sequence[bytes], lengths: Floats) -> tuple[Complexes, Complexes, Ints]:
-    """For each line: its points, their directions, and its (KEPT, ANCHORS) anchors."""
+def unpack(inks: Sequence[bytes], lengths: Floats) -> tuple[Complexes, Complexes]:
+    """For each line, its points and their directions."""
     data = b"".join([zlib.decompress(ink, _WINDOW, _BYTES) for ink in inks])
     rows = np.frombuffer(data, np.uint8).reshape(len(inks), _BYTES)
-    numbers = rows[:, :_NUMBERS].cumsum(axis=1, dtype=np.uint8)
-    low, high = rows[:, _NUMBERS:].reshape(len(inks), 2, POINTS, 2).swapaxes(0, 1)
+    angles = rows[:, :POINTS].cumsum(axis=1, dtype=np.uint8)
+    low, high = rows[:, POINTS:].reshape(len(inks), 2, POINTS, 2).swapaxes(0, 1)
     steps = high.view(np.int8) * np.float32(256) + low - 128
-    steps[:, 1:] += _foretold(angles := numbers[:, :POINTS], lengths[:, None, None])
-    points = steps.view(np.complex64)[..., 0].cumsum(axis=1) * (1 / _UNIT)
-    return points, _DIRECTIONS.take(angles), numbers[:, POINTS:].reshape(-1, KEPT, ANCHORS)
+    steps[:, 1:] += _foretold(angles, lengths[:, None, None])
+    return steps.view(np.complex64)[..., 0].cumsum(axis=1) * (1 / _UNIT), _DIRECTIONS.take(angles)
 
 
 def is_ink(data: bytes) -> bool:

@@ -33,18 +33,14 @@ class Runs:
         self._line, turns = line, _sharpest_turns(line)
         lengths = turns - turns[:, None]
         pairs = ((lengths > POINTS / 12) & (lengths < 0.55 * POINTS)).nonzero()
-        first, last = np.concatenate([_kept(turns), turns.take(pairs)], axis=1)[..., None]
-        self._edges = first + (last - first + 1) * _EDGES
-        # Along the path with its lifts closed.
-        path, at = line.directions.cumsum(), np.minimum(self._edges.astype(int), POINTS - 1)
-        places = path[at] - line.directions[at] * (at + 1 - self._edges).astype(np.float32)
-        pieces = places[:, 1:] - places[:, :-1]
+        self._ends = np.concatenate([_kept(turns), turns.take(pairs)], axis=1)
+        self._edges, pieces = _cut(line.directions, self._ends)
         self._shares = _shares(pieces)
         self._planes = _planes(pieces, self._shares)
 
     def kept(self) -> tuple[Floats, Ints]:
-        """The (KEPT, 2, WAVES) planes and the anchors of the runs that a trace keeps."""
-        return self._planes[..., :KEPT].transpose(2, 0, 1), self._anchors(np.arange(KEPT))
+        """The (KEPT, 2, WAVES) planes and the (KEPT, 2) ends of the runs that a trace keeps."""
+        return self._planes[..., :KEPT].transpose(2, 0, 1), self._ends[:, :KEPT].T
 
     def guesses(self, planes: Ints, count: int) -> tuple[Ints, Ints, Complexes]:
         """Which earlier lines may be the original, by which run, and where its anchors lie here."""
@@ -57,13 +53,30 @@ class Runs:
         usual = unlikeness(alike.reshape(len(planes), KEPT, -1).max(axis=1)).sum(axis=0)
         costs = unlikeness(alike[np.arange(len(ours)), ours]) - usual[ours] / (2 * len(planes))
         which, run = best_guesses(costs.reshape(-1, KEPT), count)
-        return which, run, self._line.points[self._anchors(ours[which * KEPT + run])]
+        ours = ours[which * KEPT + run]
+        return which, run, self._line.points[_anchors(self._edges[ours], self._shares[ours])]
 
-    def _anchors(self, runs: Ints) -> Ints:
-        """(runs, ANCHORS): the numbers of points that are evenly spread along each run."""
-        rows = np.arange(len(runs))[:, None]
-        along, edges = rows + self._shares[runs].dot(_SUMS), self._edges[runs]
-        return np.asarray(np.interp(rows + _ANCHOR_SHARES, along.ravel(), edges.ravel()), int)
+
+def anchors_on(points: Complexes, directions: Complexes, ends: Ints) -> Complexes:
+    """(lines, ANCHORS), for one run of each line."""
+    edges, pieces = _cut(directions.ravel(), ends.T + POINTS * np.arange(len(ends)))
+    return points.take(_anchors(edges, _shares(pieces)))
+
+
+def _cut(directions: Complexes, ends: Ints) -> tuple[Floats, Complexes]:
+    """Each run in pieces, along the path with its lifts closed: their edges, and their spans."""
+    first, last = ends[..., None]
+    edges = first + (last - first + 1) * _EDGES
+    at = np.minimum(edges.astype(int), len(directions) - 1)
+    places = directions.cumsum()[at] - directions[at] * (at + 1 - edges).astype(np.float32)
+    return edges, places[:, 1:] - places[:, :-1]
+
+
+def _anchors(edges: Floats, shares: Floats) -> Ints:
+    """(runs, ANCHORS): the numbers of points that are evenly spread along each run."""
+    rows = np.arange(len(edges))[:, None]
+    along = rows + shares.dot(_SUMS)
+    return np.asarray(np.interp(rows + _ANCHOR_SHARES, along.ravel(), edges.ravel()), int)
 
 
 def _sharpest_turns(line: Line) -> Ints:

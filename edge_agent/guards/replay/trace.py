@@ -42,6 +42,7 @@ _HEADS = {
             ("looks", "i1", (1 if pen else parts.COUNT, parts.SIZE)),
             ("maps", "<f2", (0 if pen else parts.COUNT, 6)),
             ("planes", "i1", (runs.KEPT, 2, runs.WAVES)),
+            ("ends", "u1", (runs.KEPT, 2)),
         ]
     )
     for pen in (True, False)
@@ -53,11 +54,11 @@ class Trace:
     """`data` is what to keep: a head, from which to guess, and then the packed ink."""
 
     def __init__(self, signature: Signature):
-        self._signature, self._pen = signature, isinstance(signature, PenSignature)
+        self.signature, self._pen = signature, isinstance(signature, PenSignature)
         self._line = line = line_of(signature)
         self._runs = runs.Runs(line)
         self._looks, self._maps = (parts.whole(line), _NO_MAPS) if self._pen else self._described()
-        planes, anchors = self._runs.kept()
+        planes, ends = self._runs.kept()
         fields = (
             (VERSION, self._pen),
             line.length,
@@ -65,14 +66,15 @@ class Trace:
             np.rint(127 * self._looks),
             self._maps.view(np.float32),
             np.rint(127 * planes),
+            ends,
         )
-        self.data = np.array(fields, _HEADS[self._pen]).tobytes() + ink.pack(line, anchors)
+        self.data = np.array(fields, _HEADS[self._pen]).tobytes() + ink.pack(line)
         if outdated.is_outdated(self.data):  # those are known by their lengths
             self.data += b"\0"
 
     def repeats(self, earlier: Sequence[bytes]) -> bool:
         """Whether it is a copy of any of these, which may be of either modality and version."""
-        return self.distance(earlier) < 1 or outdated.repeats(self._signature, earlier)
+        return self.distance(earlier) < 1 or outdated.repeats(self.signature, earlier)
 
     def distance(self, earlier: Sequence[bytes]) -> float:
         """To the nearest of those that are not outdated, as a multiple of the limit."""
@@ -93,12 +95,12 @@ class Trace:
             ours = self._described() if self._pen else (self._looks, self._maps)
             which, maps = parts.guesses(ours[0], ours[1], *earlier.described(), part_guesses)
         if not run_guesses:
-            points, directions, _ = earlier.inks(which)
+            points, directions = earlier.inks(which)
         else:
             more, run, targets = self._runs.guesses(earlier.planes, run_guesses)
-            points, directions, anchors = earlier.inks(which := np.concatenate([which, more]))
-            rows = np.arange(len(maps), len(which))
-            sources = points[rows[:, None], anchors[rows, run]]
+            points, directions = earlier.inks(which := np.concatenate([which, more]))
+            by_run = slice(len(maps), None)
+            sources = runs.anchors_on(points[by_run], directions[by_run], earlier.ends[more, run])
             maps = np.concatenate([maps, fitted(sources, targets)])
         return fit.distance(self._line, points, directions, earlier.lengths[which], maps, rule)
 
@@ -109,7 +111,9 @@ class _Earlier:
     def __init__(self, held: Sequence[bytes], pen: bool):
         self._held, self.pen, size = held, pen, _HEADS[pen].itemsize
         self._heads = np.frombuffer(b"".join([data[:size] for data in held]), _HEADS[pen])
-        self.lengths, self.planes = self._heads["length"], self._heads["planes"]
+        self.lengths, self.planes, self.ends = (
+            self._heads[n] for n in ("length", "planes", "ends")
+        )
 
     def looks(self) -> Floats:
         return unit_rows(self._heads["looks"])
@@ -118,17 +122,17 @@ class _Earlier:
         """As `parts.describe` gives it, for each line."""
         if not self.pen:
             return self.looks(), self._heads["maps"].astype(np.float32).view(np.complex64)
-        points, directions, _ = self.inks(np.arange(len(self._held)))
+        points, directions = self.inks(np.arange(len(self._held)))
         levels = self._heads["level"].astype(np.float32).view(np.complex64)
         looks, maps = zip(*map(parts.describe, points, directions, levels), strict=True)
         return np.array(looks), np.array(maps)
 
-    def inks(self, which: Ints) -> tuple[Complexes, Complexes, Ints]:
+    def inks(self, which: Ints) -> tuple[Complexes, Complexes]:
         distinct = list(set(wanted := which.tolist()))
         packed = [self._held[at][self._heads.itemsize :] for at in distinct]
-        points, directions, anchors = ink.unpack(packed, self.lengths[distinct])
+        points, directions = ink.unpack(packed, self.lengths[distinct])
         rows = np.array(list(map(distinct.index, wanted)))
-        return points[rows], directions[rows], anchors[rows]
+        return points[rows], directions[rows]
 
 
 def is_trace(data: bytes) -> bool:

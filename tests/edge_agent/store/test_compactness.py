@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from edge_agent import Kind
 from edge_agent.guards.replay import ink
 from edge_agent.guards.replay.line import line_of
-from edge_agent.guards.replay.runs import Runs
 from edge_agent.store.shorthand import in_full, shortened
 from edge_agent.store.template_bytes import dump_template, load_template
 from tests.helpers.support import writer
@@ -37,13 +36,11 @@ def test_a_template_scores_alike_whether_it_was_kept_or_not(till):
 
 
 @pytest.mark.parametrize("number", range(1, 5))
-def test_packed_ink_keeps_its_points_and_anchors(number):
+def test_packed_ink_keeps_its_points_and_directions(number):
     line = line_of(writer(number).genuine[0])
-    _, anchors = Runs(line).kept()
-    points, directions, kept = ink.unpack([ink.pack(line, anchors)], np.float32([line.length]))
+    points, directions = ink.unpack([ink.pack(line)], np.float32([line.length]))
     assert points[0] == pytest.approx(line.points, abs=0.003)
     assert directions[0] == pytest.approx(line.directions, abs=0.013)
-    assert (kept[0] == anchors).all()
 
 
 @given(st.binary(max_size=3000))
