@@ -70,7 +70,7 @@ class Captures:
     def add(
         self, enrolment: Enrolment, role: Role, signature: Signature, verdict: int | None = None
     ) -> None:
-        self._insert(enrolment, role, codec.dump_capture(signature), verdict)
+        self._insert(enrolment, role, codec.pack_capture(signature), verdict)
         self._db.keep_newest(KEPT[role], "captures", _IN_ROLE, (enrolment.number, role))
 
     def add_references(self, enrolment: Enrolment, encoded: Sequence[bytes]) -> None:

@@ -17,6 +17,8 @@ from edge_agent.store.migrations import AUDIT_HEAD, migrations
 FILE, KEY_FILE, NEXT_KEY_FILE, MARKER = (
     f"store.{suffix}" for suffix in ("sqlite", "key", "key.next", "created")
 )
+CUSTOMER = "(SELECT id FROM customers WHERE owner = ?)"
+"""For the tables with many short rows, which name a customer by number and not as `owner`."""
 TURN_SECONDS = 0.04
 REST_SECONDS = 0.01
 

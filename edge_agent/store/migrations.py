@@ -30,6 +30,7 @@ PROGRESS = "progress"
 # successor.
 _NUMBER = "id INTEGER PRIMARY KEY AUTOINCREMENT"
 _ENROLMENT = "enrolment INTEGER NOT NULL REFERENCES enrolments ON DELETE CASCADE"
+_CUSTOMER = "customer INTEGER NOT NULL REFERENCES customers ON DELETE CASCADE"
 _OWNER = "owner BLOB NOT NULL REFERENCES customers (owner) ON DELETE CASCADE ON UPDATE CASCADE"
 
 
@@ -89,7 +90,7 @@ def _put_customers_above_enrolments(db: Sqlite, cipher: Cipher) -> None:
         FROM enrolments LEFT JOIN consents ON enrolment = id GROUP BY owner;
     DROP TABLE consents;
     """)
-    owned = "JOIN enrolments ON enrolments.id = enrolment"
+    owned = "JOIN enrolments ON enrolments.id = enrolment JOIN customers USING (owner)"
     _rebuild(
         db,
         "outbox_sources",
@@ -99,18 +100,18 @@ def _put_customers_above_enrolments(db: Sqlite, cipher: Cipher) -> None:
     _rebuild(
         db,
         "traces",
-        f"""{_NUMBER}, {_OWNER}, enrolment INTEGER REFERENCES enrolments ON DELETE CASCADE,
+        f"""{_NUMBER}, {_CUSTOMER}, enrolment INTEGER REFERENCES enrolments ON DELETE CASCADE,
             role TEXT NOT NULL, sealed BLOB""",
-        f"""SELECT traces.id, owner,
+        f"""SELECT traces.id, customers.id,
             iif(role IN ('reference trace', 'learned trace'), enrolment, NULL), role, sealed
             FROM traces {owned}""",
     )
     _rebuild(
         db,
         "verdicts",
-        f"""{_NUMBER}, {_OWNER}, modality TEXT NOT NULL, decision TEXT, request BLOB,
+        f"""{_NUMBER}, {_CUSTOMER}, modality TEXT NOT NULL, decision TEXT, request BLOB,
             genuine INTEGER, sealed BLOB""",
-        f"""SELECT verdicts.id, owner, modality, decision, request, NULL, sealed
+        f"""SELECT verdicts.id, customers.id, modality, decision, request, NULL, sealed
             FROM verdicts {owned}""",
     )
     _rebuild(
@@ -123,9 +124,9 @@ def _put_customers_above_enrolments(db: Sqlite, cipher: Cipher) -> None:
     CREATE INDEX customers_named ON customers (name);
     CREATE INDEX customers_used ON customers (used_at);
     CREATE INDEX customers_training ON customers (owner) WHERE trains;
-    CREATE INDEX traces_of ON traces (owner, role);
+    CREATE INDEX traces_of ON traces (customer, role);
     CREATE INDEX traces_of_references ON traces (enrolment) WHERE enrolment IS NOT NULL;
-    CREATE INDEX verdicts_of ON verdicts (owner);
+    CREATE INDEX verdicts_of ON verdicts (customer);
     CREATE TRIGGER discard_update BEFORE DELETE ON enrolments BEGIN DELETE FROM outbox
         WHERE round IN (SELECT round FROM outbox_sources WHERE enrolment = old.id); END;
     """)

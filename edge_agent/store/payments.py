@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from edge_agent.release.calibration import Policy
+from edge_agent.store import verdicts
 from edge_agent.store.database import Database
 
 PURPOSE = "payment"
@@ -93,7 +94,7 @@ class StoredPayments:
         return self._newest("screen = ?", screen)
 
     def of_verdict(self, verdict: int) -> Payment | None:
-        theirs = "owner = (SELECT owner FROM verdicts WHERE id = ?)"
+        theirs = f"owner = (SELECT {verdicts.OWNER} FROM verdicts WHERE id = ?)"
         return self._newest(f"{theirs} AND verdict = ?", verdict, verdict)
 
     def before(self, when: float) -> list[int]:

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from edge_agent.store import rivals, verdicts
-from edge_agent.store.database import Database
+from edge_agent.store.database import CUSTOMER, Database
 
 _QUERIES = {
     "captures": """SELECT id, CAST(role AS BLOB), sealed FROM captures
         WHERE enrolment IN (SELECT id FROM enrolments WHERE owner = ?)""",
-    "traces": "SELECT id, CAST(role AS BLOB), sealed FROM traces WHERE owner = ?",
+    "traces": f"SELECT id, CAST(role AS BLOB), sealed FROM traces WHERE customer = {CUSTOMER}",
+    "verdicts": f"""SELECT id, CAST('{verdicts.PURPOSE}' AS BLOB), sealed FROM verdicts
+        WHERE customer = {CUSTOMER}""",
 } | {
     table: f"SELECT id, CAST('{purpose}' AS BLOB), sealed FROM {table} WHERE owner = ?"
     for table, purpose in (
-        ("verdicts", verdicts.PURPOSE),
         ("rivals", rivals.PURPOSE),
         ("payments", "payment"),
     )

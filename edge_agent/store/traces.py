@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from edge_agent.guards.references import MAX_REFERENCES
 from edge_agent.store.captures import KEPT, Role
-from edge_agent.store.database import Database
+from edge_agent.store.database import CUSTOMER, Database
 from edge_agent.store.enrolment import Enrolment
 
 
@@ -49,8 +49,8 @@ class Traces:
     def of(self, owner: bytes, after: int = 0) -> list[Traced]:
         """Oldest first, of both modalities."""
         rows = self._db.query(
-            """SELECT id, enrolment, role, sealed FROM traces
-            WHERE owner = ? AND id > ? ORDER BY id""",
+            f"""SELECT id, enrolment, role, sealed FROM traces
+            WHERE customer = {CUSTOMER} AND id > ? ORDER BY id""",
             (owner, after),
         )
         opened = self._db.cipher.open
@@ -84,9 +84,10 @@ class Traces:
 
     def _add(self, owner: bytes, enrolment: int | None, role: Seen, data: bytes) -> int:
         ((number,),) = self._db.query(
-            "INSERT INTO traces (owner, enrolment, role, sealed) VALUES (?, ?, ?, ?) RETURNING id",
+            f"""INSERT INTO traces (customer, enrolment, role, sealed)
+            VALUES ({CUSTOMER}, ?, ?, ?) RETURNING id""",
             (owner, enrolment, role, self._db.cipher.seal(data, owner, role)),
         )
-        where = "owner = ? AND role = ? AND enrolment IS ?"
+        where = f"customer = {CUSTOMER} AND role = ? AND enrolment IS ?"
         self._db.keep_newest(_KEPT[role], "traces", where, (owner, role, enrolment))
         return int(number)

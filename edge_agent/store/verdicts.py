@@ -10,12 +10,14 @@ from msgspec import Struct
 from edge_agent.errors import ConflictError, NotEnrolledError
 from edge_agent.matchers.verdict import Verdict
 from edge_agent.signatures.kinds import Modality
-from edge_agent.store.database import Database
+from edge_agent.store.database import CUSTOMER, Database
 from edge_agent.store.enrolment import Enrolment
 from edge_agent.store.shorthand import in_full, shortened
 
 MAX_VERDICTS = 100
 PURPOSE = "verdict"
+OWNER = "(SELECT owner FROM customers WHERE id = customer)"
+_THEIRS = f"customer = {CUSTOMER}"
 
 
 class _Sealed(Struct):
@@ -56,29 +58,29 @@ class Verdicts:
         owner, data = enrolment.owner, shortened(msgspec.msgpack.encode(held))
         facts = enrolment.modality, verdict.decision, key and _digest(key), time.time()
         ((number,),) = self._db.query(
-            """INSERT INTO verdicts (owner, modality, decision, request, made_at, sealed)
-            VALUES (?, ?, ?, ?, ?, ?) RETURNING id""",
+            f"""INSERT INTO verdicts (customer, modality, decision, request, made_at, sealed)
+            VALUES ({CUSTOMER}, ?, ?, ?, ?, ?) RETURNING id""",
             (owner, *facts, self._db.cipher.seal(data, owner, PURPOSE)),
         )
-        self._db.keep_newest(MAX_VERDICTS, "verdicts", "owner = ?", (owner,))
+        self._db.keep_newest(MAX_VERDICTS, "verdicts", _THEIRS, (owner,))
         return replace(verdict, id=number)
 
     def earlier(self, owner: bytes, key: str, asked: str) -> Recorded | None:
         """What a request with this idempotency key got."""
-        for found in self._where("owner = ? AND request = ?", owner, _digest(key)):
+        for found in self._where(f"{_THEIRS} AND request = ?", owner, _digest(key)):
             if found.asked != asked:
                 raise ConflictError("this idempotency key was used for another request")
             return found
         return None
 
     def find(self, owner: bytes, number: int) -> Recorded:
-        for found in self._where("owner = ? AND id = ?", owner, number * (0 < number < 2**63)):
+        for found in self._where(f"{_THEIRS} AND id = ?", owner, number * (0 < number < 2**63)):
             return found
         raise NotEnrolledError(f"the customer has no recent verdict {number}")
 
     def recent(self, owner: bytes) -> list[Recorded]:
         """Newest first."""
-        return self._where("owner = ? ORDER BY id DESC", owner)
+        return self._where(f"{_THEIRS} ORDER BY id DESC", owner)
 
     def waiting(self, most: int) -> list[Recorded]:
         """Every customer's reviews that staff have yet to answer, newest first."""
@@ -89,19 +91,19 @@ class Verdicts:
         self._db.query("UPDATE verdicts SET genuine = ? WHERE id = ?", (genuine, number))
 
     def forged_after(self, owner: bytes, number: int) -> bool:
-        sql = "SELECT 1 FROM verdicts WHERE owner = ? AND id > ? AND NOT genuine"
+        sql = f"SELECT 1 FROM verdicts WHERE {_THEIRS} AND id > ? AND NOT genuine"
         return bool(self._db.query(sql, (owner, number)))
 
     def decisions(self, enrolment: Enrolment) -> list[str]:
         """Oldest first."""
         rows = self._db.query(
-            "SELECT decision FROM verdicts WHERE owner = ? AND modality = ? ORDER BY id",
+            f"SELECT decision FROM verdicts WHERE {_THEIRS} AND modality = ? ORDER BY id",
             (enrolment.owner, enrolment.modality),
         )
         return [row[0] for row in rows]
 
     def _where(self, where: str, *values: object) -> list[Recorded]:
-        sql = f"SELECT id, owner, modality, genuine, made_at, sealed FROM verdicts WHERE {where}"
+        sql = f"SELECT id, {OWNER}, modality, genuine, made_at, sealed FROM verdicts WHERE {where}"
         found = []
         for number, owner, modality, genuine, made_at, sealed in self._db.query(sql, values):
             held = _SEALED.decode(in_full(self._db.cipher.open(sealed, owner, PURPOSE)))

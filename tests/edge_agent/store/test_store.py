@@ -7,8 +7,8 @@ import pytest
 from edge_agent import Kind, NotEnrolledError, StoreError, Verifier
 from edge_agent.store.codec import pack_capture
 from edge_agent.store.outbox import Outbox
-from edge_agent.store.template_bytes import dump_template, posix_only
-from tests.helpers.support import program, save, writer
+from edge_agent.store.template_bytes import dump_template
+from tests.helpers.support import posix_only, program, save, writer
 
 OWN = writer(1)
 
