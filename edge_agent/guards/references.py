@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_agent.arrays import Bools, Floats
 from edge_agent.errors import EnrolmentError
-from edge_agent.guards.replay import trace_of
+from edge_agent.guards.replay import Trace
 from edge_agent.matchers.matcher import Matcher, Template
 from edge_agent.release.calibration import RATES, Calibration, Curves, KindCalibration
 from edge_agent.signatures.kinds import Kind, Modality
@@ -40,12 +40,14 @@ def check_count(count: int) -> None:
 
 
 def vetted_template(
-    references: Sequence[Signature], matcher: Matcher, calibration: Calibration, kind: Kind
+    traces: Sequence[Trace], matcher: Matcher, calibration: Calibration, kind: Kind
 ) -> Template:
+    """Of the references that these are the traces of."""
+    references = [trace.signature for trace in traces]
     names = [r.name or f"reference {number}" for number, r in enumerate(references, 1)]
     template, limits = matcher.template(references, kind), calibration.kinds[kind]
     originals = template.embeddings[:: len(template.embeddings) // len(references)]
-    _refuse_copies(references, matcher.mutual_gaps(originals) < limits.copy_gap, names)
+    _refuse_copies(traces, matcher.mutual_gaps(originals) < limits.copy_gap, names)
     # A small group is calibrated with its duplicates, which the whole template may lack.
     filled = [
         matcher.with_duplicates(reference, embedding, kind, matcher.duplicates_for(1))
@@ -61,9 +63,8 @@ def vetted_template(
     return template
 
 
-def _refuse_copies(references: Sequence[Signature], alike: Bools, names: Sequence[str]) -> None:
+def _refuse_copies(traces: Sequence[Trace], alike: Bools, names: Sequence[str]) -> None:
     """A copy would vouch for its original, and make the writer look steadier than they are."""
-    traces = [trace_of(reference) for reference in references]
     copied = {}
     for i, j in combinations(range(len(traces)), 2):
         # Both ways round, since either may be the one that was cut or added to.

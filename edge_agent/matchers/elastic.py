@@ -69,6 +69,20 @@ class ElasticMatcher(Matcher):
         template = self._filled_out(references, embeddings, kind)
         return replace(template, fit=np.append(template.fit, clock), profiles=profiles)
 
+    def revised(
+        self, template: Template, kept: Sequence[int], added: Sequence[Signature], kind: Kind
+    ) -> Template | None:
+        """The sketch and the clock stay as they are: the added ones were set by those."""
+        if self.duplicates_for(len(kept)):
+            return None
+        embeddings = [template.embeddings[at] for at in kept]
+        profiles = [template.profiles[at] for at in kept]
+        for features, embedding in self._beside([template] * len(added), added, kind):
+            embeddings.append(embedding)
+            profiles.append(self._frontend.profile(features))
+        fit = np.append(self.fit([[one] for one in embeddings]).fit, template.fit[2:])
+        return Template(embeddings, fit, profiles, template.sketch)
+
     def distances(self, template: Template, queries: Sequence[Floats]) -> Floats:
         gaps = [self.gaps(template.embeddings, query) for query in queries]
         return _distances(template, np.reshape(gaps, (len(queries), len(template.embeddings))))
@@ -76,11 +90,17 @@ class ElasticMatcher(Matcher):
     def compare_many(
         self, templates: Sequence[Template], queries: Sequence[Signature], kind: Kind
     ) -> list[Match]:
+        pairs = zip(templates, self._beside(templates, queries, kind), strict=True)
+        return [self._match(template, *described) for template, described in pairs]
+
+    def _beside(
+        self, templates: Sequence[Template], queries: Sequence[Signature], kind: Kind
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Each query's features and embedding, on its template's clock."""
         if kind is Kind.RHYTHM:
             pens = zip(templates, cast(list[PenSignature], queries), strict=True)
             queries = [Clock(*template.fit[2:].tolist()).set(query) for template, query in pens]
-        pairs = zip(templates, self._described(queries, kind), strict=True)
-        return [self._match(template, *described) for template, described in pairs]
+        return self._described(queries, kind)
 
     def _match(self, template: Template, features: Floats, embedding: Floats) -> Match:
         gaps = self.gaps(template.embeddings, embedding)

@@ -122,6 +122,12 @@ class Matcher(ABC):
     def template(self, references: Sequence[Signature], kind: Kind) -> Template:
         return self._filled_out(references, self.embed(references, kind), kind)
 
+    def revised(
+        self, template: Template, kept: Sequence[int], added: Sequence[Signature], kind: Kind
+    ) -> Template | None:
+        """With only the references at `kept`, and then `added`. None if it must be made anew."""
+        return None
+
     def _filled_out(
         self, references: Sequence[Signature], embeddings: Sequence[Floats], kind: Kind
     ) -> Template:

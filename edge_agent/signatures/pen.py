@@ -88,7 +88,7 @@ class PenSignature:
     @cached_property
     def has_time(self) -> bool:
         """A pad with no clock often fills the channel with a constant."""
-        return self.time is not None and np.count_nonzero(self.time != self.time[0]) > 0
+        return self.time is not None and bool(np.count_nonzero(self.time != self.time[0]))
 
     @cached_property
     def has_pressure(self) -> bool:

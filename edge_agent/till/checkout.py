@@ -24,7 +24,7 @@ from edge_agent.till.conflicts import in_dispute
 from edge_agent.till.models import ActiveModels
 from edge_agent.till.receipts import Payment, issue, transaction_text
 from edge_agent.till.scorer import Scorer
-from edge_agent.till.templates import Templates
+from edge_agent.till.templates import Made, Templates
 
 _SEEN = {
     Decision.ACCEPT: Seen.ACCEPTED,
@@ -54,6 +54,8 @@ class _Findings(NamedTuple):
     replayed: bool
     last_trace: int
     learn: bool
+    template: Made | None
+    """What learning makes of the customer's. A signature card's is made later."""
 
 
 class Checkout:
@@ -66,7 +68,7 @@ class Checkout:
         found = claimed(self._store, customer, query)
         kept = self._models.usable(query)
         ((matched, tidy),) = self._scorer.match([(found, kept)], True, stricter)
-        paced = matched.decision is Decision.ACCEPT and Kind.TIME in found.record.kind.ladder
+        paced = matched.decision is Decision.ACCEPT and Kind.RHYTHM in found.record.kind.ladder
         if paced and too_even(tidy, lambda: self._templates.references(found)):
             matched = doubted(matched, "its pace is as even as a machine's")
         if found.disputed:
@@ -95,13 +97,14 @@ class Checkout:
         return verdicts
 
     def _check(self, examined: Examined) -> _Findings:
-        found, decision = examined.enrolment, examined.matched.decision
+        found, query, decision = examined.enrolment, examined.query, examined.matched.decision
         known = [] if decision is Decision.REJECT else self._store.current_traces(found.owner)
         replayed = _repeats(examined, known)
         learn = decision is Decision.ACCEPT and not replayed
-        teacher = self._scorer.cards if is_card(found, examined.query) else self._templates
-        learn = learn and teacher.worth_learning(found, examined.query, time.time())
-        return _Findings(replayed, known[-1].number if known else 0, learn)
+        teacher = self._scorer.cards if (card := is_card(found, query)) else self._templates
+        learn = learn and teacher.worth_learning(found, query, time.time())
+        template = self._templates.after_learning(found, query) if learn and not card else None
+        return _Findings(replayed, known[-1].number if known else 0, learn, template)
 
     def _write(self, examined: Examined, findings: _Findings, key: str | None) -> Verdict:
         store, found, matched = self._store, examined.enrolment, examined.matched
@@ -122,15 +125,18 @@ class Checkout:
         if tries != enrolment.tries:
             store.customers.set_tries(found.owner, tries)
         if not replayed:
-            learn = findings.learn and enrolment.record == found.record
-            self._keep(enrolment, examined, verdict, learn)
+            self._keep(enrolment, examined, verdict)
+        if (
+            findings.learn
+            and verdict.decision is Decision.ACCEPT
+            and enrolment.record == found.record
+        ):
+            self._learn(enrolment, examined, verdict, findings.template)
         detail = f"{verdict.id}: {verdict.decision}{', replay' * replayed}; {verdict.model}"
         store.audit.record("verify", enrolment.record.handle, detail)
         return verdict
 
-    def _keep(
-        self, enrolment: Enrolment, examined: Examined, verdict: Verdict, learn: bool
-    ) -> None:
+    def _keep(self, enrolment: Enrolment, examined: Examined, verdict: Verdict) -> None:
         store, query = self._store, examined.query
         trace = store.traces.add(enrolment, _SEEN[verdict.decision], examined.trace.data)
         if verdict.decision is Decision.REVIEW:
@@ -139,17 +145,21 @@ class Checkout:
             return
         store.visits.note(enrolment.owner)
         store.sharing.tell_visit(enrolment.owner, trace)
-        if is_card(enrolment, query):
-            if learn:
-                keep_visit(store, enrolment, query, examined.trace.data, verdict.id)
-            return
-        if enrolment.allows_training:
+        if enrolment.allows_training and not is_card(enrolment, query):
             store.captures.add(enrolment, Role.GENUINE, query, verdict.id)
-        if learn:
-            store.captures.add(enrolment, Role.LEARNED, query)
-            store.traces.add(enrolment, Seen.LEARNED, examined.trace.data)
-            count = min(enrolment.record.learned + 1, KEPT[Role.LEARNED])
-            store.customers.update(enrolment, learned=count, learned_at=time.time())
+
+    def _learn(
+        self, enrolment: Enrolment, examined: Examined, verdict: Verdict, template: Made | None
+    ) -> None:
+        store, query, trace = self._store, examined.query, examined.trace.data
+        if not template:
+            keep_visit(store, enrolment, query, trace, verdict.id)
+            return
+        store.captures.add(enrolment, Role.LEARNED, query)
+        store.traces.add(enrolment, Seen.LEARNED, trace)
+        count = min(enrolment.record.learned + 1, KEPT[Role.LEARNED])
+        enrolment = store.customers.update(enrolment, learned=count, learned_at=time.time())
+        store.templates.put(enrolment, *template)
 
 
 def _repeats(examined: Examined, earlier: list[Traced]) -> bool:

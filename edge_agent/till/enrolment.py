@@ -72,12 +72,12 @@ class Enroller:
         earlier = store.customers.readable(owner) if owner else []
         record = _new_record(asked, references, earlier)
         kind = calibration.usable(record.kind)
-        template = vetted_template(references, loaded.matcher, calibration, kind)
+        traces = [trace_of(reference) for reference in references]
+        template = vetted_template(traces, loaded.matcher, calibration, kind)
         detail = str(asked.modality)
         for other in (e for e in earlier if e.modality not in going):
             checked = self._compare(references, other)
             detail += f", {'checked against' if checked else 'beside'} the {other.modality} ones"
-        traces = [trace_of(reference).data for reference in references]
         if owner:
             store.current_traces(owner)
 
@@ -91,7 +91,7 @@ class Enroller:
             enrolment = store.customers.add(record, Origin.HERE)
             for reference, trace in zip(references, traces, strict=True):
                 store.captures.add(enrolment, Role.REFERENCE, reference)
-                store.traces.add(enrolment, Seen.REFERENCE, trace)
+                store.traces.add(enrolment, Seen.REFERENCE, trace.data)
             for card in (e for e in earlier if e.modality not in going and e.record.from_visits):
                 store.captures.clear(card, Role.VISIT)  # the enrolled ones take their place
                 store.customers.update(card, from_visits=0)

@@ -1,6 +1,7 @@
 """A customer's template: made from the references, kept in the store, and following their drift."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from edge_agent.errors import CaptureError, DamagedError, EnrolmentError
 from edge_agent.features.usable import usable_references
@@ -8,6 +9,7 @@ from edge_agent.matchers.matcher import Template
 from edge_agent.release.calibration import Decision, Policy
 from edge_agent.signatures.kinds import Kind, Modality
 from edge_agent.signatures.signature import Signature
+from edge_agent.store.captures import KEPT, Role
 from edge_agent.store.enrolment import Enrolment
 from edge_agent.store.store import Store
 from edge_agent.store.template_bytes import dump_template, load_template
@@ -15,6 +17,14 @@ from edge_agent.till.models import ActiveModels, Loaded
 
 LEARNING_INTERVAL = 20 * 3600  # seconds: at most one a day
 LEARNING_POLICY = Policy(forgeries_accepted=0.01)
+
+
+class Made(NamedTuple):
+    """A template, and what the store files it under."""
+
+    kind: Kind
+    model: str
+    template: Template
 
 
 class Templates:
@@ -79,7 +89,27 @@ class Templates:
         loaded = self._models.get(record.kind.modality)
         manifest = loaded.release.manifest
         kind = manifest.calibration.usable(record.kind)
-        originals = loaded.matcher.template(self.references(enrolment)[: record.references], kind)
+        originals = self.get(enrolment, kind, loaded, keep=False)
+        if record.learned:
+            originals = self._revised(enrolment, range(record.references), [], loaded).template
         curves = manifest.calibration.kinds[kind].curves(record.references)
         distance = loaded.matcher.compare(originals, query, kind).distance
         return curves.thresholds(LEARNING_POLICY).decide(distance) is Decision.ACCEPT
+
+    def after_learning(self, enrolment: Enrolment, query: Signature) -> Made:
+        """The template once this query is its newest reference."""
+        originals, learned = enrolment.record.references, enrolment.record.learned
+        staying = range(originals, originals + learned)[1 - KEPT[Role.LEARNED] :]
+        loaded = self._models.get(enrolment.modality)
+        return self._revised(enrolment, [*range(originals), *staying], [query], loaded)
+
+    def _revised(
+        self, enrolment: Enrolment, kept: Sequence[int], added: list[Signature], loaded: Loaded
+    ) -> Made:
+        """Most visits of a regular come here, so the references are not embedded again."""
+        kind = loaded.release.manifest.calibration.usable(enrolment.record.kind)
+        current = self.get(enrolment, kind, loaded, keep=False)
+        if not (template := loaded.matcher.revised(current, kept, added, kind)):
+            references = self.references(enrolment)
+            template = loaded.matcher.template([references[at] for at in kept] + added, kind)
+        return Made(kind, loaded.release.name, template)

@@ -53,9 +53,7 @@ def resample(signature: PenSignature, kind: Kind) -> Resampled:
     points = signature.points
     lifts = signature.starts[1:]
     lengths = np.abs(spans := points[1:] - points[:-1])
-    centre, radius = _extent(
-        signature, points[1:] - spans / 2, spans, lengths * ~lifts
-    )
+    centre, radius = _extent(signature, points[1:] - spans / 2, spans, lengths * ~lifts)
 
     steps: Floats
     if kind is Kind.SHAPE:
@@ -75,7 +73,7 @@ def resample(signature: PenSignature, kind: Kind) -> Resampled:
     if kind is Kind.PRESSURE and signature.pressure is not None:
         pressure = np.interp(grid, knots, signature.pressure)
     return Resampled(
-        position=np.interp(grid, knots, (points - centre) / radius),
+        position=np.asarray(np.interp(grid, knots, (points - centre) / radius), complex),
         down=1.0 - signature.starts[knots.searchsorted(grid)],
         pressure=pressure,
         stretch=length / frames,

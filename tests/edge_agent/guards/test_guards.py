@@ -7,7 +7,7 @@ import pytest
 
 from edge_agent import ConflictError, PenSignature, Policy, Verifier
 from edge_agent.guards.tries import HOLD_SECONDS
-from edge_agent.store.captures import KEPT, Role
+from edge_agent.store.captures import KEPT, Captures, Role
 from tests.helpers.replays import plotted
 from tests.helpers.support import writer
 
@@ -137,3 +137,19 @@ def test_small_steps_do_not_walk_the_template_to_a_forgers_hand(till, later):
         ).decision
         != "accept"
     )
+
+
+def test_learning_revises_the_template_into_what_the_references_would_give(till, later):
+    def scores(verifier):
+        return [verifier.score("c-17", query).score for query in (OWN.genuine[19], OWN.forged[0])]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(Captures, "references")  # a payment that read them would be slow
+        for query in OWN.genuine[5:14]:
+            later(DAY)
+            till.verify("c-17", query)
+        revised = scores(till)
+    assert learned(till) == KEPT[Role.LEARNED]
+    till.store.database.query("DELETE FROM templates")
+    with Verifier(till.home) as anew:
+        assert scores(anew) == pytest.approx(revised, abs=1e-3)

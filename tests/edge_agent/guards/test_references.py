@@ -5,6 +5,7 @@ import pytest
 
 from edge_agent import EnrolmentError, Verifier
 from edge_agent.guards.references import check_same_writer, outsiders, vetted_template
+from edge_agent.guards.replay import trace_of
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.calibration import RATES, Curves, KindCalibration
 from edge_agent.release.file import load_release, starter_path
@@ -141,7 +142,8 @@ def test_every_copy_is_named_at_once(shop):
 
 def test_vetting_leaves_the_template_as_it_is(starter):
     matcher, references = load_matcher(starter.model), signed("11111")
-    vetted = vetted_template(references, matcher, starter.manifest.calibration, Kind.PRESSURE)
+    traces = list(map(trace_of, references))
+    vetted = vetted_template(traces, matcher, starter.manifest.calibration, Kind.PRESSURE)
     plain, query = matcher.template(references, Kind.PRESSURE), writer(1).forged[0]
     assert (
         matcher.compare(vetted, query, Kind.PRESSURE).distance
