@@ -1,5 +1,6 @@
 """What happens when the GPU is missing or fails. tests/benchmarks/cuda.py tries a real one."""
 
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,7 +15,7 @@ from edge_agent.release import runtime
 from edge_agent.release.runtime import Device, Graph, gpu, ort
 from edge_agent.service.routes.health import health_routes
 from edge_agent.service.tokens import Rank
-from tests.helpers.support import writer
+from tests.helpers.support import require, writer
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
@@ -103,7 +104,8 @@ def test_single_queries_reach_the_gpu_at_one_length(card, tmp_path):
 
 
 def test_the_gpu_benchmark_finds_nodes_that_run_on_the_cpu(till):
-    from tests.benchmarks.cuda import fallbacks  # it imports torch
+    require(find_spec("torch"), "torch")
+    from tests.benchmarks.cuda import fallbacks
 
     found = fallbacks(till.models.get(), [writer(1), writer(2)], Device.CPU)
     assert all(any("Conv" in node for node in nodes) for nodes in found.values())

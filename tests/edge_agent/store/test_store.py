@@ -6,6 +6,7 @@ import pytest
 
 from edge_agent import Kind, NotEnrolledError, StoreError, Verifier
 from edge_agent.store.codec import pack_capture
+from edge_agent.store.key_file import read_key
 from edge_agent.store.outbox import Outbox
 from edge_agent.store.template_bytes import dump_template
 from tests.helpers.support import posix_only, program, save, writer
@@ -74,7 +75,8 @@ def test_a_lost_key_or_database_is_never_replaced(till, file, content, cause):
     path.unlink() if content is None else path.write_bytes(content)
     with pytest.raises(StoreError, match=cause):
         Verifier(till.home)
-    assert (path.read_bytes() if path.exists() else None) == content
+    left = path.read_bytes() if path.exists() else None
+    assert left == content or read_key(path).hex().encode() == content  # Windows protects it
 
 
 def test_a_newer_store_is_refused(till):

@@ -14,6 +14,7 @@ from edge_agent.signatures.signature import as_modality
 from edge_agent.store import database
 from edge_agent.store.archive import write_archive
 from edge_agent.store.captures import Role
+from edge_agent.store.key_file import read_key
 from edge_agent.store.rotation import rotate_key
 from edge_agent.till import audit_export
 from edge_agent.till.backup import backup, send
@@ -107,14 +108,14 @@ def test_a_transfer_moves_only_the_chosen_and_revives_nobody(tmp_path, till, oth
 
 def test_rotation_leaves_nothing_under_the_old_key(till):
     verdict = till.verify("c-17", OWN.genuine[7], idempotency_key="k")
-    old = till.store.database.key_file.read_text()
+    old = read_key(till.store.database.key_file)
     pieces = [row[0][20:60] for row in till.store.database.query("SELECT sealed FROM captures")]
     assert "in use" in tillsign(till.home, "rotate-key").stderr
     till.close()
     assert tillsign(till.home, "rotate-key").returncode == 0
     assert not any(piece in till.store.database.path.read_bytes() for piece in pieces)
     with pytest.raises(StoreError, match="not the one"):
-        Verifier(till.home, key=bytes.fromhex(old))
+        Verifier(till.home, key=old)
     with Verifier(till.home) as rotated:
         assert rotated.verify("c-17", OWN.genuine[7], idempotency_key="k") == verdict
         assert rotated.verify("c-17", OWN.genuine[8]).decision == "accept"

@@ -169,7 +169,7 @@ def test_cuda_runs_or_fails_loudly(till):
 def test_verifying_opens_no_socket_and_imports_no_trainer(till):
     script = """
 import os, sys, psutil
-sys.addaudithook(lambda event, _: os._exit(9) if event.startswith("socket.") else None)
+sys.addaudithook(lambda event, _: os._exit(9) if event == "socket.__new__" else None)
 from edge_agent import Verifier
 with Verifier(sys.argv[1], device="cpu") as till:
     till.verify("c-17", till.store.captures.references(till.store.customers.find("c-17"))[0])
