@@ -1,5 +1,7 @@
 """Signed messages. A signature covers the topic, so a message cannot be moved to another."""
 
+from functools import lru_cache
+
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
@@ -59,16 +61,22 @@ def open_from_coordinator(
     No date is checked: a till's clock may be wrong, and rotation is what retires a key.
     """
     envelope = decode(payload, Envelope)
+    signer = _signer(envelope.signer, authority)
+    if generation_of(signer) < generation:
+        raise ProtocolError("a message is signed by a key that has been replaced")
+    return _body(topic, envelope, signer), generation_of(signer)
+
+
+@lru_cache(maxsize=4)
+def _signer(certificate: bytes, authority: x509.Certificate) -> x509.Certificate:
     try:
-        signer = x509.load_der_x509_certificate(envelope.signer)
+        signer = x509.load_der_x509_certificate(certificate)
         usages = signer.extensions.get_extension_for_class(x509.ExtendedKeyUsage).value
         if not issued_by(signer, authority) or ExtendedKeyUsageOID.CODE_SIGNING not in usages:
             raise ValueError
     except (TypeError, ValueError, x509.ExtensionNotFound, x509.InvalidVersion):
         raise ProtocolError("a message is not signed by this fleet's signing key") from None
-    if generation_of(signer) < generation:
-        raise ProtocolError("a message is signed by a key that has been replaced")
-    return _body(topic, envelope, signer), generation_of(signer)
+    return signer
 
 
 def generation_of(signer: x509.Certificate) -> int:

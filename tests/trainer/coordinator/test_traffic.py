@@ -1,5 +1,6 @@
 """What crosses the broker, and how fast."""
 
+import threading
 import time
 from collections import Counter
 from unittest.mock import patch
@@ -112,3 +113,18 @@ def test_a_link_keeps_to_its_brokers_limits(broker, kind):
             link.publish(TOPICS.to_all("chunk"), bytes(51_200))
         eventually(lambda: not link.backlog)
     assert time.monotonic() - began > 5 * 51_200 / kind.limits.bytes_per_second
+
+
+def test_a_round_outlasts_a_broker_that_is_away_for_longer_than_its_deadline(rig):
+    task = Prepared(hold=threading.Event())
+    rig.agent("a", task)
+    rig.coordinate(1, deadline=600)
+    eventually(lambda: task.made)
+    rig.broker.kill()
+    eventually(lambda: not rig.coordinator.snapshot.connected)
+    collector = rig.coordinator.tracks[0].collector
+    collector._deadline = time.monotonic() + 0.5
+    time.sleep(0.8)
+    task.hold.set()
+    rig.broker.start()
+    assert rig.round(1).accepted == 1

@@ -50,5 +50,7 @@ def _mean(updates: Iterable[Update]) -> Weights:
     for update in updates:
         count += update.count
         for name, delta in update.delta.items():
-            totals[name] = totals.get(name, 0) + np.multiply(delta, update.count, dtype=np.float64)
+            if name not in totals:
+                totals[name] = np.zeros(delta.shape)
+            totals[name] += np.multiply(delta, update.count, dtype=np.float64)
     return {name: total / count for name, total in totals.items()}
