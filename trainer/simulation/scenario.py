@@ -34,7 +34,7 @@ from trainer.simulation.fleet import AfterRound, simulate
 from trainer.simulation.measuring import Measured, Tester
 from trainer.simulation.roles import Roles
 
-DRILL_ROUNDS = 10
+DRILL_ROUNDS = 20
 
 
 class RoundResult(Struct, frozen=True):
