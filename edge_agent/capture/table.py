@@ -1,5 +1,6 @@
 """Text tables of numbers, which most pen formats are."""
 
+import codecs
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -20,7 +21,7 @@ Cells = Sequence[Any] | Floats
 def lines_of(data: bytes) -> list[str]:
     if len(data) > MAX_LINES and max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise CaptureError(f"the file has too many lines; the limit is {MAX_POINTS:,} points")
-    return data.decode("utf-8-sig", errors="replace").splitlines()
+    return data.removeprefix(codecs.BOM_UTF8).decode(errors="replace").splitlines()
 
 
 def numbers(cells: Cells) -> Floats:

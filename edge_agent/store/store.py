@@ -116,6 +116,7 @@ class Store:
         return self.traces.of(owner)
 
     def _untraced(self, owner: bytes, traces: list[Traced]) -> list[Enrolment]:
+        traces = [traced for traced in traces if traced.enrolment]
         done = {traced.enrolment for traced in traces}
         done -= {traced.enrolment for traced in traces if is_outdated(traced.data)}
         held = self.customers.numbers(owner).items()

@@ -18,7 +18,7 @@ from tests.benchmarks.speed import accepted, beside_torch, seconds
 from tests.helpers.pictures import saved
 from trainer.networks.signet import SigNet
 
-WRITERS = sized(range(1, 56, 7), [1])
+WRITERS = sized(range(3, 56, 7), [3])
 TIMED_WRITER = 3
 
 

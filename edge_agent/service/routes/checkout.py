@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from edge_agent.release.calibration import RATES, Decision, Policy
 from edge_agent.service import lanes
+from edge_agent.service.failures import about_a_customer
 from edge_agent.service.payment_queue import PaymentQueue
 from edge_agent.service.reading import CAPTURE, Reading
 from edge_agent.service.tokens import Rank
@@ -104,10 +105,11 @@ def checkout_routes(till: Verifier) -> APIRouter:
         def examine() -> Examined:
             return asked.verified(till, asked.customer, data, look)
 
-        if (lane := lanes.for_payment(data)) is lanes.PAYMENTS:
-            verdict = await queue.verify(examine, key)
-        else:
-            verdict = await lane.run(lambda: till.record(examine(), key))
+        with about_a_customer():  # who may be erased between the match and the record
+            if (lane := lanes.for_payment(data)) is lanes.PAYMENTS:
+                verdict = await queue.verify(examine, key)
+            else:
+                verdict = await lane.run(lambda: till.record(examine(), key))
         answer = Answer(**vars(verdict))
         if request.scope["caller"].rank is not Rank.MANAGER:
             answer.score = answer.reasons = None

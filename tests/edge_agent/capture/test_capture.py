@@ -138,3 +138,16 @@ def test_any_text_decodes_to_finite_points_or_is_refused(head, tail, format):
         assert str(error).startswith("the capture: ")
     else:
         assert np.isfinite(signature.xy).all()
+
+
+@given(st.lists(st.lists(st.integers(-1, 9), min_size=5, max_size=5), min_size=1, max_size=12))
+@pytest.mark.parametrize("header", ["x,y,t,pressure,stroke", "y,other,x,t,pressure"])
+def test_bare_numbers_are_read_as_they_are_cell_by_cell(header, rows):
+    def read(text):
+        try:
+            return plain_csv.encode(decode_signature(text.encode()))
+        except CaptureError as error:
+            return str(error)
+
+    text = "\n".join([header, *(",".join(map(str, row)) for row in rows)])
+    assert read(text) == read(f"{text}\n# a comment")
