@@ -14,7 +14,7 @@ from tests.helpers.support import CORPORA, program, save
 from trainer.corpus.read import read_corpora
 from trainer.corpus.synthetic import save_corpus, synthetic_writer, synthetic_writers
 
-FILES, WRITERS, TURNS = sized((600, 60, 2), (70, 2, 1))
+FILES, WRITERS, TURNS = sized((400, 40, 2), (70, 2, 1))
 
 
 def seconds_on(count, command):
