@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from broker.protocol.operations import Counts, FleetPolicy, Total, Version
 from broker.support.errors import ProtocolError
 
 REVISION = 2
@@ -132,6 +133,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     release_digest: Digest | None = None
     offer: Offer | None = None
     problem: Problem | None = None
+    counts: Counts | None = None
 
 
 class Status(Standing, frozen=True):
@@ -151,6 +153,10 @@ class Status(Standing, frozen=True):
     """The `REVISION` that it speaks."""
     second: Standing | None = None
     """About the model of the other modality, if it takes that from this fleet too."""
+    version: Version = ""
+    policy: Total = 0
+    """The serial of the one that it holds."""
+    open_reviews: Total = 0
 
     @property
     def online(self) -> bool:
@@ -183,6 +189,7 @@ class Orders(Assignment, frozen=True):
     certificate: str | None = None
     """A renewed certificate for the till's key, in PEM."""
     second: Assignment | None = None
+    policy: FleetPolicy | None = None
 
 
 T = TypeVar("T")

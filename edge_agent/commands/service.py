@@ -74,13 +74,14 @@ def serve(
 def token(
     name: Annotated[str, typer.Argument(help="Stands in the audit log.")] = "default",
     screen: Annotated[bool, typer.Option("--screen", help="For a customer's screen.")] = False,
+    monitor: Annotated[bool, typer.Option("--monitor", help="For /metrics alone.")] = False,
     reviewer: Reviewer = False,
     manager: Manager = False,
     revoke: Annotated[bool, typer.Option("--revoke", help="It stops within a second.")] = False,
     home: o.Home = None,
 ) -> None:
     """Print a token for the service, and make it if it is new. By default it is a checkout's."""
-    role = _one_of(screen=screen, reviewer=reviewer, manager=manager)
+    role = _one_of(screen=screen, monitor=monitor, reviewer=reviewer, manager=manager)
     tokens, caller = Tokens(find_home(home)), Caller(Rank(role or Rank.CHECKOUT), name)
     if revoke:
         tokens.revoke(caller)

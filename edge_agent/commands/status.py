@@ -16,7 +16,7 @@ from edge_agent.sharing.report import group_report
 from edge_agent.signatures.kinds import Modality
 from edge_agent.store.files import count_customers, has_store
 from edge_agent.store.store import Store
-from edge_agent.till.models import ActiveModels, Loaded
+from edge_agent.till.models import ActiveModels
 from edge_agent.till.retention import CLOCK_BEHIND, receipt_days, retention_days
 from edge_agent.till.verifier import find_home
 
@@ -36,7 +36,7 @@ def status(
     facts |= {"device": models.get().matcher.device, "why_no_gpu": gpu.unusable}
     facts |= {"model": models.get().release.name}
     described = {
-        modality: _model_facts(models.get(modality), modality)
+        modality: _model_facts(models, modality)
         | {"allow_training": consenting.get(modality)}
         | fleet_report(home, modality)
         for modality in (Modality if has_extra("image") else [Modality.PEN])
@@ -79,7 +79,8 @@ def _store_facts(home: Path) -> tuple[Facts, dict[Modality, int]]:
         return {**facts, "warnings": warnings, "group": group_report(store)}, consenting
 
 
-def _model_facts(loaded: Loaded, modality: Modality) -> Facts:
+def _model_facts(models: ActiveModels, modality: Modality) -> Facts:
+    loaded = models.get(modality)
     manifest, warnings = loaded.release.manifest, []
     if loaded.path == starter_path(modality):
         warnings.append("the starter model comes from research corpora with no commercial licence")
@@ -89,7 +90,7 @@ def _model_facts(loaded: Loaded, modality: Modality) -> Facts:
         "model": loaded.release.name,
         "file": str(loaded.path),
         "trained_on": ", ".join(manifest.provenance.corpora),
-        **asdict(manifest.policy),
+        **asdict(models.policy(loaded, {})),
         "warnings": warnings,
     }
 

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from importlib.metadata import version
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -24,9 +25,10 @@ from broker.protocol.messages import (
     Want,
     decode,
 )
+from broker.protocol.operations import FleetPolicy
 from broker.protocol.signing import open_from_coordinator, sign
 from broker.protocol.topics import Channel, Topics, parse_topic
-from broker.protocol.transfer import Overheard
+from broker.protocol.transfer import Overheard, digest_of
 from broker.support.errors import ProtocolError, TillsignError
 from broker.support.files import exclusive
 from edge_agent.federation.follower import Follower
@@ -37,6 +39,8 @@ from edge_agent.federation.task import LocalTask
 from edge_agent.release.runtime import Device
 from edge_agent.sharing.preparing import Preparer
 from edge_agent.signatures.kinds import Modality
+from edge_agent.store.counts import count_open_reviews, counts_of
+from edge_agent.till.fleet_policy import adopt, policy_path
 from edge_agent.till.verifier import Verifier
 
 if sys.platform == "win32":
@@ -92,7 +96,17 @@ class Agent:
             for each, its in zip(modalities, (task, second), strict=True)
             if its
         ]
-        self._status = Status(secrets.token_hex(8), 0, 0, heartbeat=heartbeat, revision=REVISION)
+        self._status = Status(
+            secrets.token_hex(8),
+            0,
+            0,
+            heartbeat=heartbeat,
+            revision=REVISION,
+            version=version("tillsign"),
+        )
+        self._home, self._database = verifier.home, verifier.store.database
+        self._modalities = modalities[: len(self._followers)]
+        self._policy = 0  # until the first orders
         self._report_at = self._reported_at = 0.0
         self._orders: Orders | None = None
         self._last_complaint = ""
@@ -174,11 +188,16 @@ class Agent:
         if self._unanswered:
             log.info("the coordinator answers again")
         self._orders, self._waited, self._unanswered = orders, None, False
+        self._policy = self._adopt(orders.policy)
         assignments = orders, orders.second or Assignment()
         for follower, assignment in zip(self._followers, assignments, strict=False):
             follower.obey(assignment)
         if orders.certificate:
             self._membership.adopt(orders.certificate)
+
+    def _adopt(self, policy: FleetPolicy | None) -> int:
+        fleet = digest_of(self._membership.endpoint.authority.encode())
+        return min(adopt(policy_path(self._home, m), fleet, policy) for m in self._modalities)
 
     def _re_embed(self, stop: threading.Event) -> None:
         if self._preparing and self._preparing.done():
@@ -200,14 +219,26 @@ class Agent:
             **asdict(first),
             second=second[0] if second else None,
             connection=self._link.connection,
+            policy=self._policy,
             certificate=serial_of(self._membership.identity.certificate),
         )
         if due or status != self._status:
+            counted = self._counted(replace(status, sequence=status.sequence + 1))
             self._status = replace(status, sequence=status.sequence + 1)
             self._reported_at = time.monotonic()
             self._report_at = self._reported_at + status.heartbeat * random.uniform(0.8, 1)
-            self._link.publish(*self._signed(Channel.STATUS, self._status), retain=True)
+            self._link.publish(*self._signed(Channel.STATUS, counted), retain=True)
             self._waited = self._waited or 0.0
+
+    def _counted(self, status: Status) -> Status:
+        """Counts only ride along, so that no payment causes a message."""
+        first, *second = (counts_of(self._database, modality) for modality in self._modalities)
+        return replace(
+            status,
+            counts=first,
+            second=status.second and replace(status.second, counts=second[0]),
+            open_reviews=count_open_reviews(self._database),
+        )
 
     def _trouble(self) -> str | None:
         """For the till's operator. The coordinator gets only the fixed words of `Problem`."""

@@ -25,17 +25,18 @@ PAGE_RATE = 300
 _PAGE_PATHS = {"/", *(f"/{path.relative_to(PAGE).as_posix()}" for path in PAGE.rglob("*.*"))}
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 
-# Who may call each path under /v1/, least role first. Any other path is a manager's.
-_ANYONE = tuple(Rank)
+# Who may call /metrics, and each path under /v1/, least role first. Any other path is a manager's.
 _CHECKOUTS = Rank.CHECKOUT, Rank.REVIEWER, Rank.MANAGER
+_ANYONE = Rank.SCREEN, *_CHECKOUTS
 _CALLERS: dict[str, tuple[Rank, ...]] = {
+    "/metrics": (Rank.MONITOR, *_CHECKOUTS),
     **dict.fromkeys(("session", "staff", "staff/sign-in", "staff/sign-out"), _ANYONE),
     **dict.fromkeys(("screen", "screen/sign", "screen/decline"), (Rank.SCREEN,)),
     **dict.fromkeys(("verify", "enrolled", "preview", "payments", "payments/cancel"), _CHECKOUTS),
     **dict.fromkeys(("reviews", "review", "reviews/answer"), (Rank.REVIEWER, Rank.MANAGER)),
 }
 
-_HEADERS = [
+HEADERS = [
     (b"cache-control", b"no-store"),
     (b"x-content-type-options", b"nosniff"),
     (b"referrer-policy", b"same-origin"),
@@ -71,7 +72,7 @@ class RequestChecks:
 
         async def sending(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *_HEADERS]
+                message["headers"] = [*message["headers"], *HEADERS]
             await send(message)
 
         async def receiving() -> Message:
@@ -105,7 +106,7 @@ class RequestChecks:
             self._count("page", PAGE_RATE)
         else:
             self._count("anonymous", ANONYMOUS_RATE)
-        if scope["path"].startswith("/v1/"):
+        if scope["path"].startswith(("/v1/", "/metrics")):
             if not caller:
                 raise unknown(token)
             ranks = _CALLERS.get(scope["path"].removeprefix("/v1/"), (Rank.MANAGER,))

@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 HUNG_SECONDS = 30  # long enough for a worker to start on a slow till
 
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -48,25 +50,20 @@ class Setup:
 
 def serve(setup: Setup, host: str, port: int, tls: Certificate | bool, workers: int) -> None:
     """Until a signal stops it. `tls` is the operator's certificate, or True for the fleet's."""
-    try:
-        address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
-    except ValueError:
-        raise TillsignError(f"{host!r} is not an address to listen on, such as 0.0.0.0") from None
-    certificate = None
+    address, certificate = address_of(host), None
     if isinstance(tls, Certificate):
         (certificate := tls).check()
     elif tls or not address.is_loopback:
         certificate = fleet_certificate(setup.home, host)
     setup.open().close()  # a bad model or store fails here, with one message
-    with Verifier(setup.home) as till, _listen(address, port) as listener:
+    with Verifier(setup.home) as till, listen(address, port) as listener:
         if not (tokens := Tokens(till.home)).folder.exists():
             for rank in (Rank.CHECKOUT, Rank.MANAGER):
                 tokens.issue(Caller(rank, "default"))
         if setup.options.collect:
             setup.options.collect.mkdir(mode=0o700, parents=True, exist_ok=True)
-        shown = f"[{address}]" if address.version == 6 else str(address)
-        url = f"{'https' if certificate else 'http'}://{shown}:{listener.getsockname()[1]}"
-        names = None if certificate else {*LOOPBACK_NAMES, shown}
+        url = url_of(address, listener, bool(certificate))
+        names = None if certificate else {*LOOPBACK_NAMES, _shown(address)}
         config = uvicorn.Config(
             partial(_start_worker, setup, url, names, workers > 1),
             factory=True,
@@ -112,7 +109,22 @@ def _start_worker(setup: Setup, url: str, names: set[str] | None, supervised: bo
     return app
 
 
-def _listen(address: ipaddress.IPv4Address | ipaddress.IPv6Address, port: int) -> socket.socket:
+def address_of(host: str) -> Address:
+    try:
+        return ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
+    except ValueError:
+        raise TillsignError(f"{host!r} is not an address to listen on, such as 0.0.0.0") from None
+
+
+def url_of(address: Address, listener: socket.socket, tls: bool) -> str:
+    return f"{'https' if tls else 'http'}://{_shown(address)}:{listener.getsockname()[1]}"
+
+
+def _shown(address: Address) -> str:
+    return f"[{address}]" if address.version == 6 else str(address)
+
+
+def listen(address: Address, port: int) -> socket.socket:
     family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
     try:
         listener = socket.create_server(

@@ -16,6 +16,8 @@ REREAD_SECONDS = 1.0
 
 
 class Rank(StrEnum):
+    MONITOR = "monitor"
+    """Prometheus, which reads the counts and nothing else."""
     SCREEN = "screen"
     """The customer's screen, which shows a payment and takes the signature for it."""
     CHECKOUT = "checkout"

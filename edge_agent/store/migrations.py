@@ -42,6 +42,7 @@ def migrations(db: Sqlite, cipher: Cipher) -> list[Migration]:
         _add_sharing,
         _add_drills,
         _find_rhythm,
+        _add_counts,
     )
 
     return [partial(step, db, cipher) for step in steps]
@@ -217,6 +218,27 @@ def _find_rhythm(db: Sqlite, cipher: Cipher) -> None:
             if (found := record.with_rhythm_of(references)) != record:
                 changed = found.sealed(owner, cipher), number
                 db.query("UPDATE enrolments SET record = ? WHERE id = ?", changed)
+
+
+def _add_counts(db: Sqlite, _: Cipher) -> None:
+    """They name nobody, so they outlast erasures. The columns are those of `Counts`."""
+    db.query("""
+    CREATE TABLE counts (modality TEXT PRIMARY KEY, accepted DEFAULT 0, reviewed DEFAULT 0,
+        rejected DEFAULT 0, confirmed DEFAULT 0, forged DEFAULT 0, forged_accepted DEFAULT 0)
+        WITHOUT ROWID;
+    INSERT INTO counts (modality) VALUES ('pen'), ('image');
+    CREATE TRIGGER count_verdict AFTER INSERT ON verdicts BEGIN UPDATE counts SET
+        accepted = accepted + (new.decision = 'accept'),
+        reviewed = reviewed + (new.decision = 'review'),
+        rejected = rejected + (new.decision = 'reject')
+        WHERE modality = new.modality; END;
+    CREATE TRIGGER count_answer AFTER UPDATE OF genuine ON verdicts
+        WHEN new.genuine IS NOT old.genuine BEGIN UPDATE counts SET
+        confirmed = confirmed + (new.genuine IS 1),
+        forged = forged + (new.genuine IS 0),
+        forged_accepted = forged_accepted + (new.genuine IS 0 AND new.decision = 'accept')
+        WHERE modality = new.modality; END;
+    """)
 
 
 def _add_fact(db: Sqlite, cipher: Cipher, name: str, value: bytes) -> None:

@@ -73,15 +73,13 @@ class Cards:
         self._store, self._models, self._templates = store, models, templates
 
     def match(
-        self, card: Enrolment, query: Signature, keep: bool, policy: Callable[[Policy], Policy]
+        self, card: Enrolment, query: Signature, keep: bool, policy: Callable[[Loaded], Policy]
     ) -> tuple[Verdict, Signature]:
-        """The verdict, and the query as it was matched. `policy` adjusts a release's own."""
+        """The verdict, and the query as it was matched. `policy` gives the one in force."""
         loaded = self._models.get(Modality.IMAGE)
         template = self._templates.get(card, Kind.IMAGE, loaded, keep)
         count = card.record.references + card.record.learned
-        on_card = _on_card(
-            card, template, count, query, loaded, policy(loaded.release.manifest.policy)
-        )
+        on_card = _on_card(card, template, count, query, loaded, policy(loaded))
         if not (visits := self._visits(card)):
             return on_card, query
         loaded = self._models.get(Modality.PEN)
@@ -90,7 +88,7 @@ class Cards:
         template = loaded.matcher.template(visits, kind)
         query = like_references(template.sketch, query)
         match = loaded.matcher.compare(template, query, kind)
-        verdict = decide(match, kind, held, loaded.release, policy(loaded.release.manifest.policy))
+        verdict = decide(match, kind, held, loaded.release, policy(loaded))
         verdict = if_only_ink(verdict, held.kind, query.kind, loaded.release)
         # Whoever got the first visit through must not be the only judge of the next.
         if {verdict.decision, on_card.decision} == {Decision.ACCEPT, Decision.REJECT}:

@@ -77,9 +77,7 @@ class Checkout:
         pen = isinstance(query, PenSignature)
         asked, payment = f"{(query if pen else kept).fingerprint} {stricter}", None
         if transaction is not None:
-            policy = self._scorer.policy(
-                self._models.get(found.modality).release.manifest.policy, stricter
-            )
+            policy = self._scorer.policy(self._models.get(found.modality), stricter)
             capture = codec.dump_capture(query if pen else tidy)
             payment = Payment(transaction_text(transaction), capture, policy)
             asked += f" {payment.transaction}"

@@ -1,9 +1,13 @@
 """The releases that a till verifies with, which an agent may replace at any moment."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from broker.protocol.operations import Rates
+from edge_agent.release.calibration import Policy
+from edge_agent.till.fleet_policy import fleet_rates, in_force, policy_path
 from edge_agent.errors import ReleaseError
 from edge_agent.features.usable import usable
 from edge_agent.matchers.loading import load_matcher
@@ -37,6 +41,8 @@ class ActiveModels:
         self._device = device
         self._installed = {modality: installed_path(home, modality) for modality in Modality}
         self._held: dict[Modality, tuple[object, Loaded]] = {}
+        self._policies = {modality: policy_path(home, modality) for modality in Modality}
+        self._rates: dict[Modality, tuple[object, Rates]] = {}
         self._named = self._load(named) if named else None
 
     def get(self, modality: Modality = Modality.PEN) -> Loaded:
@@ -50,6 +56,14 @@ class ActiveModels:
                 raise ReleaseError(f"{loaded.path} is not a {modality} model")
             held = self._held[modality] = stamp, loaded
         return held[1]
+
+    def policy(self, loaded: Loaded, own: Mapping[str, float]) -> Policy:
+        """With the fleet's rates, which hold for a named release too, and the till's `own`."""
+        modality = loaded.release.model.spec.modality
+        stamp, held = _stamp(self._policies[modality]), self._rates.get(modality)
+        if held is None or held[0] != stamp:
+            held = self._rates[modality] = stamp, fleet_rates(self._policies[modality])
+        return in_force(loaded.release.manifest.policy, held[1], own)
 
     def finder(self) -> Finder:
         return load_finder(self.get(Modality.IMAGE).release)

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from msgspec.structs import asdict
-
 from edge_agent.features.sketch import like_references
 from edge_agent.matchers.verdict import Verdict, at_best_review, decide, if_only_ink
 from edge_agent.release.calibration import Policy
@@ -15,7 +13,7 @@ from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.signature import Signature
 from edge_agent.store.enrolment import Enrolment
 from edge_agent.till.cards import Cards, is_card
-from edge_agent.till.models import ActiveModels
+from edge_agent.till.models import ActiveModels, Loaded
 from edge_agent.till.templates import Templates
 
 
@@ -23,7 +21,7 @@ class Scorer:
     def __init__(
         self, models: ActiveModels, templates: Templates, cards: Cards, rates: dict[str, float]
     ):
-        """`rates` are those of a release's policy that this till overrides."""
+        """`rates` are this till's own."""
         self._models, self._templates, self._rates = models, templates, rates
         self.cards = cards
 
@@ -58,7 +56,7 @@ class Scorer:
             by_kind[calibration.usable(enrolment.record.kind, query.kind)].append(index)
         for kind, indices in by_kind.items():
             loaded = models[kind.modality]
-            policy = self.policy(loaded.release.manifest.policy, stricter)
+            policy = self.policy(loaded, stricter)
             enrolments, queries = zip(*(claims[index] for index in indices), strict=True)
             templates = [self._templates.get(e, kind, loaded, keep) for e in enrolments]
             queries = tuple(
@@ -77,6 +75,6 @@ class Scorer:
                 verdicts[index] = verdict, query
         return [verdicts[index] for index in range(len(claims))]
 
-    def policy(self, shipped: Policy, stricter: Policy | None) -> Policy:
-        policy = Policy(**asdict(shipped) | self._rates) if self._rates else shipped
+    def policy(self, loaded: Loaded, stricter: Policy | None) -> Policy:
+        policy = self._models.policy(loaded, self._rates)
         return policy.tightened(stricter) if stricter else policy

@@ -39,7 +39,8 @@ class Verifier:
     """A till's store and models. Threads may share one, and processes may share a home.
 
     `model` names a release to use for its modality, instead of the home's or the starter.
-    `policy` replaces the release's error rates, or those that a mapping names.
+    `policy` replaces the release's error rates, or those that a mapping names. Where a fleet has
+    set the rates, it can only tighten them.
     `key` replaces the store's key file. Unless `create`, a home with no store is an error.
     """
 
@@ -215,6 +216,10 @@ class Verifier:
     def choose(self, customer: str, side: str) -> None:
         """Keep the side with this code, and delete the others at every till."""
         self.store.despite_damage(lambda: disputes.choose(self.store, customer, side))
+
+    def policy(self, modality: Modality = Modality.PEN) -> Policy:
+        """The one in force: the release's, the fleet's and this verifier's own together."""
+        return self._scorer.policy(self.models.get(modality), None)
 
     def check(self) -> None:
         """Raise unless the store and the pen model work."""

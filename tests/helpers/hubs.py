@@ -23,6 +23,6 @@ def running_hub(folder, state, **limits):
 
 def hub_process(folder, state, *options):
     """It logs to a file beside the state, and is killed at the end."""
-    places = "--fleet", folder.root, "--state", state, "--metrics-port", 0
+    places = "--fleet", folder.root, "--state", state, "--metrics-port", 0, "--console-port", 0
     command = [program("tillsign-trainer"), "coordinate", *map(str, (*places, *options))]
     return logged_process(command, state.with_suffix(".log"))

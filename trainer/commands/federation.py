@@ -24,6 +24,8 @@ from edge_agent.release.runtime import Device
 from edge_agent.signatures.kinds import Modality
 from trainer.commands import options as o
 from trainer.coordinator import monitor, privacy
+from trainer.coordinator.console.metrics import FleetMetrics
+from trainer.coordinator.console.viewer import Viewer
 from trainer.coordinator.coordinator import Coordinator
 from trainer.coordinator.field import LEAST_TILLS
 from trainer.coordinator.hub import open_hub
@@ -93,9 +95,12 @@ def _starting_releases(
         raise TillsignError("give --model once for the pen, and once for pictures, at most")
     for modality, ledger in ledgers.items():
         if issued := ledger.releases():
-            if modality in starts and starts[modality].name != issued[0].name:
+            if modality in starts and starts[modality].name not in {e.name for e in issued}:
                 state = ledger.path.parent
-                raise TillsignError(f"{state} started from another model; drop --model to resume")
+                raise TillsignError(
+                    f"{state} started from another model; drop --model to resume, and ship the "
+                    "new one with releases publish"
+                )
             starts[modality] = ledger.release(targets(ledger)[1].number)
     if drills and not starts:
         first = next(iter(ledgers))
@@ -169,6 +174,14 @@ def coordinate(
     ] = Limits.megabytes,
     metrics_host: str = "127.0.0.1",
     metrics_port: Annotated[int, typer.Option(min=0, max=65535, help="0 for none.")] = 9464,
+    console_host: Annotated[str, typer.Option(help="Beyond loopback it needs TLS.")] = "127.0.0.1",
+    console_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="0 for none.", show_default="8480")
+    ] = None,
+    console_certificate: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A TLS certificate chain and its key, as PEM."),
+    ] = None,
     device: ComputeDevice = Device.AUTO,
 ) -> None:
     """Relay for the groups. With --model, --corpus or --drills, also run rounds and surveys."""
@@ -212,10 +225,16 @@ def coordinate(
             log.info("with no --model, --corpus or --drills, this hub runs no rounds")
         one, other = ((ledger, logic.get(modality)) for modality, ledger in ledgers.items())
         coordinator = Coordinator(hub, *one, other)
+        viewer = Viewer(folder, state, hub.roster, lambda: coordinator.snapshot)
         if metrics_port:
-            monitor.serve_metrics(
-                lambda: coordinator.snapshot, hub.groups, metrics_host, metrics_port
-            )
+            of_hub = monitor.HubMetrics(viewer.latest, hub.groups)
+            monitor.serve_metrics(metrics_host, metrics_port, of_hub, FleetMetrics(viewer))
+        if console_port != 0:
+            from edge_agent.service.tls import Certificate  # these load a web framework
+            from trainer.coordinator.console.server import serving
+
+            tls = Certificate(console_certificate) if console_certificate else None
+            stack.enter_context(serving(viewer, console_host, console_port, tls))
         if sys.stdout.isatty():
             logging.disable(logging.INFO)
             stack.enter_context(Live(get_renderable=lambda: monitor.render(coordinator.snapshot)))

@@ -1,7 +1,18 @@
 """The entry point of `tillsign-trainer`."""
 
 from broker.support import console
-from trainer.commands import corpus, demo, federation, field, hub, models, releases, reproduce, tune
+from trainer.commands import (
+    corpus,
+    demo,
+    federation,
+    field,
+    hub,
+    models,
+    operating,
+    releases,
+    reproduce,
+    tune,
+)
 
 app = console.new_app("Train, evaluate and federate tillsign's models.")
 for command in (
@@ -14,6 +25,8 @@ for command in (
     federation.simulate,
     field.field,
     field.population,
+    operating.policy,
+    operating.console,
     hub.backup,
 ):
     app.command()(command)

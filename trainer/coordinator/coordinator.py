@@ -43,7 +43,7 @@ class Coordinator:
         chunk_bytes, models = hub.wire.link.limits.chunk_bytes, ((ledger, rounds), second)
         self.tracks = [Track(hub.roster, *its, chunk_bytes) for its in models if its]
         self._running = [track for track in self.tracks if track.rounds] or self.tracks[:1]
-        self._dispatcher = Dispatcher(hub.wire, hub.roster, self.tracks)
+        self._dispatcher = Dispatcher(hub.wire, hub.roster, self.tracks, hub.fleet)
         self._connection = 0
         self._next_tick = 0.0
         self._refresh()
@@ -143,4 +143,5 @@ class Coordinator:
             error=track.stable.errors.get(OVERALL) if track.stable else None,
             ignored=self._wire.ignored,
             history=tuple(track.history),
+            findings={each.ledger.second: each.watch.finding for each in self.tracks},
         )

@@ -6,11 +6,14 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict, replace
 
+from broker.fleet.folder import Folder
 from broker.protocol.credentials import serial_of, to_pem
 from broker.protocol.messages import Orders, Want
 from broker.protocol.topics import Channel
 from broker.protocol.transfer import BROADCAST_BYTES, Upload
+from trainer.coordinator.policies import Policies, policies_of
 from trainer.coordinator.roster import Roster
+from trainer.coordinator.sharing.admissions import Admissions
 from trainer.coordinator.signed_link import SignedLink
 from trainer.coordinator.track import Track
 
@@ -20,7 +23,8 @@ _UNRANKED = (0, 0, 0)
 class Dispatcher:
     """Orders are written when their turn comes, so a till never gets stale ones from a queue."""
 
-    def __init__(self, wire: SignedLink, roster: Roster, tracks: Sequence[Track]):
+    def __init__(self, wire: SignedLink, roster: Roster, tracks: Sequence[Track], fleet: Folder):
+        self._admissions, self._policies = Admissions(fleet), Policies()
         self._wire, self._roster, self._tracks = wire, roster, tracks
         self._due: dict[str, bool] = {}  # whether it is owed orders even if they have not changed
         self._told: dict[str, Orders] = {}
@@ -33,6 +37,7 @@ class Dispatcher:
 
     def reconsider(self) -> None:
         """The tills whose orders have changed get new ones, after what most of them will need."""
+        self._policies = policies_of(self._tracks[0].ledger)
         needed = Counter(upload for track in self._tracks for upload in track.needs())
         online = sum(till.online for till in self._roster.tills.values())
         for upload, tills in needed.items():
@@ -94,5 +99,6 @@ class Dispatcher:
             _UNRANKED,
             to_pem(certificate).decode() if outdated else None,
             second[0] if second else None,
+            self._policies.of_till(self._admissions, till),
             **asdict(first),
         )

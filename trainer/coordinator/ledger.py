@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import safetensors.numpy
@@ -18,6 +18,7 @@ from broker.support.sqlite import Sqlite
 from edge_agent.arrays import Weights
 from edge_agent.release.file import Release, parse_release
 from edge_agent.signatures.kinds import Modality
+from trainer.coordinator import activity
 from trainer.coordinator.gate import Candidate, Errors, Variant
 from trainer.coordinator.settings import Settings
 
@@ -47,6 +48,8 @@ CREATE TABLE variants (number INTEGER PRIMARY KEY, variants BLOB);
 CREATE TABLE surveys (model TEXT PRIMARY KEY, last TEXT);
 CREATE TABLE reports (model TEXT, device TEXT, at REAL, payload BLOB, PRIMARY KEY (model, device));
 """
+
+T = TypeVar("T")
 
 REPORT_SECONDS = 30 * 24 * 3600
 """A till's report counts until its next one, or for this long."""
@@ -141,7 +144,8 @@ class Ledger:
             raise TillsignError(f"no coordinator has run with the state folder {folder}")
         self._db = Sqlite(self.path)
         self._db.use_write_ahead_log()
-        self._db.migrate([_SCHEMA, _NEST_STRATEGY_OPTIONS, _ADD_THE_FIELD])
+        self._db.migrate([_SCHEMA, _NEST_STRATEGY_OPTIONS, _ADD_THE_FIELD, activity.SCHEMA])
+        self.activity = activity.Activity(self._db)
         self.transaction, self.snapshot = self._db.transaction, self._db.snapshot
 
     def close(self) -> None:
@@ -345,6 +349,16 @@ class Ledger:
         while rows := self._query(query, after):
             after = rows[-1][0]
             yield from (msgspec.json.decode(summary, type=Summary) for _, summary in rows)
+
+    def last_round(self) -> int:
+        return int(self._query("SELECT max(number) FROM rounds")[0][0] or 0)
+
+    def fact(self, name: str, kind: type[T]) -> T | None:
+        """Something small that another module keeps here."""
+        return None if (held := self._get(name)) is None else msgspec.json.decode(held, type=kind)
+
+    def set_fact(self, name: str, value: object) -> None:
+        self._set(name, None if value is None else msgspec.json.encode(value))
 
     def _get(self, name: str) -> Any:
         rows = self._query("SELECT value FROM state WHERE name = ?", name)

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
 from broker.protocol.messages import Outcome
 from broker.support.errors import TillsignError
+from trainer.coordinator.canaries import Finding
 from trainer.coordinator.gate import OVERALL
 from trainer.coordinator.ledger import Summary
 from trainer.coordinator.privacy import DELTA, epsilon
@@ -31,6 +33,8 @@ class Snapshot:
     error: float | None
     ignored: int
     history: tuple[Summary, ...]
+    findings: Mapping[bool, Finding | None]
+    """On each model's trial, by whether it is the fleet's second."""
 
     @property
     def epsilon(self) -> float | None:
@@ -61,7 +65,7 @@ def render(snapshot: Snapshot) -> Group:
 
 
 @dataclass(frozen=True)
-class _Metrics:
+class HubMetrics:
     latest: Callable[[], Snapshot]
     groups: Callable[[], list[GroupState]]
 
@@ -112,11 +116,10 @@ def _of_groups(groups: list[GroupState]) -> Iterator[Metric]:
         yield family
 
 
-def serve_metrics(
-    latest: Callable[[], Snapshot], groups: Callable[[], list[GroupState]], host: str, port: int
-) -> None:
+def serve_metrics(host: str, port: int, *collectors: Collector) -> None:
     registry = CollectorRegistry()
-    registry.register(_Metrics(latest, groups))
+    for collector in collectors:
+        registry.register(collector)
     try:
         start_http_server(port, host, registry)
     except OSError as error:

@@ -1,10 +1,34 @@
-"""Which release each till gets: canaries, promotion and rollback."""
+"""Which release each till gets: publishing, canaries, promotion and rollback."""
 
 from collections.abc import Mapping, Sequence
 
+from msgspec import Struct
+
 from broker.support.errors import TillsignError
+from edge_agent.federation.self_test import self_test
+from edge_agent.release.file import Release
+from edge_agent.release.runtime import Device
 from trainer.coordinator.gate import Candidate
 from trainer.coordinator.ledger import Ledger, ReleaseEntry
+
+
+class Staging(Struct, frozen=True):
+    """How a new release is tried, unless the operator has named its canaries."""
+
+    share: float = 0.1
+    """Of the tills. With 0 it goes to all at once."""
+    hours: float = 24.0
+    """The shortest trial that can end in a promotion."""
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.share <= 0.5 and 0 <= self.hours <= 720):
+            raise TillsignError("the canaries' share is up to 0.5, and a trial up to 720 hours")
+
+
+class Trial(Struct, frozen=True):
+    number: int
+    canaries: list[str]
+    began_at: float
 
 
 def targets(ledger: Ledger) -> tuple[ReleaseEntry, ReleaseEntry]:
@@ -17,7 +41,69 @@ def targets(ledger: Ledger) -> tuple[ReleaseEntry, ReleaseEntry]:
 
 def release(ledger: Ledger, candidate: Candidate, origin: str, basis: str) -> int:
     """Issue a new model or new thresholds: to the canaries, if there are any."""
-    return ledger.add_release(candidate, origin, basis, promoted=not ledger.canaries())
+    # It has passed the gate, and a fleet that counts no payments could never judge it further.
+    tried = staging_of(ledger).share and ledger.activity.by_till()
+    return ledger.add_release(candidate, origin, basis, promoted=not (tried or ledger.canaries()))
+
+
+def publish(ledger: Ledger, model: Release) -> int:
+    """Issue the operator's own release, which no gate has seen. Rounds train on from it."""
+    self_test(model, Device.CPU)
+    with ledger.transaction():
+        live = targets(ledger) if ledger.releases() else ()
+        for entry in live:
+            if entry.name == model.name:
+                raise TillsignError(f"{model.name} is release {entry.number} already")
+        network = model.model.spec.network
+        if not (network.verifies or (live and live[1].name.startswith(f"{network}-"))):
+            raise TillsignError(f"{network} looks at no references, so tills cannot verify with it")
+        staged = live and (staging_of(ledger).share or ledger.canaries())
+        candidate = Candidate(model.to_bytes(), model.name, {})
+        number = ledger.add_release(candidate, "published", "", promoted=not staged)
+        _train_from(ledger, number, "abandoned for a published release")
+        ledger.activity.note(f"release {number} published: {model.name}")
+    return number
+
+
+def _train_from(ledger: Ledger, number: int, note: str) -> None:
+    ledger.set_progress(None, {})
+    ledger.set_fact("lineage", number)
+    ledger.abandon_round(note)
+
+
+def staging_of(ledger: Ledger) -> Staging:
+    return ledger.fact("staging", Staging) or Staging()
+
+
+def needs_trial(ledger: Ledger) -> bool:
+    """Whether a release waits, and the field is to decide on it."""
+    waiting = ledger.releases() and len({entry.number for entry in targets(ledger)}) > 1
+    return bool(waiting and staging_of(ledger).share and not ledger.canaries())
+
+
+def trial_of(ledger: Ledger) -> Trial | None:
+    """None until the coordinator has drawn the canaries for the release that waits."""
+    trial = ledger.fact("trial", Trial) if needs_trial(ledger) else None
+    return trial if trial and trial.number == targets(ledger)[1].number else None
+
+
+def set_trial(ledger: Ledger, trial: Trial) -> None:
+    ledger.set_fact("trial", trial)
+
+
+def canaries(ledger: Ledger) -> list[str]:
+    """Those that get the newest release: the named ones, or else those drawn for a trial."""
+    trial = ledger.fact("trial", Trial)
+    return ledger.canaries() or (trial.canaries if trial else [])
+
+
+def end_trial(ledger: Ledger, passed: bool, why: str) -> None:
+    """Call it in a transaction."""
+    stable, newest = targets(ledger)
+    if passed:
+        _promote(ledger, newest, f": {why}")
+    else:
+        _roll_back(ledger, stable, f"release {newest.number} failed its trial, since {why}; ")
 
 
 def tighten(ledger: Ledger, tighter: Mapping[int, Candidate]) -> int:
@@ -35,17 +121,27 @@ def tighten(ledger: Ledger, tighter: Mapping[int, Candidate]) -> int:
     return numbers[0]
 
 
-def set_canaries(ledger: Ledger, tills: Sequence[str]) -> bool:
-    """Replace the canaries. True if former ones go back to the fleet's release.
+def set_canaries(ledger: Ledger, tills: Sequence[str], staging: Staging | None = None) -> bool:
+    """Name the canaries, or have them drawn by `staging`, or with neither have none.
+    True if former ones go back to the fleet's release.
 
     A till never takes a lower number than it holds, so the fleet's release is issued again above
     the canaries', and theirs again above that, where it still waits to be promoted.
     """
     with ledger.transaction():
-        stable, newest = targets(ledger)
-        leaving = not tills or not set(ledger.canaries()) <= set(tills)
+        staging = staging or Staging(0, staging_of(ledger).hours)
+        still_drawn = staging.share and not (tills or ledger.canaries())
+        leaving = not (still_drawn or set(canaries(ledger)) <= set(tills))
         ledger.set_canaries(tills)
-        if not leaving or newest == stable:
+        ledger.set_fact("staging", staging)
+        if not still_drawn:
+            ledger.set_fact("trial", None)
+        drawn = f"{100 * staging.share:g}% of the tills, for {staging.hours:g} hours at least"
+        ledger.activity.note(f"canaries: {', '.join(tills) or (drawn if staging.share else 'none')}")
+        if not (leaving and ledger.releases()):
+            return False
+        stable, newest = targets(ledger)
+        if newest == stable:
             return False
         for entry in (stable, newest):
             issue_again(ledger, entry, f"reissue of {entry.number}", entry.promoted)
@@ -62,18 +158,30 @@ def promote(ledger: Ledger, number: int | None) -> int:
                 f"release {entry.number} is not waiting: the fleet has release {stable.number}; "
                 "rollback brings back an older one"
             )
-        ledger.promote(entry.number)
+        _promote(ledger, entry, " by the operator")
     return entry.number
+
+
+def _promote(ledger: Ledger, entry: ReleaseEntry, how: str) -> None:
+    ledger.promote(entry.number)
+    if entry.number == targets(ledger)[1].number:
+        ledger.set_fact("trial", None)
+    ledger.activity.note(f"release {entry.number} promoted{how}")
 
 
 def roll_back(ledger: Ledger, number: int) -> int:
     """Issue an old release under a new number, and drop all that was learned since."""
     with ledger.transaction():
-        entry = _find(ledger, number)
-        ledger.withdraw_after(number)
-        ledger.set_progress(None, {})
-        ledger.abandon_round("abandoned for a rollback")
-        return issue_again(ledger, entry, f"rollback to {number}", promoted=True)
+        return _roll_back(ledger, _find(ledger, number), "")
+
+
+def _roll_back(ledger: Ledger, entry: ReleaseEntry, cause: str) -> int:
+    ledger.withdraw_after(entry.number)
+    ledger.set_fact("trial", None)
+    number = issue_again(ledger, entry, f"rollback to {entry.number}", promoted=True)
+    _train_from(ledger, number, "abandoned for a rollback")
+    ledger.activity.note(f"{cause}rolled back to release {entry.number}, as release {number}")
+    return number
 
 
 def issue_again(ledger: Ledger, entry: ReleaseEntry, origin: str, promoted: bool) -> int:

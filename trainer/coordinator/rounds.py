@@ -22,6 +22,7 @@ from trainer.coordinator.ledger import Ledger, OpenRound, Summary
 from trainer.coordinator.rollout import targets
 from trainer.coordinator.settings import Settings
 from trainer.coordinator.volunteers import Volunteers
+from trainer.corpus.writers import CorpusError
 
 CENTRAL_RATE = 0.2
 """The volunteers' share of the tills' learning rate. More would undo the tills' averaged step."""
@@ -48,6 +49,12 @@ class Rounds:
             first = Candidate(start.to_bytes(), start.name, errors)
             ledger.add_release(first, "start", self.basis, promoted=True)
         self._measure_newest(ledger)
+
+    def _follow_lineage(self, ledger: Ledger) -> None:
+        """The operator may have published another model, or gone back to one."""
+        if self.volunteers and self.volunteers.lineage != (lineage := ledger.fact("lineage", int)):
+            self.volunteers.suit(ledger.release(targets(ledger)[1].number))
+            self.volunteers.lineage = lineage
 
     def _measure_newest(self, ledger: Ledger) -> None:
         """The gate needs a release measured on today's basis. A rollback may leave none."""
@@ -79,6 +86,12 @@ class Rounds:
         """Aggregate, train on the volunteers, and ask the gate. One transaction records it all."""
         if round.survey is not None:
             surveys.conclude(ledger, round, self.basis)
+            return
+        try:
+            self._follow_lineage(ledger)
+        except (CorpusError, ReleaseError) as error:
+            with ledger.transaction():
+                ledger.abandon_round(f"abandoned: the volunteers do not suit this model: {error}")
             return
         self._measure_newest(ledger)
         with ledger.snapshot():  # a rollback meanwhile must not take the updates away
@@ -142,6 +155,8 @@ class Rounds:
                 ledger.set_progress(None, {})
                 why += "; training goes back to the newest release"
             return replace(summary, note=f"not released: {why}")
+        if rollout.needs_trial(ledger):  # or no trial would outlast the interval between rounds
+            return replace(summary, note="trained; the newest release is still on trial")
         if to_survey:
             ledger.set_candidate(candidate)
             return replace(summary, note="trained; the tills' drills are to judge it")

@@ -13,11 +13,12 @@ from trainer.coordinator import surveys
 from trainer.coordinator.collector import Collector
 from trainer.coordinator.field import enough_of
 from trainer.coordinator.ledger import Ledger, OpenRound, ReleaseEntry, Summary
-from trainer.coordinator.rollout import targets
+from trainer.coordinator.rollout import canaries, targets
 from trainer.coordinator.roster import Roster
 from trainer.coordinator.round_model import RoundModel
 from trainer.coordinator.rounds import Rounds
 from trainer.coordinator.surveys import REST, Schedule
+from trainer.coordinator.watch import Watch
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ class Track:
 
     def __init__(self, roster: Roster, ledger: Ledger, rounds: Rounds | None, chunk_bytes: int):
         self._roster, self.ledger, self.rounds = roster, ledger, rounds
-        self._chunk_bytes = chunk_bytes
+        self._chunk_bytes, self.watch = chunk_bytes, Watch(roster, ledger)
         self._sent: RoundModel | None = None
         self._unchanged, self._stable_model = False, ""
         self._interval = rounds.settings.interval if rounds else 0.0
@@ -83,6 +84,7 @@ class Track:
             )
             self._highest = standing.release
             self.ledger.number_above(standing.release)
+        self.watch.hear(till, standing)
         if standing.offer and self.collector:
             self.collector.hear(till, standing.offer)
 
@@ -142,7 +144,8 @@ class Track:
             finished, self._concluding = self._concluding, None
             finished.result()
         ledger = self.ledger
-        if self._revision == (revision := ledger.revision):
+        ruled = self.watch.look(self.standings)
+        if self._revision == (revision := ledger.revision) and not ruled:
             return False
         self._revision = revision
         with ledger.snapshot():
@@ -157,8 +160,8 @@ class Track:
                         self.rounds.model(ledger).spec.network,
                     )
                     self._trainable = network.traits.learner is not None
-            self.canaries, self._highest = set(ledger.canaries()), ledger.highest_number()
-            if unknown := [name for name in self.canaries if not self._roster.admitted(name)]:
+            self.canaries, self._highest = set(canaries(ledger)), ledger.highest_number()
+            if unknown := [name for name in ledger.canaries() if not self._roster.admitted(name)]:
                 log.warning("these canaries are not in the fleet: %s", ", ".join(sorted(unknown)))
             for summary in ledger.history(after=self._last_number):
                 self._remember(summary)

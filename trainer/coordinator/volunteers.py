@@ -26,9 +26,15 @@ VALIDATION_SHARE = 0.25
 
 class Volunteers:
     def __init__(self, start: Release, volunteers: Sequence[Writer], device: Device = Device.AUTO):
-        volunteers = in_modality(volunteers, start.model.spec.modality)
-        self.training, self.validation = split_volunteers(start, volunteers)
-        self._device, self._learner = device, load_learner(start.model, device)
+        self._writers, self._device = in_modality(volunteers, start.model.spec.modality), device
+        self.lineage: int | None = None
+        """The number of the published or restored release that they were last suited to."""
+        self.suit(start)
+
+    def suit(self, start: Release) -> None:
+        """Another model has other graphs, and may have been trained on others of them."""
+        self.training, self.validation = split_volunteers(start, self._writers)
+        self._learner = load_learner(start.model, self._device)
         before = start.manifest.provenance
         provenance = replace(
             before,

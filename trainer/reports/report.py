@@ -36,4 +36,5 @@ class Report:
             pages.tag("h2", name) + html for name, html in (*tables.items(), *self.figures.items())
         ]
         write_atomically(out / "results.json", msgspec.json.format(self.as_json()))
-        write_atomically(out / "report.html", pages.page(self.title, *parts))
+        # It may show people's signatures.
+        write_atomically(out / "report.html", pages.page(self.title, *parts), private=True)

@@ -1,13 +1,15 @@
-"""The route that a monitor calls."""
+"""The routes that a monitor calls."""
 
 from typing import Literal
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
 from edge_agent.federation.report import fleet_report
 from edge_agent.release.runtime import gpu
 from edge_agent.service import lanes
+from edge_agent.service.metrics import TillMetrics
 from edge_agent.service.tokens import Rank
 from edge_agent.sharing.report import group_report
 from edge_agent.signatures.kinds import Modality
@@ -38,5 +40,11 @@ def health_routes(till: Verifier) -> APIRouter:
             return Health(status="ok")
         manager = (caller := request.scope["caller"]) and caller.rank is Rank.MANAGER
         return Health(status="degraded", problems=problems if manager else None)
+
+    @api.get("/metrics", response_class=Response)
+    async def metrics() -> Response:
+        """Counts of verdicts and answers, and the policy in force, in Prometheus's text format."""
+        text = await lanes.HEALTH.run(lambda: generate_latest(TillMetrics(till, len(check()))))
+        return Response(text, media_type=CONTENT_TYPE_LATEST)
 
     return api

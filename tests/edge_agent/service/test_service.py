@@ -41,6 +41,25 @@ def test_from_enrolment_through_a_review_to_erasure(service, manager, checkout):
     assert '"actor": "checkout/default"' in run("tillsign", "audit", "--home", service.home).stdout
 
 
+def test_a_monitor_reads_the_counts_and_they_name_nobody(service, manager):
+    def reading():
+        with service.client("monitor") as monitor:
+            return monitor.get("/metrics").raise_for_status().text
+
+    def accepted(text):
+        return float(
+            text.split('tillsign_verdicts_total{decision="accept",model="pen"}')[1].split()[0]
+        )
+
+    enrol(manager, "counted-customer")
+    before = accepted(reading())
+    assert verify(manager, "counted-customer", OWN.genuine[6]).json()["decision"] == "accept"
+    assert accepted(text := reading()) == before + 1 and "counted-customer" not in text
+    with service.client("screen") as screen:
+        assert screen.get("/metrics").status_code == 403
+        assert screen.get("/metrics", headers={"Authorization": ""}).status_code == 401
+
+
 def test_each_role_has_its_own_routes_and_nobody_else_has_any(service, checkout):
     paths = checkout.get("/openapi.json").json()["paths"]
     assert len(paths) > 25
@@ -48,6 +67,7 @@ def test_each_role_has_its_own_routes_and_nobody_else_has_any(service, checkout)
     paying = everyone | {"verify", "enrolled", "preview", "payments", "payments/cancel"}
     screens = {"screen", "screen/sign", "screen/decline"}
     allowed = {
+        "monitor": set(),
         "screen": everyone | screens,
         "checkout": paying,
         "reviewer": paying | {"reviews", "review", "reviews/answer"},

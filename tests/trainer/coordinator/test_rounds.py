@@ -40,7 +40,8 @@ def test_a_round_over_mqtt_equals_fedavg_computed_directly(rig, quantised):
         rig.assert_fedavg(round + 1, round + 2, [task.made[round] for task in tasks], quantised)
     assert list(rig.ledger.updates()) == []
 
-    monitor.serve_metrics(lambda: rig.coordinator.snapshot, list, "127.0.0.1", port := free_port())
+    of_hub = monitor.HubMetrics(lambda: rig.coordinator.snapshot, list)
+    monitor.serve_metrics("127.0.0.1", port := free_port(), of_hub)
     eventually(lambda: rig.coordinator.snapshot.tills_by_release == {3: 3})
     metrics = urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read().decode()
     assert 'tillsign_updates_total{outcome="accepted"} 6.0' in metrics

@@ -1,0 +1,1 @@
+"""What the operator sees of the fleet, and the page on which they act."""
