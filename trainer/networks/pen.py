@@ -56,6 +56,6 @@ def _upgraded(arrays: Weights) -> Weights:
 DESCRIPTION = Description(
     lambda layout: PenEncoder(layout.width),
     Episodes,
-    {"steps": 12_000, "learning_rate": 2e-3, "width": 64},
+    {"steps": 6_000, "learning_rate": 3e-3, "width": 64},
     _upgraded,
 )

@@ -14,8 +14,10 @@ from edge_agent.features.pen.rate import inferred_rate
 from edge_agent.features.pen.resampling import writing_ms
 from edge_agent.signatures.pen import RATES, PenSignature
 
-OTHER_PAD = 1.7
-"""A capture with this many times the references' points, or as much fewer, has another rate."""
+OTHER_PAD = 1.5
+"""With this many times fewer points than the references, a capture is from a slower pad. With more,
+it is from a faster pad or a forger, and counts as no slower than this.
+"""
 
 
 class Clock(NamedTuple):
@@ -32,8 +34,8 @@ class Clock(NamedTuple):
             slowing = self.writing_ms / writing_ms(signature)
             return replace(signature, time=signature.time * slowing, tick=1.0)
         rate = 1000 * _moves(signature) / self.writing_ms
-        if self.rate / OTHER_PAD < rate < self.rate * OTHER_PAD:
-            rate = self.rate
+        if self.rate and rate > self.rate / OTHER_PAD:
+            rate = max(self.rate, rate / OTHER_PAD)
         return replace(signature, rate=min(max(rate, RATES[0]), RATES[1]))
 
 

@@ -9,13 +9,15 @@ from edge_agent.features.pen.resampling import OVERSAMPLING, resample
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.pen import PenSignature
 
-CHANNELS = 19
+CHANNELS = 25
 STRIDE = 3
 SMOOTHING = 1.2  # frames: takes out what a 60 Hz pad cannot record, so that all pads agree
 
 _REACH = int(np.ceil(3 * SMOOTHING * OVERSAMPLING))
 _KERNEL = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / (SMOOTHING * OVERSAMPLING)) ** 2)
 _KERNEL /= _KERNEL.sum()
+_BROAD = np.exp(-0.5 * (np.arange(-30, 31) / 12) ** 2)
+_BROAD /= _BROAD.sum()
 _TINY = 1e-9
 
 
@@ -48,6 +50,7 @@ def features(signature: PenSignature, kind: Kind) -> Floats:
     if kind is not Kind.SHAPE:
         out[13] = 1
         out[14] = np.log((speed + 0.05) * (pace / sampled.stretch / 0.15))
+        _add_fluency(out[19:], speed, down, out[8])
     if sampled.pressure is not None:
         centred = sampled.pressure - sampled.pressure @ sampled.down / (sampled.down.sum() + _TINY)
         centred *= sampled.down
@@ -57,6 +60,27 @@ def features(signature: PenSignature, kind: Kind) -> Floats:
         out[17] = 2 * (pressure[2:] - pressure[:-2])
     out[18] = kind is Kind.RHYTHM
     return out
+
+
+def _add_fluency(out: Floats, speed: Floats, down: Floats, across: Floats) -> None:
+    """What a copy lacks however it is hurried: one speed peak for each move, and no hesitation."""
+    level = np.log(speed + 0.05)
+    rise = out[0]
+    rise[1:] = 4 * (level[1:] - level[:-1])
+    jolts = rise[1:] - rise[:-1]
+    out[1, :-1] = np.minimum(np.maximum(jolts, -3), 3)
+    out[2, 1:] = np.log(_broadly(np.abs(jolts) * down[1:]) + 0.02) + 0.5  # restlessness
+    out[3] = 2 * (_broadly(level) + 0.4)  # low where the pen hesitates
+    ink = (speed * down).cumsum()
+    out[4] = 10 * (np.arange(0.5, len(ink)) / len(ink) - ink / (ink[-1] + _TINY))  # lag of the ink
+    out[5] = np.log(np.abs(across) * speed + 0.02) / 2 + 0.7  # steady while a hand follows a bend
+
+
+def _broadly(values: Floats) -> Floats:
+    """Smoothed over a few strokes of the pen."""
+    mean, reach = values.sum() / len(values), len(_BROAD) // 2
+    smoothed: Floats = np.correlate(values - mean, _BROAD, "full")[reach:-reach] + mean
+    return smoothed
 
 
 def pen_down_speeds(signature: PenSignature) -> Floats:

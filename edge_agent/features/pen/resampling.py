@@ -15,10 +15,11 @@ MIN_POINTS = 8
 MIN_FRAMES = 24
 MAX_FRAMES = 512
 FRAME_MS = 10.0
+RHYTHM_FRAME_MS = 8.0  # finer, since the ink is all that there is to go by
 FRAME_LENGTH = 0.04  # along the ink, in radii, for captures with no time
 MAX_PAUSE_MS = 150.0
 MAX_JUMP = 0.5  # in radii: what a pen lift counts for where there is no time
-LIFT_MS = 100.0  # what it counts for where there is only rhythm
+LIFT_MS, JUMP_MS = 25.0, 105.0  # with only rhythm: for any lift, and for one across a radius
 SLOWEST = 0.0006  # radii in a millisecond: a slower pen repeats its points, which pads drop
 OVERSAMPLING = 2  # so that smoothing sees every point of a 200 Hz pad
 
@@ -60,7 +61,7 @@ def resample(signature: PenSignature, kind: Kind) -> Resampled:
         lengths /= radius
         steps = np.where(lifts, np.minimum(lengths, MAX_JUMP), lengths) / FRAME_LENGTH
     elif kind is Kind.RHYTHM:
-        steps = _ticks(signature, lengths / radius) / FRAME_MS
+        steps = _ticks(signature, lengths / radius) / RHYTHM_FRAME_MS
     else:
         steps = _intervals(signature, lengths > 0) / FRAME_MS
     knots = np.concatenate(([0.0], steps.cumsum()))
@@ -85,7 +86,7 @@ def resample(signature: PenSignature, kind: Kind) -> Resampled:
 def writing_ms(signature: PenSignature) -> float:
     """How long the pen moves on the pad, as `Kind.RHYTHM` counts it."""
     sampled = resample(signature, Kind.RHYTHM)
-    return max(float(sampled.down.sum()), 1) * sampled.stretch * FRAME_MS / OVERSAMPLING
+    return max(float(sampled.down.sum()), 1) * sampled.stretch * RHYTHM_FRAME_MS / OVERSAMPLING
 
 
 def _extent(
@@ -114,7 +115,8 @@ def _ticks(signature: PenSignature, lengths: Floats) -> Floats:
         usual = _intervals(signature, lengths > 0)
     else:
         usual = 1000 / (signature.rate or inferred_rate([signature]))
-    return np.where(signature.starts[1:], LIFT_MS, np.minimum(usual, lengths / SLOWEST))
+    lifts = LIFT_MS + JUMP_MS * np.sqrt(lengths)
+    return np.where(signature.starts[1:], lifts, np.minimum(usual, lengths / SLOWEST))
 
 
 def _intervals(signature: PenSignature, moved: np.ndarray) -> Floats:

@@ -67,6 +67,9 @@ def test_a_slow_query_from_the_same_pad_stays_slow():
     clock = clock_of([terminal(s) for s in OWN[:5]])
     usual, slow = (writing_ms(clock.set(terminal(OWN[7], factor))) for factor in (1, 1.4))
     assert slow / usual == pytest.approx(1.4, rel=0.06)
+    assert writing_ms(clock.set(terminal(OWN[7], 3))) == pytest.approx(
+        1.5 * clock.writing_ms, rel=0.06
+    )
 
 
 @pytest.mark.parametrize(
@@ -74,7 +77,7 @@ def test_a_slow_query_from_the_same_pad_stays_slow():
     [
         (lambda s: s, lambda s: terminal(s, 0.5)),
         (lambda s: terminal(s, 3), lambda s: s),
-        (terminal, lambda s: terminal(s, 3)),
+        (terminal, lambda s: terminal(s, 0.5)),
         (lambda s: replace(terminal(s), rate=100), lambda s: terminal(s, 1.3)),
     ],
 )
