@@ -23,6 +23,7 @@ from edge_agent.release.spec import Network
 from edge_agent.store.store import Store
 from tests.benchmarks.federation import corpus, launcher
 from trainer.coordinator.settings import Settings
+from trainer.coordinator.strategies.fedavgm import FedAvgM
 from trainer.corpus.styles import Style
 from trainer.corpus.synthetic import synthetic_writers
 from trainer.evaluation.metrics import headline_eer
@@ -73,7 +74,9 @@ def run(condition, start, seed, rounds):
     corpora, agents, hostile = CONDITIONS[condition]
     roles = assign_drills(corpus(*corpora), agents, seed, seed)
     size = len(roles.tills)
-    settings = Settings(tills=size, quorum=size, interval=0, seed=seed, survey_every=rounds)
+    settings = Settings(
+        strategy=FedAvgM(), tills=size, quorum=size, interval=0, seed=seed, survey_every=rounds
+    )
     with mock.patch.object(simulation, "agent_process", launcher(hostile)):
         report = run_scenario(roles, start, settings, rounds, device=Device.CPU, progress=print)
     central = None if hostile else central_eer(start, roles, rounds, seed)

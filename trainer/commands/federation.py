@@ -60,14 +60,21 @@ BatchSize = Annotated[
 ]
 CentralEpochs = Annotated[int, typer.Option(help="Epochs on the volunteers in each round.")]
 StrategyName = Annotated[
-    str, typer.Option(metavar="NAME", help=f"How updates are combined: {', '.join(STRATEGIES)}.")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help=f"How updates are combined: {', '.join(STRATEGIES)}.",
+        show_default="fedavg; fedavgm with no volunteers",
+    ),
 ]
 Options = Annotated[
     list[str] | None, typer.Option(metavar="NAME=VALUE", help="Any option of the strategy.")
 ]
 Proximal = Annotated[float | None, typer.Option(help="fedprox's mu.", show_default="0.1")]
 Trim = Annotated[float | None, typer.Option(help="trimmed-mean's share.", show_default="0.2")]
-ServerRate = Annotated[float | None, typer.Option(help="fedadam's step.", show_default="0.003")]
+ServerRate = Annotated[
+    float | None, typer.Option(help="The server's step.", show_default="fedadam 0.003; fedavgm 1")
+]
 MaxNorm = Annotated[
     float | None, typer.Option(help="Longer updates are refused.", show_default="2; paper-cnn 1e6")
 ]
@@ -80,7 +87,10 @@ def _given(**values: object) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _strategy(name: str, options: list[str] | None, **named: float | None) -> AnyStrategy:
+def _strategy(
+    name: str | None, volunteers: bool, options: list[str] | None, **named: float | None
+) -> AnyStrategy:
+    name = name or ("fedavg" if volunteers else "fedavgm")
     pairs = (option.partition("=") for option in options or [])
     return choose(name, _given(**named) | {key.replace("-", "_"): text for key, _, text in pairs})
 
@@ -102,11 +112,10 @@ def _starting_releases(
                     "new one with releases publish"
                 )
             starts[modality] = ledger.release(targets(ledger)[1].number)
-    if drills and not starts:
-        first = next(iter(ledgers))
+    if drills and (first := next(iter(ledgers))) not in starts:
         starts[first] = load_release(starter_path(first))
     if not starts:
-        raise TillsignError("the first run needs --model: a release from tillsign-trainer export")
+        raise TillsignError("the first run needs --drills, or --model with a release from export")
     return starts
 
 
@@ -146,7 +155,7 @@ def coordinate(
     batch_size: BatchSize = None,
     learning_rate: o.LearningRate = TRAINING.learning_rate,
     central_epochs: CentralEpochs = DEFAULT.central_epochs,
-    strategy: StrategyName = "fedavg",
+    strategy: StrategyName = None,
     option: Options = None,
     proximal: Proximal = None,
     trim: Trim = None,
@@ -186,7 +195,13 @@ def coordinate(
 ) -> None:
     """Relay for the groups. With --model, --corpus or --drills, also run rounds and surveys."""
     chosen = _strategy(
-        strategy, option, proximal=proximal, trim=trim, server_rate=server_rate, noise=noise or None
+        strategy,
+        bool(corpus),
+        option,
+        proximal=proximal,
+        trim=trim,
+        server_rate=server_rate,
+        noise=noise or None,
     )
     given = _given(epochs=epochs, batch_size=batch_size, max_norm=max_norm, max_count=max_count)
     given |= _given(learning_rate=learning_rate, quantised=quantise)
@@ -284,7 +299,7 @@ def simulate(
     batch_size: BatchSize = None,
     learning_rate: o.LearningRate = TRAINING.learning_rate,
     central_epochs: CentralEpochs = DEFAULT.central_epochs,
-    strategy: StrategyName = "fedavg",
+    strategy: StrategyName = None,
     option: Options = None,
     max_norm: MaxNorm = None,
     noise: Noise = 0.0,
@@ -303,7 +318,7 @@ def simulate(
     given = _given(epochs=epochs, batch_size=batch_size, max_norm=max_norm)
     given |= _given(learning_rate=learning_rate, quantised=quantise)
     chosen, rounds = (
-        _strategy(strategy, option, noise=noise or None),
+        _strategy(strategy, not drills, option, noise=noise or None),
         rounds or (DRILL_ROUNDS if drills else 3),
     )
     if rounds % (survey_every := survey_every or rounds):

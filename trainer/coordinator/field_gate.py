@@ -7,7 +7,7 @@ import numpy as np
 from edge_agent.arrays import Floats
 from edge_agent.signatures.kinds import Kind
 from trainer.coordinator.field import Field, Pool, doubted
-from trainer.coordinator.gate import GATE_REFERENCES, HURRIED, OVERALL, STRANGERS, Errors
+from trainer.coordinator.gate import GATE_REFERENCES, OVERALL, STRANGERS, Errors
 
 SOFTNESS = 0.2
 """Of the distances' interquartile range. A near miss counts in part, which steadies few writers."""
@@ -25,7 +25,8 @@ def same_signatures(before: Field, after: Field) -> list[str]:
 def changes(before: Field, after: Field) -> Errors:
     """How much each error rose. Empty unless both are strong on some kind of capture.
 
-    `OVERALL` and `HURRIED` take each till's richest kind, since its payments are judged on that.
+    `OVERALL` is on the forgeries as they were made, and on each till's richest kind, since its
+    payments are judged on that. Each kind's own error is at the pace that suits a forger best.
     """
     rises: dict[str, dict[str, float]] = defaultdict(dict)
     strong = (kind for kind in Kind if before.is_strong(kind) and after.is_strong(kind))
@@ -45,7 +46,7 @@ def _errors(field: Field, kind: Kind, references: int) -> dict[tuple[str, str], 
     made, *others = (_soft_errors(found.genuine, pool) for pool in found.forged)
     worst = max([made, *others], key=lambda errors: np.median([*errors.values()]))
     strangers = _soft_errors(found.genuine, found.strangers)
-    named = {OVERALL: made, HURRIED: worst, kind.value: worst, STRANGERS: strangers}
+    named = {OVERALL: made, kind.value: worst, STRANGERS: strangers}
     return {(name, till): error for name, its in named.items() for till, error in its.items()}
 
 

@@ -7,8 +7,6 @@ Errors = dict[str, float]
 """Validation error rates by name. `OVERALL` is there unless nothing was measured."""
 
 OVERALL, STRANGERS = "overall", "strangers"
-HURRIED = "hurried"
-"""Like `OVERALL`, against forgers who keep the pace that suits them best."""
 GATE_REFERENCES = (1, 3, 5)
 KIND_TOLERANCE = 0.02
 """How far one kind's error may rise above its best ever, while the overall error is no worse."""
@@ -54,4 +52,4 @@ def objection_to_rises(rises: Errors) -> str | None:
 
 
 def _tolerance(name: str) -> float:
-    return 0 if name in (OVERALL, HURRIED) else KIND_TOLERANCE
+    return 0 if name == OVERALL else KIND_TOLERANCE

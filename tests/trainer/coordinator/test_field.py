@@ -109,7 +109,7 @@ def test_the_gate_follows_the_honest_tills(honest, hostile, passes):
     assert (objection_to_rises(changes(before, on(honest, hostile))) is None) == passes
 
 
-@pytest.mark.parametrize(("made", "hurried"), [(-0.05, -0.2), (0.1, -0.35)])
+@pytest.mark.parametrize(("made", "hurried"), [(-0.05, -0.2), (0.1, -0.4)])
 def test_a_gain_at_one_pace_buys_no_loss_at_another(made, hurried):
     before, after = report(hurried=[-0.3]), report(forged=[made], hurried=[hurried])
     assert objection_to_rises(changes(field((5, before)), field((5, after))))
