@@ -103,6 +103,7 @@ def tune(
 
 def _tune_generator(corpus: list[Path], effort: Effort, out: Path, jobs: int, json: bool) -> None:
     from trainer.tuning.generator import tune_generator
+    from trainer.tuning.likeness import FORGED
     from trainer.tuning.report import generator_report, ranges_table
 
     outcome = tune_generator(read_corpora(corpus, jobs=o.JOBS).writers, effort, out, jobs)
@@ -114,6 +115,6 @@ def _tune_generator(corpus: list[Path], effort: Effort, out: Path, jobs: int, js
     print_table(*ranges_table(ranges, DEFAULTS))
     print("\nMismatch: {untuned:.2f} untuned, {tuned:.2f} tuned.".format(**mismatches), end=" ")
     print(f"Report: {out / 'tuning.html'}")
-    if "forging" not in outcome.swarms:
+    if FORGED not in outcome.profiles["volunteers"]:
         print("The volunteers have no forgeries, so the forging keeps its defaults.")
     print(f"Next: tillsign-trainer corpus synthetic --tuned {out / TUNED_FILE} --out DIR")

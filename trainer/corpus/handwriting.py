@@ -42,6 +42,8 @@ class Plan:
     forces: Floats
     lags: Floats
     """Seconds by which the pen is late to land or lift. That leaves hooks on a stroke's ends."""
+    accents: Floats
+    """The logarithm of a change of force, at the turn after the arc."""
     cling: float = 0.0
     """How much of a move through the air is left on the pad instead."""
     ramps: tuple[float, float] = 1e-9, 1e-9
@@ -76,7 +78,10 @@ def write(plan: Plan, rng: np.random.Generator) -> PenSignature:
 
     away = np.abs(planned[:, None] - (middles + plan.lags)) * (1 + plan.cling * plan.lifted)
     down = ~plan.lifted[away.argmin(axis=1)]
-    pressure = np.interp(planned, middles, plan.forces) * _contact(plan, down) * np.exp(quiver)
+    moments = np.column_stack([middles, middles + plan.beats / 2]).ravel()
+    accents = np.interp(planned, moments, np.outer(plan.accents, [0, 1]).ravel())
+    force = np.interp(planned, middles, plan.forces)
+    pressure = force * _contact(plan, down) * np.exp(accents + quiver)
     return PenSignature(
         np.round(xy * plan.pad.pixels)[down],
         (down & ~np.append(False, down[:-1]))[down],

@@ -31,7 +31,7 @@ def invent(rng: np.random.Generator, style: Style = Style.CURSIVE) -> Plan:
         targets, bends, lifted = _word(rng, count := int(rng.integers(16, 30)))
         beats = rng.uniform(0.085, 0.13) * np.exp(rng.normal(0, 0.25, count))
         skews, forces = rng.uniform(0.2, 0.32, count), rng.uniform(0.3, 1, count)
-        return Plan(targets, bends, lifted, beats, skews, forces, np.zeros(count))
+        return Plan(targets, bends, lifted, beats, skews, forces, *np.zeros((2, count)))
     if style is Style.MIXED:
         style = Style(rng.choice([*_PARTS, Style.FINGER]))
     if style is Style.FINGER:
@@ -65,9 +65,10 @@ def in_some_hand(arcs: Arcs, rng: np.random.Generator) -> Plan:
         beats=rng.uniform(0.064, 0.12) * np.exp(beats),
         skews=rng.uniform(0.15, 0.26) * np.exp(rng.normal(0, 0.15, count)),
         forces=0.7 * np.exp(forces),
-        lags=rng.normal(rng.normal(0, 0.012), 0.018, count),
+        lags=rng.normal(rng.normal(0, 0.012), 0.022, count),
+        accents=rng.normal(rng.normal(0, 0.06), 0.1, count) + leaning(0.06),
         cling=rng.uniform(0, 0.9),
-        ramps=(0.06 * np.exp(rng.normal(0, 0.5)), 0.02 * np.exp(rng.normal(0, 0.5))),
+        ramps=(0.06 * np.exp(rng.normal(0, 0.6)), 0.02 * np.exp(rng.normal(0, 0.7))),
         tremor=0.004 * np.exp(rng.normal(0, 0.5)),
     )
 

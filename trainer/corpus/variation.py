@@ -9,47 +9,53 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_agent.arrays import Floats
+from edge_agent.arrays import Bools, Floats
 from edge_agent.augment.augmenters import Ranges
 from trainer.corpus.handwriting import Plan
 from trainer.corpus.styles import in_some_hand, slow_wave
 
-VARIATION: Ranges = {
-    "spacing": (0, 0.15),
-    "height": (0, 0.16),
-    "size": (0, 0.2),
-    "slant": (0, 0.1),
-    "jumps": (0, 0.5),
-    "bends": (0, 0.4),
-    "corners": (0, 0.2),
-    "wobble": (0, 0.04),
-    "joins": (0, 0.15),
-    "slips": (0, 0.2),
-    "beats": (0, 0.14),
-    "pace": (0, 0.12),
-    "pauses": (0, 0.4),
-    "tempo": (0, 0.08),
-    "forces": (0, 0.12),
-    "grip": (0, 0.12),
-    "quiver": (0, 0.12),
-    "scatter": (0.4, 1.6),
-    "day": (0, 1.2),
-    "haste": (0, 0.15),
+# The limits of a search, by the aspect of a signature that each parameter mostly changes.
+VARIATION: dict[str, Ranges] = {
+    "shape": {
+        "spacing": (0, 0.12),
+        "height": (0, 0.14),
+        "size": (0, 0.16),
+        "slant": (0, 0.08),
+        "bends": (0, 0.35),
+        "wobble": (0, 0.035),
+        "slips": (0, 0.2),
+        "day": (0.2, 1),
+    },
+    "timing": {
+        "beats": (0, 0.14),
+        "pace": (0, 0.12),
+        "corners": (0, 0.2),
+        "tempo": (0, 0.08),
+        "haste": (0, 0.15),
+    },
+    "lifts": {"jumps": (0, 0.4), "joins": (0, 0.08), "lags": (0, 0.03), "pauses": (0, 0.3)},
+    "pressure": {"forces": (0, 0.12), "grip": (0, 0.16), "quiver": (0, 0.1)},
 }
-"""The limits of a search."""
-FORGING: Ranges = {
-    "error": (0, 2.5),
-    "curves": (0, 1),
-    "habits": (0, 1),
-    "touch": (0, 1),
-    "clumsiness": (0, 1),
-    "slowness": (0.8, 2.2),
-    "delay": (0.8, 1.4),
-    "hesitation": (0, 2),
-    "tremor": (0, 0.012),
+FORGING: dict[str, Ranges] = {
+    "shape": {"error": (0, 2.2), "curves": (0, 1), "tremor": (0, 0.012)},
+    "timing": {
+        "habits": (0, 1),
+        "clumsiness": (0, 1),
+        "slowness": (0.8, 2.2),
+        "delay": (0.8, 1.4),
+        "hesitation": (0, 2),
+    },
+    "lifts": {"landing": (0, 1), "breaks": (0, 0.25)},
+    "pressure": {"touch": (0, 1)},
 }
-LIMITS = VARIATION | FORGING
-OF_PRESSURE = "forces", "grip", "quiver", "touch"
+
+
+def flattened(aspects: dict[str, Ranges]) -> Ranges:
+    return {name: limits for aspect in aspects.values() for name, limits in aspect.items()}
+
+
+_OF_A_PERSON = flattened(VARIATION)
+LIMITS = _OF_A_PERSON | flattened(FORGING)
 
 _USUAL = dict.fromkeys(LIMITS, 0.0) | {
     "spacing": 0.05,
@@ -58,7 +64,6 @@ _USUAL = dict.fromkeys(LIMITS, 0.0) | {
     "beats": 0.07,
     "tempo": 0.04,
     "forces": 0.08,
-    "scatter": 1,
     "day": 1,
     "error": 1.5,
     "delay": 1,
@@ -68,7 +73,12 @@ DEFAULTS: Ranges = {name: (value, value) for name, value in _USUAL.items()}
 DEFAULTS |= {"clumsiness": (0.15, 1), "slowness": (1.2, 2.2)}
 
 _SLIP = 3  # how many times as far an arc goes astray when the hand slips
-_RHYTHM, _TOUCH = ("beats", "skews", "lags", "cling", "tremor"), ("forces", "ramps")
+_HABITS = {
+    "habits": ("beats", "skews", "tremor"),
+    "landing": ("lags", "cling"),
+    "touch": ("forces", "accents", "ramps"),
+}
+"""For each parameter, the fields of a plan in which it gives the forger's own share."""
 
 Person = Mapping[str, float]
 """One value from each range of `VARIATION`."""
@@ -79,16 +89,16 @@ def draw(limits: tuple[float, float], rng: np.random.Generator) -> float:
 
 
 def person(ranges: Ranges, rng: np.random.Generator) -> Person:
-    return {name: draw(ranges[name], rng) for name in VARIATION}
+    return {name: draw(ranges[name], rng) for name in _OF_A_PERSON}
 
 
 def vary(plan: Plan, rng: np.random.Generator, amount: float, own: Person = _USUAL) -> Plan:
     """`amount` is 1 between two signatures of one sitting."""
-    count, amount = len(plan.beats), amount * own["scatter"]
+    count = len(plan.beats)
     slips = np.where(rng.random(count) < own["slips"], _SLIP, 1) if own["slips"] else 1
 
     def noise(name: str) -> Floats:
-        return slips * rng.normal(0, own[name] * amount, count) if own[name] else np.zeros(count)
+        return rng.normal(0, own[name] * amount, count) if own[name] else np.zeros(count)
 
     def wave(name: str) -> Floats:
         return own[name] * amount * slow_wave(count, rng) if own[name] else np.zeros(count)
@@ -99,26 +109,23 @@ def vary(plan: Plan, rng: np.random.Generator, amount: float, own: Person = _USU
     moves += plan.lifted * (noise("jumps") + 0.6j * noise("jumps"))
     if own["slant"]:
         moves += chords.imag * complex(*rng.normal(0, own["slant"] * amount, 2))
-    targets = plan.targets + (moves + noise("spacing")).cumsum() + 1j * noise("height")
-    bends = plan.bends + noise("bends")
+    targets = plan.targets + (moves + slips * noise("spacing")).cumsum()
+    targets += 1j * slips * noise("height")
+    bends = plan.bends + slips * noise("bends")
     beats = noise("beats") + wave("pace") + plan.lifted * noise("pauses")
     beats += rng.normal(0, own["tempo"] * amount)
-    forces, lifted = noise("forces") + wave("grip"), plan.lifted
-    if own["joins"]:  # a lift is left out more often than one is added
-        changed = rng.random(count) < own["joins"] * amount * np.where(lifted, 1, 0.1)
-        changed[[0, -1]] = False
-        lifted = lifted ^ changed
+    forces = noise("forces") + wave("grip")
     return replace(
         plan,
         targets=targets * turn,
         bends=bends,
-        lifted=lifted,
+        lifted=_rejoined(plan.lifted, own["joins"] * amount, rng),
         beats=plan.beats * np.exp(beats.clip(-1, 1)),
         forces=plan.forces * np.exp(forces),
         skews=plan.skews * np.exp(noise("corners").clip(-0.5, 0.5)),
-        wobble=own["wobble"] * own["scatter"],
-        quiver=own["quiver"] * own["scatter"],
-        lags=plan.lags + 0.2 * noise("joins"),
+        wobble=own["wobble"],
+        quiver=own["quiver"],
+        lags=plan.lags + noise("lags"),
     )
 
 
@@ -133,10 +140,11 @@ def imitate(plan: Plan, rng: np.random.Generator, ranges: Ranges) -> Plan:
     The clumsier they are, the more they draw it instead: slowly, in no rhythm, and shakily.
     """
     count, clumsiness = len(plan.beats), draw(ranges["clumsiness"], rng)
-    habits, touch, curves = (draw(ranges[name], rng) for name in ("habits", "touch", "curves"))
-    if habits or touch or curves:
+    if any(shares := [draw(ranges[name], rng) for name in _HABITS]):
         own = in_some_hand((plan.targets, plan.bends, plan.lifted), rng)
-        plan = _blend(_blend(plan, own, habits, _RHYTHM), own, touch, _TOUCH)
+        for fields, share in zip(_HABITS.values(), shares, strict=True):
+            plan = _blend(plan, own, share, fields)
+    if curves := draw(ranges["curves"], rng):
         plan = replace(plan, bends=plan.bends + curves * rng.normal(rng.normal(0, 0.3), 0.6, count))
     beats = plan.beats.mean() * draw(ranges["slowness"], rng) * np.exp(rng.normal(0, 0.35, count))
     error = draw(ranges["error"], rng) * (1 + clumsiness)
@@ -148,15 +156,25 @@ def imitate(plan: Plan, rng: np.random.Generator, ranges: Ranges) -> Plan:
         forces=rng.uniform(0.5, 1, count),
         tremor=plan.tremor + draw(ranges["tremor"], rng),
     )
+    plan = _blend(plan, drawn, clumsiness, ("beats", "skews", "forces", "tremor"))
     return replace(
-        _slowed(_blend(plan, drawn, clumsiness, _RHYTHM + _TOUCH), draw(ranges["delay"], rng)),
+        _slowed(plan, draw(ranges["delay"], rng)),
         targets=seen.targets,
         bends=seen.bends,
-        lifted=seen.lifted,
+        lifted=_rejoined(seen.lifted, draw(ranges["breaks"], rng), rng),
         wobble=seen.wobble,
         quiver=seen.quiver,
         hesitation=draw(ranges["hesitation"], rng) * clumsiness**2,
     )
+
+
+def _rejoined(lifted: Bools, chance: float, rng: np.random.Generator) -> Bools:
+    """A lift is left out more often than one is added."""
+    if not chance:
+        return lifted
+    changed = rng.random(len(lifted)) < chance * np.where(lifted, 1, 0.1)
+    changed[[0, -1]] = False
+    return lifted ^ changed
 
 
 def _slowed(plan: Plan, factor: float) -> Plan:

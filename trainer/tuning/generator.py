@@ -1,7 +1,8 @@
 """Tune the synthetic writers, until their distances look like those of some volunteers.
 
-Swarms search the writers' variation, and then the forging. Each swarm has invented people of its
-own, and their bests are averaged, so that nobody's quirks end up in the result.
+The writers' variation is searched first, and then the forging. Each aspect of a signature, such as
+its timing, has a swarm of its own, since one swarm makes little headway in so many parameters.
+One set of writers tries a particle of each swarm at once.
 """
 
 import itertools
@@ -21,7 +22,7 @@ from edge_agent.signatures.pen import PenSignature
 from edge_agent.signatures.signature import Signature
 from trainer.corpus.styles import Style, invent
 from trainer.corpus.synthetic import TUNED_FILE, Chances, TunedWriters, forgeries, signed
-from trainer.corpus.variation import DEFAULTS, FORGING, OF_PRESSURE, VARIATION
+from trainer.corpus.variation import DEFAULTS, FORGING, VARIATION, flattened
 from trainer.corpus.writers import CorpusError, Writer, hashes_of
 from trainer.tuning.journal import Journal, ranges_at, resumed, run_swarms
 from trainer.tuning.likeness import (
@@ -35,11 +36,13 @@ from trainer.tuning.likeness import (
 from trainer.tuning.search import Effort
 from trainer.tuning.swarm import SwarmResult
 
-SWARMS = 3
-INVENTED = 16
-"""Synthetic writers for each swarm."""
-JUDGED = 120
+INVENTED = 32
+"""Synthetic writers for each particle."""
+JUDGED = 80
 """And those on whom the result is judged."""
+
+FADING = 0.2
+"""One aspect changes the distances in the others a little, so the swarms' old costs go stale."""
 
 Measure = Callable[[Ranges], Profile]
 
@@ -48,7 +51,7 @@ Measure = Callable[[Ranges], Profile]
 class Outcome:
     tuned: TunedWriters
     swarms: dict[str, SwarmResult]
-    """For the variation and, if the volunteers have forgeries, for the forging."""
+    """By what they searched. Volunteers with no forgeries leave the forging unsearched."""
     profiles: dict[str, Profile]
     """Of the volunteers, and of untuned and tuned writers that the swarms never met."""
 
@@ -64,33 +67,33 @@ def tune_generator(writers: Sequence[Writer], search: Effort, out: Path, jobs: i
     real = profile_of([s for writer in chosen for s in _samples(writer, search.signatures)])
     seen, swarms = sorted(hashes_of(chosen)), {}
     pressed = any(s.has_pressure for writer in chosen for s in _timed(writer.genuine))
-    casts = [_Cast([search.seed, number], INVENTED) for number in range(SWARMS)]
+    cast = _Cast([search.seed, 0], INVENTED)
 
-    def best(
-        stage: str, limits: Ranges, rest: Ranges, measures: list[Measure], file: str
-    ) -> Ranges:
-        limits = {name: pair for name, pair in limits.items() if pressed or name not in OF_PRESSURE}
+    def best(stage: str, aspects: dict[str, Ranges], rest: Ranges, measure: Measure) -> Ranges:
+        aspects = {name: own for name, own in aspects.items() if pressed or name != "pressure"}
+        limits = flattened(aspects)
 
-        def costs(positions: Floats) -> Floats:
-            made = Parallel(jobs)(
-                delayed(measure)(rest | ranges_at(limits, place))
-                for measure, particles in zip(measures, positions, strict=True)
-                for place in particles
-            )
-            return np.reshape([mismatch(real, profile) for profile in made], (SWARMS, -1))
+        def joined(places: Floats) -> Ranges:
+            """From a particle of each swarm, of which only its own parameters count."""
+            each = zip(aspects.values(), map(partial(ranges_at, limits), places), strict=True)
+            return rest | {name: ranges[name] for own, ranges in each for name in own}
 
-        journal = resumed(out / file, Journal(search, repr(limits), seen, []))
-        swarms[stage] = run_swarms(journal, out / file, costs, limits, SWARMS)
-        return rest | ranges_at(limits, swarms[stage].best.mean(axis=0).round(3))
+        def costs(positions: Floats) -> list[list[float]]:
+            made = Parallel(jobs)(map(delayed(measure), map(joined, positions.swapaxes(0, 1))))
+            return [[mismatch(real, profile, aspect) for profile in made] for aspect in aspects]
 
-    ranges = best("variation", VARIATION, DEFAULTS, [c.varied for c in casts], "variation.json")
-    if FORGED in real:
         # More iterations find another variation, so the forging starts again after them.
-        file = f"forging-{search.iterations}.json"
-        ranges = best("forging", FORGING, ranges, [c.forging(ranges) for c in casts], file)
+        path = out / (f"{stage}-{search.iterations}.json" if swarms else f"{stage}.json")
+        journal = resumed(path, Journal(search, repr(limits), seen, []))
+        swarms[stage] = run_swarms(journal, path, costs, limits, len(aspects), FADING)
+        return joined(swarms[stage].best.round(3))
+
+    ranges = best("variation", VARIATION, DEFAULTS, cast.varied)
+    if FORGED in real:
+        ranges = best("forging", FORGING, ranges, cast.forging(ranges))
     tuned = TunedWriters(ranges, seen)
     write_atomically(out / TUNED_FILE, msgspec.json.encode(tuned))
-    others = _Cast([search.seed, SWARMS], JUDGED)
+    others = _Cast([search.seed, 1], JUDGED)
     profiles = {"untuned": others.profile(DEFAULTS), "tuned": others.profile(ranges)}
     return Outcome(tuned, swarms, {"volunteers": real} | profiles)
 
@@ -136,19 +139,21 @@ class _Cast:
         return (np.random.default_rng([*self._seed, number, use, n]) for n in itertools.count(1))
 
     def _genuine(self, ranges: Ranges) -> list[Sample]:
-        made = (
-            map(course_of, signed(plan, _widened(ranges), 3, self._chances(number, 1)))
-            for number, plan in enumerate(self._plans)
-        )
-        return [Sample.of(reference, same, other) for other, reference, same in made]
+        """Two for each writer, with a reference from either day."""
+        samples = []
+        for number, plan in enumerate(self._plans):
+            made = signed(plan, _widened(ranges), 4, self._chances(number, 1))
+            first, second, third, last = map(course_of, made)
+            samples += [Sample.of(first, second, third), Sample.of(last, third, second)]
+        return samples
 
     def _forged(self, genuine: list[Sample], ranges: Ranges) -> Profile:
-        samples = [
-            sample.against(course_of(forgery))
-            for number, (plan, sample) in enumerate(zip(self._plans, genuine, strict=True))
+        copies = (
+            course_of(forgery)
+            for number, plan in enumerate(self._plans)
             for forgery in forgeries(plan, _widened(ranges), 2, self._chances(number, 2))
-        ]
-        return {FORGED: profile_of(samples)[FORGED]}
+        )
+        return {FORGED: profile_of([*map(Sample.against, genuine, copies)])[FORGED]}
 
     def varied(self, ranges: Ranges) -> Profile:
         return profile_of(self._genuine(ranges))

@@ -54,7 +54,8 @@ def run_swarms(
     path: Path,
     costs: Callable[[Floats], ArrayLike],
     limits: Ranges,
-    swarms: int = 1,
+    swarms: int,
+    fading: float = 0.0,
 ) -> SwarmResult:
     """`costs` is as `minimise` wants it, and is called only past the journal's end."""
     search = journal.search
@@ -69,7 +70,7 @@ def run_swarms(
 
         shape = search.iterations, swarms, search.particles
         rng = np.random.default_rng(search.seed)
-        return minimise(cost, np.array([*limits.values()]), shape, rng)
+        return minimise(cost, np.array([*limits.values()]), shape, rng, fading)
 
 
 def ranges_at(limits: Ranges, position: Floats) -> Ranges:

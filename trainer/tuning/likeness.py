@@ -12,11 +12,15 @@ from dtaidistance import dtw_cc
 from edge_agent.arrays import Floats
 from edge_agent.signatures.pen import PenSignature
 
-RESPECTS = (
-    *("x", "y", "heading", "speed", "turning", "lifts", "pressure", "pressure change"),
-    *("rhythm", "duration", "speed peaks", "roughness"),
-)
+RESPECTS = {
+    **dict.fromkeys(("x", "y", "heading", "turning"), "shape"),
+    "lifts": "lifts",
+    **dict.fromkeys(("pressure", "pressure change"), "pressure"),
+    **dict.fromkeys(("speed", "rhythm", "duration", "speed peaks", "roughness"), "timing"),
+}
+"""Each with the aspect of a signature that it belongs to."""
 POINTS = 120
+_WEIGHTS = [[1.6], [0.4]]  # of the means and the deviations
 _FRAME_MS, _LONGEST_PAUSE_MS = 10, 150
 _REACH = 5
 _KERNEL = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / 1.5) ** 2)
@@ -61,8 +65,8 @@ def course_of(signature: PenSignature) -> Course:
     at = np.linspace(1, len(speed) - 2, POINTS).round().astype(int)
     pressure = (pressure - pressure.mean()) / (pressure.std() + 1e-9)
     turning = (heading[at + 1] * heading[at - 1].conj()).imag
-    columns = [place.real[at], place.imag[at], heading[at], speed[at], turning, air[at]]
-    columns += [pressure[at], pressure[at + 2] - pressure[at]]
+    columns = [place.real[at], place.imag[at], heading[at], turning, air[at]]
+    columns += [pressure[at], pressure[at + 2] - pressure[at], speed[at]]
     guide = np.column_stack([place[at], heading[at], speed[at] + 1j * air[at]]).view(float)
     return Course(np.column_stack(columns), guide, np.log([clock[-1], peaks, roughness]))
 
@@ -109,7 +113,8 @@ def profile_of(samples: Sequence[Sample]) -> Profile:
     return {n: np.ma.stack([t.mean(0), t.std(0)]).filled(np.nan) for n, t in known.items()}
 
 
-def mismatch(real: Profile, made: Profile) -> float:
+def mismatch(real: Profile, made: Profile, aspect: str | None = None) -> float:
     """The RMS difference between the means and between the deviations, in real deviations."""
+    counted = [aspect in (None, own) for own in RESPECTS.values()]
     apart = [(made[name] - real[name]) / (real[name][1] + 0.02) for name in made if name in real]
-    return float(np.sqrt(np.nanmean(np.square(apart))))
+    return float(np.sqrt(np.nanmean(np.square(apart)[..., counted] * _WEIGHTS)))

@@ -25,11 +25,13 @@ def minimise(
     limits: Floats,
     shape: tuple[int, int, int],
     rng: np.random.Generator,
+    fading: float = 0.0,
 ) -> SwarmResult:
     """Move independent swarms in step. `shape` is iterations, swarms and particles.
 
     A particle is a (least, most) pair for each row of `limits`. `cost` takes the iteration and
     (swarms, particles, parameters, 2) positions, and gives (swarms, particles).
+    Where costs drift, each remembered one grows by the share `fading` in every iteration.
     """
     iterations, swarms, particles = shape
     low, high = limits[:, :1], limits[:, 1:]
@@ -38,6 +40,7 @@ def minimise(
     own_best, own_cost = positions.copy(), np.full((swarms, particles), np.inf)
     for iteration in range(iterations):
         costs[iteration] = cost(iteration, positions)
+        own_cost *= 1 + fading
         better = costs[iteration] < own_cost
         own_best[better], own_cost[better] = positions[better], costs[iteration][better]
         best = own_best[np.arange(swarms), own_cost.argmin(axis=1)]

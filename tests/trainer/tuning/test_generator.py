@@ -14,10 +14,10 @@ from trainer.corpus.synthetic import (
     save_corpus,
     synthetic_writers,
 )
-from trainer.corpus.variation import DEFAULTS, FORGING, OF_PRESSURE
+from trainer.corpus.variation import DEFAULTS, FORGING, LIMITS, VARIATION, flattened
 from trainer.corpus.writers import hashes_of
 from trainer.tuning import generator
-from trainer.tuning.likeness import RESPECTS, course_of, distances
+from trainer.tuning.likeness import FORGED, RESPECTS, course_of, distances
 from trainer.tuning.search import Effort
 
 TINY = Effort(signatures=4, particles=2, iterations=2)
@@ -25,7 +25,7 @@ TINY = Effort(signatures=4, particles=2, iterations=2)
 
 @pytest.fixture(autouse=True)
 def few_invented(monkeypatch):
-    for name, count in {"SWARMS": 2, "INVENTED": 4, "JUDGED": 12}.items():
+    for name, count in {"INVENTED": 6, "JUDGED": 12}.items():
         monkeypatch.setattr(generator, name, count)
 
 
@@ -44,18 +44,22 @@ def test_distances_ignore_the_pads_units_and_tell_a_slower_copy():
     quick, slow = (
         course_of(replace(unbroken, time=ms * np.arange(len(signature.xy)))) for ms in (10, 20)
     )
-    assert distances(quick, slow)[RESPECTS.index("duration")] == pytest.approx(np.log(2))
+    assert distances(quick, slow)[list(RESPECTS).index("duration")] == pytest.approx(np.log(2))
 
 
 def test_the_search_follows_its_volunteers(tmp_path):
-    search = Effort(signatures=4, particles=5, iterations=4)
-    loose = {"scatter": (1.5, 1.6), "size": (0.1, 0.2), "wobble": (0.02, 0.04), "joins": (0.1, 0.1)}
-    steady, erratic = (
-        generator.tune_generator(volunteers(8, **ranges), search, tmp_path / name, jobs=1)
-        for name, ranges in {"steady": {"scatter": (0.5, 0.6)}, "erratic": loose}.items()
+    search = Effort(signatures=4, particles=5, iterations=3)
+    usual = {name: (0.6 * low + 0.4 * high,) * 2 for name, (low, high) in LIMITS.items()}
+    quick, slow = (
+        generator.tune_generator(volunteers(8, **usual | ranges), search, tmp_path / name, jobs=1)
+        for name, ranges in {
+            "quick": {"slowness": (0.8, 1), "delay": (0.8, 0.8), "hesitation": (0, 0)},
+            "slow": {"delay": (1.4, 1.4), "slowness": (2, 2.2)},
+        }.items()
     )
-    assert erratic.mismatches["tuned"] < erratic.mismatches["untuned"]
-    assert sum(steady.tuned.ranges["scatter"]) < sum(erratic.tuned.ranges["scatter"])
+    assert quick.mismatches["tuned"] < quick.mismatches["untuned"]
+    at = list(RESPECTS).index("duration")
+    assert quick.profiles["tuned"][FORGED][0, at] + 0.3 < slow.profiles["tuned"][FORGED][0, at]
 
 
 def test_a_resumed_search_equals_an_unbroken_one(tmp_path):
@@ -73,7 +77,7 @@ def test_what_the_volunteers_lack_keeps_its_defaults(tmp_path):
     fingers = [replace(writer, forged=[]) for writer in volunteers(style=Style.FINGER)]
     ranges = generator.tune_generator(fingers, TINY, tmp_path, jobs=1).tuned.ranges
     kept = {name for name in ranges if ranges[name] == DEFAULTS[name]}
-    assert kept == {*FORGING, *OF_PRESSURE}
+    assert kept == {*flattened(FORGING), *VARIATION["pressure"]}
 
 
 def test_volunteers_with_no_time_are_refused(tmp_path):

@@ -36,6 +36,17 @@ def test_each_swarm_finds_its_own_minimum_within_the_limits():
     np.testing.assert_allclose(swarm.best, targets, rtol=0.03)
 
 
+def test_a_swarm_with_fading_follows_a_minimum_that_moves():
+    def cost(iteration, positions):
+        return 1 + (iteration > 0) * (0.1 + abs(positions[..., 1, 0] - 0.3))
+
+    stale, fresh = (
+        minimise(cost, LIMITS, (12, 1, 15), np.random.default_rng(0), fading).best[0, 1, 0]
+        for fading in (0, 0.2)
+    )
+    assert abs(fresh - 0.3) < 0.02 < abs(stale - 0.3)
+
+
 def test_the_silhouette_grows_as_duplicates_stray(starter):
     matcher = load_matcher(starter.model)
     subject = objectives.subject_of(matcher, *WRITERS[:2], 6, Kind.PRESSURE)
