@@ -49,9 +49,10 @@ def test_distances_ignore_the_pads_units_and_tell_a_slower_copy():
 
 def test_the_search_follows_its_volunteers(tmp_path):
     search = Effort(signatures=4, particles=5, iterations=3)
-    usual = {name: (0.6 * low + 0.4 * high,) * 2 for name, (low, high) in LIMITS.items()}
     quick, slow = (
-        generator.tune_generator(volunteers(8, **usual | ranges), search, tmp_path / name, jobs=1)
+        generator.tune_generator(
+            volunteers(12, Style.MIXED, **LIMITS | ranges), search, tmp_path / name, jobs=1
+        )
         for name, ranges in {
             "quick": {"slowness": (0.8, 1), "delay": (0.8, 0.8), "hesitation": (0, 0)},
             "slow": {"delay": (1.4, 1.4), "slowness": (2, 2.2)},
