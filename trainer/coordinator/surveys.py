@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from broker.protocol.messages import Outcome
 from broker.protocol.transfer import digest_of
 from broker.protocol.updates import new_round_key
+from edge_agent.guards.references import MAX_REFERENCES
 from edge_agent.release.calibration import Calibration, Policy
 from edge_agent.release.file import Release, parse_release
 from edge_agent.signatures.kinds import Kind
@@ -102,6 +103,12 @@ class Populations:
             if own is not self.everyone and not own.is_strong(held[name].richest):
                 tight[name] = thresholds.tightened(tight[name], self.everyone)
         return tight
+
+    def eased(self, held: dict[str, Calibration]) -> dict[str, Calibration]:
+        """A population keeps what it has unless the evidence is strong, and it has been heard."""
+        if not (self.everyone.is_strong(self.kinds[0]) and (new := self.fitted(held[REST], True))):
+            return held
+        return {name: new[name] if own.reports else held[name] for name, own in self.fields.items()}
 
     def candidate(
         self, release: Release, calibrations: dict[str, Calibration], errors: Errors
@@ -263,10 +270,11 @@ def _review(ledger: Ledger, found: Populations, key: str, basis: str) -> Action:
         tight = found.tightened(held)
         if any(_mends(*pair, policy) for pair in _pairs(found, held, tight, policy)):
             tighter[entry.number], held = found.candidate(release, tight, errors), tight
-        fitted = stable == newest and found.fitted(held[REST], same_model=True)
-        regrouped = {v.population: v.tills for v in ledger.variants(entry.number)} != found.members
-        if fitted and (regrouped or any(_gains(*p) for p in _pairs(found, held, fitted, policy))):
-            better = found.candidate(release, fitted, errors)
+        if stable == newest:
+            eased, variants = found.eased(held), ledger.variants(entry.number)
+            regrouped = {variant.population: variant.tills for variant in variants} != found.members
+            if regrouped or any(_gains(*pair) for pair in _pairs(found, held, eased, policy)):
+                better = found.candidate(release, eased, errors)
 
     def act(summary: Summary) -> Summary:
         notes, number = [], None
@@ -294,7 +302,7 @@ def _pairs(
     found: Populations, old: dict[str, Calibration], new: dict[str, Calibration], policy: Policy
 ) -> Iterator[tuple[Rates, Rates]]:
     for name, own in found.fields.items():
-        for count in GATE_REFERENCES:
+        for count in (*GATE_REFERENCES, MAX_REFERENCES):
             rates = (own.rates(calibration[name], policy, count) for calibration in (old, new))
             yield from zip(*rates, strict=False)
 

@@ -3,9 +3,11 @@
 import json
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from broker.protocol.messages import Outcome
+from broker.protocol.reports import BINS, Cell, Histogram, Report
 from broker.protocol.updates import encode_update
 from edge_agent.release.file import parse_release
 from tests.helpers.reports import report, share_within
@@ -133,6 +135,38 @@ def test_each_population_gets_its_own_thresholds_and_keeps_them_in_a_rollback(hu
     listed = run("tillsign-trainer", "field", "--state", hub.ledger.path.parent, "--json").stdout
     for (rates,) in json.loads(listed)["populations"].values():
         assert rates["forgeries_accepted"] < 0.05 < 0.8 < rates["genuine_accepted"]
+
+
+def test_a_population_that_falls_silent_stays_strict(hub):
+    hub.ledger.set_population("old-pad", old := ["old-1", "old-2"])
+    hub.survey(1, dict.fromkeys(old, hub.report(0.0)))
+    strict = hub.accept(hub.targets()[0], "old-pad")
+    hub.ledger.forget_reports_of(old)
+    assert "from the field" in hub.survey(1, hub.report(0.6))
+    assert hub.accept(number := hub.targets()[0], "old-pad") == strict < hub.accept(number)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_well_formed_report_stops_the_hub(hub, seed):
+    rng = np.random.default_rng(seed)
+
+    def histogram(or_none=True):
+        counts = [20, *rng.choice([0, 1, 10**6], rng.choice([0, 1, 50])).tolist()]
+        first = int(rng.choice([0, 300, BINS - len(counts)]))
+        return None if or_none and rng.random() < 0.1 else Histogram(2, first, counts)
+
+    def cell(kind, count):
+        ways = [histogram(False) for _ in range(rng.integers(1, 3))]
+        return Cell(kind, count, histogram(), histogram(), ways, histogram())
+
+    def answers():
+        places = [(kind, n) for kind in ("shape", "image", "x") for n in (1, 2, 3, 4, 5, 64)]
+        return {f"t{n}": Report("a" * 16, [cell(*p) for p in places]) for n in range(1 + 4 * seed)}
+
+    hub.survey(1, answers())
+    hub.train()
+    hub.survey(CANDIDATE, answers())
+    assert np.isfinite(hub.accept(hub.targets()[1]))
 
 
 def test_a_rollback_drops_the_model_that_waits(hub):
