@@ -34,6 +34,10 @@ class EnrolmentError(TillsignError):
         self.culprits = culprits
         """The positions of the references that must be signed again."""
 
+    def renumber(self, positions: list[int]) -> None:
+        """Where only the references at these positions were looked at."""
+        self.culprits = self.culprits and [positions[at] for at in self.culprits]
+
 
 class ConflictError(EnrolmentError):
     """It clashes with what is on file, such as an enrolment, an answer or an idempotency key."""

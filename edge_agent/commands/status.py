@@ -1,8 +1,11 @@
 """status."""
 
+import math
 from importlib.metadata import version
 from pathlib import Path
+from typing import Annotated
 
+import typer
 from msgspec.structs import asdict
 
 from broker.support.console import Json, plain, print_json
@@ -17,8 +20,11 @@ from edge_agent.signatures.kinds import Modality
 from edge_agent.store.files import count_customers, has_store
 from edge_agent.store.store import Store
 from edge_agent.till.models import ActiveModels
+from edge_agent.till.recleaning import census
 from edge_agent.till.retention import CLOCK_BEHIND, receipt_days, retention_days
 from edge_agent.till.verifier import find_home
+
+CLEANING_SECONDS = 5
 
 Facts = dict[str, object]
 
@@ -27,11 +33,15 @@ def status(
     home: o.Home = None,
     model: o.ModelFile = None,
     device: o.ComputeDevice = Device.AUTO,
+    clean: Annotated[
+        bool, typer.Option("--clean", help="Clean all of an older version's picture references.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Show the models, the device that runs them, and the store. It works without the key."""
     home = find_home(home)
-    models, (stored, consenting) = ActiveModels(home, model, device), _store_facts(home)
+    models = ActiveModels(home, model, device)
+    stored, consenting = _store_facts(home, models, math.inf if clean else CLEANING_SECONDS)
     facts = {"version": version("tillsign"), "home": str(home), **stored}
     facts |= {"device": models.get().matcher.device, "why_no_gpu": gpu.unusable}
     facts |= {"model": models.get().release.name}
@@ -53,7 +63,9 @@ def status(
         _print_facts(lines, "  ")
 
 
-def _store_facts(home: Path) -> tuple[Facts, dict[Modality, int]]:
+def _store_facts(
+    home: Path, models: ActiveModels, seconds: float
+) -> tuple[Facts, dict[Modality, int]]:
     """And how many agreed to training. It makes no store, whose key the service might not have."""
     if not has_store(home):
         none = {"customers": 0, "retention_days": 0, "warnings": ["this home has no store yet"]}
@@ -75,6 +87,10 @@ def _store_facts(home: Path) -> tuple[Facts, dict[Modality, int]]:
         warnings += [CLOCK_BEHIND] * (store.visits.now() is None)
         facts = {"customers": len(store.customers), "retention_days": retention_days(store)}
         facts |= {"receipts": len(store.receipts), "receipt_days": receipt_days(store)}
+        doubted, unchecked = census(store, models, seconds)
+        facts |= {"to_enrol_anew": len(doubted), "not_yet_cleaned": unchecked}
+        if doubted:
+            warnings.append(f"some references, such as those of {doubted[0]!a}, may hold print")
         consenting = {modality: store.customers.count_consenting(modality) for modality in Modality}
         return {**facts, "warnings": warnings, "group": group_report(store)}, consenting
 

@@ -26,6 +26,10 @@ class CopiedError(EnrolmentError):
         self.copied = copied
         """For the position of each copy, that of its original."""
 
+    def renumber(self, positions: list[int]) -> None:
+        super().renumber(positions)
+        self.copied = {positions[copy]: positions[of] for copy, of in self.copied.items()}
+
 
 class TwoWritersError(EnrolmentError):
     """The pen captures and the pictures are not by one person."""

@@ -53,6 +53,23 @@ class FinderCard(Struct, frozen=True):
     """The names of the real pages that training saw."""
     fonts: list[str]
 
+    def after(self, start: "FinderCard | None") -> "FinderCard":
+        """For a training that went on from another's weights."""
+        if not start:
+            return self
+        now, then = self.provenance, start.provenance
+        corpora, seen, pages, fonts = (
+            sorted({*ours, *theirs})
+            for ours, theirs in (
+                (now.corpora, then.corpora),
+                (now.trained_on, then.trained_on),
+                (self.pages, start.pages),
+                (self.fonts, start.fonts),
+            )
+        )
+        recipe = now.recipe | {"start": then.recipe}
+        return FinderCard(Provenance(corpora, recipe, seen, []), pages, fonts)
+
 
 @dataclass(frozen=True)
 class FinderModel:

@@ -2,8 +2,6 @@
 
 from functools import cache, lru_cache
 
-import numpy as np
-
 from edge_agent.arrays import Floats
 from edge_agent.errors import ReleaseError
 from edge_agent.release.file import FinderModel, Release, load_release, starter_path
@@ -28,8 +26,6 @@ def own_finder(release: Release) -> FinderModel | None:
 @lru_cache(2)
 def load_finder(release: Release | None = None) -> Finder:
     """The release's own, or else the starter's. It runs on the CPU."""
-    if not load_release(starter_path(Modality.IMAGE)).finder:  # every picture is then a bare crop
-        return Finder("none", lambda *_: np.array(9.0))
     model = (release and release.finder) or starter_finder()
 
     @cache  # a till that sees only clean crops never loads the larger two

@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from edge_agent.errors import TillsignError
-from edge_agent.guards import simplicity
+from edge_agent.guards import leftovers, simplicity
 from edge_agent.store.store import LOST_REFERENCE
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,8 @@ class Reason(StrEnum):
     POORER_PAD = auto()
     CARD = auto()
     """It was compared with a signature card."""
+    PRINT = auto()
+    """The signature or its references are hard to tell from the paperwork."""
     MATCHES = auto()
     OTHER = auto()
 
@@ -43,6 +45,8 @@ class Caution(StrEnum):
 
     TOO_SIMPLE = auto()
     LOST_REFERENCE = auto()
+    PRINT = auto()
+    LEFT_OUT = auto()
     OTHER = auto()
 
 
@@ -54,11 +58,14 @@ _REASONS = {
     **{difference: f"^it differs .*{difference}" for difference in _DIFFERENCES},
     Reason.POORER_PAD: "^it lacks",
     Reason.CARD: r"\bcard\b",
+    Reason.PRINT: r"\bprint\b",
     Reason.MATCHES: "^it matches",
 }
 _CAUTIONS = {
     Caution.TOO_SIMPLE: re.escape(simplicity.WARNING),
     Caution.LOST_REFERENCE: re.escape(LOST_REFERENCE),
+    Caution.PRINT: leftovers.ENROL_ANEW,
+    Caution.LEFT_OUT: leftovers.LEFT_OUT,
 }
 
 

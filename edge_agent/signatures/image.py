@@ -133,6 +133,11 @@ class ImageSignature:
         except CaptureError as error:
             raise self.refusal(str(error)) from None
 
+    def as_found(self, doubt: str = "") -> "ImageSignature":
+        """For ink that a search has kept already, such as a stored reference's."""
+        finding = Finding(Place(1, (0, 0, self.ink.width, self.ink.height)), doubt)
+        return replace(self.trimmed(), finding=finding)
+
     def trimmed(self) -> "ImageSignature":
         return replace(self, picture=self.ink, source=None)
 

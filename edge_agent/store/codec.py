@@ -41,12 +41,18 @@ class _Channels(Struct, tag="channels", omit_defaults=True):
     rate: float | None = None
 
 
-class _Ink(Struct, tag="image"):
+class _Ink(Struct, tag="image", omit_defaults=True):
     height: int
     width: int
     bits: bytes
     greys: bytes
     format: str
+    doubt: str | None = None
+    """None if no finder has looked at it, so that it may hold print."""
+
+    def opened(self) -> ImageSignature:
+        picture = ImageSignature(Ink(self.height, self.width, self.bits, self.greys), self.format)
+        return picture if self.doubt is None else picture.as_found(self.doubt)
 
 
 _CAPTURES: msgspec.msgpack.Decoder[_Capture | _Ink] = msgspec.msgpack.Decoder(_Capture | _Ink)
@@ -57,9 +63,9 @@ _PACKED_CAPTURES: msgspec.msgpack.Decoder[_Channels | _Ink] = msgspec.msgpack.De
 
 def dump_capture(signature: Signature) -> bytes:
     if isinstance(signature, ImageSignature):
-        ink = signature.ink
+        ink, doubt = signature.ink, signature.finding.doubt if signature.finding else None
         return msgspec.msgpack.encode(
-            _Ink(ink.height, ink.width, ink.bits, ink.greys, signature.format)
+            _Ink(ink.height, ink.width, ink.bits, ink.greys, signature.format, doubt)
         )
 
     def dump(values: Floats | None) -> bytes | None:
@@ -109,7 +115,7 @@ def _checked_picture(held: _Ink) -> ImageSignature:
         raise ValueError
     if not 0 < np.count_nonzero(ink.mask()) == len(ink.greys):
         raise ValueError
-    return ImageSignature(ink, held.format)
+    return held.opened()
 
 
 def load_capture(data: bytes) -> Signature:
@@ -120,7 +126,7 @@ def load_capture(data: bytes) -> Signature:
         return _unpack_capture(data)
     held = _CAPTURES.decode(data)
     if isinstance(held, _Ink):
-        return ImageSignature(Ink(held.height, held.width, held.bits, held.greys), held.format)
+        return held.opened()
     xy, starts = np.frombuffer(held.xy, "<f8").reshape(-1, 2), np.frombuffer(held.starts, bool)
     signature = PenSignature(
         xy,

@@ -42,6 +42,8 @@ class Record(Struct, frozen=True):
     learned_at: float | None = None
     from_visits: int = 0
     """The pen references that a signature card has gathered."""
+    doubt: str | None = None
+    """Why pictures may hold print, or empty if they do not. None until this till has looked."""
 
     def with_rhythm_of(self, references: Iterable[Signature]) -> "Record":
         """Stores and archives of version 1 call every capture without time a shape."""

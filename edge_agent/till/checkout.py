@@ -65,7 +65,7 @@ class Checkout:
     def examine(
         self, customer: str, query: Signature, stricter: Policy | None, transaction: str | None
     ) -> Examined:
-        found = claimed(self._store, customer, query)
+        found = self._templates.cleaned(claimed(self._store, customer, query))
         kept = self._models.usable(query)
         ((matched, tidy),) = self._scorer.match([(found, kept)], True, stricter)
         paced = matched.decision is Decision.ACCEPT and Kind.RHYTHM in found.record.kind.ladder

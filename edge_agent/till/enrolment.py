@@ -8,7 +8,13 @@ from dataclasses import dataclass
 from broker.support.extras import has_extra
 from edge_agent.errors import ConflictError, EnrolmentError
 from edge_agent.features.usable import usable_references
-from edge_agent.guards.references import check_count, check_same_writer, vetted_template
+from edge_agent.guards import leftovers
+from edge_agent.guards.references import (
+    CopiedError,
+    check_count,
+    check_same_writer,
+    vetted_template,
+)
 from edge_agent.guards.replay import trace_of
 from edge_agent.guards.simplicity import warnings_for
 from edge_agent.guards.tries import Tries
@@ -60,8 +66,24 @@ class Enroller:
         self._store, self._models, self._templates = store, models, templates
 
     def enrol(self, asked: Application) -> Record:
+        found = list(map(self._models.usable, asked.references))
+        sound = leftovers.sound_ones(found)
+        # The warnings are stored, and a file's name may be a person's.
+        warnings = [
+            f"reference {at + 1} {leftovers.LEFT_OUT}: {leftovers.doubt_of(one)}"
+            for at, one in enumerate(found)
+            if at not in sound
+        ]
+        try:
+            return self._enrol(asked, usable_references([found[at] for at in sound]), warnings)
+        except EnrolmentError as error:
+            error.renumber(sound)
+            if isinstance(error, CopiedError) and asked.modality is Modality.IMAGE:
+                error.args = (f"{error}; if each was, then what is identical is print",)
+            raise
+
+    def _enrol(self, asked: Application, references: list[Signature], left: list[str]) -> Record:
         store = self._store
-        references = usable_references(list(map(self._models.usable, asked.references)))
         owner = store.customers.owner(asked.customer)
         held = store.customers.numbers(owner) if owner else {}
         _refuse_unless_meant(asked, held)
@@ -70,7 +92,7 @@ class Enroller:
         loaded = self._models.get(asked.modality)
         calibration = loaded.release.manifest.calibration
         earlier = store.customers.readable(owner) if owner else []
-        record = _new_record(asked, references, earlier)
+        record = _new_record(asked, references, earlier, left)
         kind = calibration.usable(record.kind)
         traces = [trace_of(reference) for reference in references]
         template = vetted_template(traces, loaded.matcher, calibration, kind)
@@ -153,10 +175,14 @@ def _refuse_if_disputed(asked: Application, earlier: Sequence[Enrolment]) -> Non
 
 
 def _new_record(
-    asked: Application, references: Sequence[Signature], earlier: Sequence[Enrolment]
+    asked: Application,
+    references: Sequence[Signature],
+    earlier: Sequence[Enrolment],
+    left: list[str],
 ) -> Record:
     """A customer keeps their id's stored spelling, and their handle, for as long as they stay."""
     known = earlier[0].record if earlier else None
+    doubt = leftovers.doubt_about(references) if asked.modality is Modality.IMAGE else None
     return Record(
         customer=known.customer if known else normalised(asked.customer),
         kind=shared_kind(reference.kind for reference in references),
@@ -164,5 +190,6 @@ def _new_record(
         enrolled_at=time.time(),
         consent=asked.consent,
         handle=known.handle if known else secrets.token_hex(8),
-        warnings=warnings_for(references),
+        warnings=warnings_for(references) + left + leftovers.warning_about(doubt),
+        doubt=doubt,
     )

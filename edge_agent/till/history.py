@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edge_agent.features.usable import usable_references
+from edge_agent.guards.leftovers import sound_ones
 from edge_agent.signatures.kinds import Modality
 from edge_agent.signatures.signature import Signature
 from edge_agent.store.captures import Role
@@ -32,6 +33,7 @@ def modalities_of(store: Store, customer: str) -> list[Modality]:
 
 def is_enrolled_with(store: Store, customer: str, references: Sequence[Signature]) -> bool:
     """Whether these very references are the ones on file."""
+    references = [references[at] for at in sound_ones(references)]
     given = [reference.fingerprint for reference in usable_references(references)]
     return any(
         [kept.fingerprint for kept in store.captures.of(enrolment, Role.REFERENCE)] == given

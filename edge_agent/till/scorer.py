@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from edge_agent.features.sketch import like_references
-from edge_agent.matchers.verdict import Verdict, at_best_review, decide, if_only_ink
+from edge_agent.guards.leftovers import with_doubts
+from edge_agent.matchers.verdict import Verdict, decide, if_only_ink
 from edge_agent.release.calibration import Policy
-from edge_agent.signatures.image import ImageSignature
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.signature import Signature
 from edge_agent.store.enrolment import Enrolment
@@ -40,6 +39,7 @@ class Scorer:
         stricter: Policy | None = None,
     ) -> list[tuple[Verdict, Signature]]:
         """Each verdict, and its query as it was matched: turned, and without stray taps."""
+        claims = [(self._templates.cleaned(enrolment), query) for enrolment, query in claims]
         models = {
             modality: self._models.get(modality)
             for modality in {q.kind.modality for _, q in claims}
@@ -68,12 +68,11 @@ class Scorer:
                 record = claims[index][0].record
                 verdict = decide(match, kind, record, loaded.release, policy)
                 verdict = if_only_ink(verdict, record.kind, claims[index][1].kind, loaded.release)
-                if isinstance(query, ImageSignature) and (finding := query.finding):
-                    verdict = replace(verdict, place=finding.place)
-                    if finding.doubt:
-                        verdict = at_best_review(verdict, finding.doubt)
                 verdicts[index] = verdict, query
-        return [verdicts[index] for index in range(len(claims))]
+        return [
+            (with_doubts(*verdicts[at], enrolment.record.doubt), verdicts[at][1])
+            for at, (enrolment, _) in enumerate(claims)
+        ]
 
     def policy(self, loaded: Loaded, stricter: Policy | None) -> Policy:
         policy = self._models.policy(loaded, self._rates)

@@ -14,6 +14,7 @@ from edge_agent.store.enrolment import Enrolment
 from edge_agent.store.store import Store
 from edge_agent.store.template_bytes import dump_template, load_template
 from edge_agent.till.models import ActiveModels, Loaded
+from edge_agent.till.recleaning import recleaned
 
 LEARNING_INTERVAL = 20 * 3600  # seconds: at most one a day
 LEARNING_POLICY = Policy(forgeries_accepted=0.01)
@@ -58,7 +59,11 @@ class Templates:
                 f"the stored references cannot be used ({error}); replace the enrolment"
             ) from None
 
+    def cleaned(self, enrolment: Enrolment) -> Enrolment:
+        return recleaned(self._store, self._models, enrolment)
+
     def prepare(self, enrolment: Enrolment) -> None:
+        enrolment = self.cleaned(enrolment)
         loaded = self._models.get(enrolment.modality)
         kind = loaded.release.manifest.calibration.usable(enrolment.record.kind)
         self.get(enrolment, kind, loaded, keep=True)

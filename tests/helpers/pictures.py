@@ -22,6 +22,12 @@ def saved(pixels, format="PNG", mode=None, **options):
     return file.getvalue()
 
 
+def pages_saved(pages, format, **options):
+    first, *later = map(Image.fromarray, pages)
+    first.save(file := io.BytesIO(), format, save_all=True, append_images=later, **options)
+    return file.getvalue()
+
+
 def _ink(grey):
     """0 on the paper, 1 in the darkest ink."""
     paper = np.median(grey)

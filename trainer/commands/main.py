@@ -6,6 +6,7 @@ from trainer.commands import (
     demo,
     federation,
     field,
+    finder,
     hub,
     models,
     operating,
@@ -31,6 +32,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(corpus.app, name="corpus")
+app.add_typer(finder.app, name="finder")
 app.add_typer(hub.app, name="groups")
 app.add_typer(releases.app, name="releases")
 app.add_typer(reproduce.app, name="reproduce")

@@ -11,6 +11,7 @@ from broker.protocol.messages import Training
 from edge_agent.learning.loading import load_learner
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.file import Release
+from edge_agent.release.finder import own_finder
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Model
 from edge_agent.signatures.kinds import Kind
@@ -43,7 +44,7 @@ class Volunteers:
             calibrated_on=sorted(hashes_of(self.validation).union(before.calibrated_on)),
         )
         self._manifest = replace(start.manifest, provenance=provenance)
-        self._finder = start.finder
+        self._finder = own_finder(start)
         digests = sorted(s.fingerprint for w in self.validation for s in (*w.genuine, *w.forged))
         self.basis = hashlib.sha256("".join([version("tillsign"), *digests]).encode()).hexdigest()
         """Errors compare only if the same code measured them on the same signatures."""

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from edge_agent.arrays import Floats, Pixels
+from edge_agent.errors import CaptureError
 from edge_agent.signatures.boxes import Box
+from edge_agent.signatures.cleaning import bare_ink
 from edge_agent.signatures.views import CLOSE_UP, GLANCE, PAGE, surroundings
 from trainer.paperwork import forms
 from trainer.paperwork.camera import Page
@@ -28,8 +30,8 @@ def examples(rng: Generator, supplies: Supplies, pages: int) -> dict[str, list[E
         whole = _lying(any_page(rng, supplies))
         small = [_lying(made_up(form(rng, supplies))) for form in (forms.cutting, forms.plain)]
         made["locator"].append((PAGE.darkness(whole.pixels), _boxes(whole)))
-        for page in (whole, *small):
-            made["glance"].append((GLANCE.darkness(page.pixels), np.array(page.bare, np.float32)))
+        for page in (whole, *small, *(_cropped(rng, page) for page in small if page.signatures)):
+            made["glance"].append((GLANCE.darkness(page.pixels), np.array(_bare(page), "f")))
         for page in (whole, small[0], *[small[1]] * (rng.random() < 0.2)):
             made["cleaner"] += _close_ups(rng, page)
     return made
@@ -37,6 +39,24 @@ def examples(rng: Generator, supplies: Supplies, pages: int) -> dict[str, list[E
 
 def _lying(page: Page) -> Page:
     return page.turned() if len(page.pixels) > page.pixels.shape[1] else page
+
+
+def _cropped(rng: Generator, page: Page) -> Page:
+    """Close to its signature, as most stored scans are."""
+    box = page.box(page.signatures[0])
+    room = rng.uniform(0, pick(rng, (0.01, 0.05, 0.2)), 4) * (box[2:] * 2) * (-1, -1, 1, 1)
+    return page.cut(Box.within(page.pixels.shape, *(box.edges + room)))
+
+
+def _bare(page: Page) -> bool:
+    """Whether the till gets it right with no search. It copes with most shadows and desks."""
+    if cv2.warpPerspective(page.marks, page.warp, page.pixels.shape[::-1], flags=0).any():
+        return False
+    try:
+        box, _ = bare_ink(page.pixels)
+    except CaptureError:
+        return not page.signatures
+    return any(page.box(signed).shared(box) > 0.8 * box.area for signed in page.signatures)
 
 
 def _boxes(page: Page) -> Floats:

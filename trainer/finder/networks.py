@@ -65,6 +65,8 @@ class _UNet(nn.Module):
 
 class Network(nn.Module):
     VIEW: View
+    SHARE = 1
+    """Batches that it reads in each step."""
 
     def loss(self, answers: Tensor, truth: Tensor) -> Tensor:
         raise NotImplementedError
@@ -92,6 +94,7 @@ class Glance(Network):
     """(batch,): the logit that the picture holds nothing but a signature."""
 
     VIEW = GLANCE
+    SHARE = 5
 
     def __init__(self) -> None:
         super().__init__()
@@ -191,14 +194,18 @@ class Cleaner(Network):
     def loss(self, answers: Tensor, truth: Tensor) -> Tensor:
         ink, marks = truth.unbind(1)
         # Ink reaches a little past its strokes, so that the picture itself gives their edges.
-        near = (functional.max_pool2d(ink, 3, 1, 1) > 0.2).float()
-        wanted = torch.stack([near, ink, (marks * 8).clamp(max=1)], dim=1)
+        near = ink > 0.2
+        for axis in (1, 2):
+            near = near | near.roll(1, axis) | near.roll(-1, axis)
+        near = near.float()
+        wanted = torch.stack([near, ink, (marks * 3).clamp(max=1)], dim=1)
         hard = 1 + 3 * (marks > 0.15) + near
         losses = _bce(answers, wanted, hard[:, None], reduction="none").mean((0, 2, 3))
         kept = answers[:, 0].sigmoid()
         dice = (2 * (kept * near).sum((1, 2)) + 200) / ((kept + near).sum((1, 2)) + 200)
-        return 4 * losses[0] + 6 * losses[1] + losses[2] + (1 - dice).mean()
+        return 6 * losses[0] + 3 * losses[1] + losses[2] / 2 + (1 - dice).mean()
 
 
-def new_networks() -> dict[str, Network]:
+def new_networks(seed: int = 0) -> dict[str, Network]:
+    torch.manual_seed(seed)
     return {"glance": Glance(), "locator": Locator(), "cleaner": Cleaner()}

@@ -16,25 +16,34 @@ from tqdm import tqdm
 
 from broker.support.errors import TillsignError
 from trainer.finder.examples import examples
+from trainer.finder.muon import Muon
 from trainer.finder.networks import Network, reframed
+from trainer.networks.paper_cnn import quickest_precision
 from trainer.paperwork.supplies import Supplies
 
 log = logging.getLogger(__name__)
 
-REPORT_STEPS = 500
-WARM_UP_STEPS = 150
+REPORT_STEPS = 200
+WARM_UP_STEPS = 40
+DECAY = 0.05
 
 
 class Recipe(Struct, frozen=True):
     steps: int = 12_000
     batch: int = 32
-    pages: int = 2
-    """New ones for each step. The rest of a batch is earlier ones, changed a little."""
-    remembered: int = 5000
     learning_rate: float = 4e-3
     seed: int = 0
     minutes: float | None = None
     """Where the steps would take longer, the schedule follows the clock."""
+
+    @property
+    def pages(self) -> int:
+        """New ones for each step. The rest of a batch is earlier ones, changed a little."""
+        return math.ceil(self.batch / 16)
+
+    @property
+    def remembered(self) -> int:
+        return 160 * self.batch
 
 
 class _Pages(Dataset[Any]):
@@ -77,13 +86,15 @@ class _Memory:
         return [part[chosen].float() for part in self._parts]
 
 
-def _loss(network: Network, views: Tensor, truth: Tensor) -> Tensor:
+def _loss(network: Network, views: Tensor, truth: Tensor, precision: torch.dtype) -> Tensor:
     """On views that are moved, zoomed, darker or paler, and half of them upside down."""
     chance = torch.rand(len(views), 6, device=views.device) * 2 - 1
     zoom = (1.03 + 0.08 * chance[:, :2]) * chance[:, 2:3].sign().add(0.5).sign()
     shift = 0.04 * chance[:, 3:5]
     views = reframed(views[:, None] / 255, zoom, shift) ** (0.3 * chance[:, 5:, None, None]).exp()
-    with torch.autocast(views.device.type, torch.bfloat16, views.is_cuda, cache_enabled=False):
+    with torch.autocast(
+        views.device.type, precision, precision != torch.float32, cache_enabled=False
+    ):
         answers = network(views)
     return network.loss(answers.float(), network.moved(truth, zoom, shift))
 
@@ -117,20 +128,22 @@ def train_finder(
     pages = iter(DataLoader(_Pages(supplies, recipe), None, num_workers=jobs, pin_memory=cuda))
     together = nn.ModuleDict(networks).to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     rate = torch.zeros((), device=device)
-    optimiser = torch.optim.AdamW(
-        together.parameters(), rate, (0.9, 0.98), weight_decay=0.05, capturable=cuda
-    )
+    kernels = [w for w in together.parameters() if w.ndim == 4 and min(w.shape[:2]) >= 16]
+    others = [w for w in together.parameters() if not any(w is kernel for kernel in kernels)]
+    muon, precision = Muon(kernels, rate, DECAY), quickest_precision(device)
+    adam = torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=DECAY, capturable=cuda)
     memories = {name: _Memory(recipe.remembered, device) for name in networks}
     means = {name: torch.zeros((), device=device) for name in networks}
 
     def learn() -> None:
-        optimiser.zero_grad()
+        together.zero_grad()
         for name, network in networks.items():
-            loss = _loss(network, *memories[name].draw(recipe.batch))
+            loss = _loss(network, *memories[name].draw(recipe.batch * network.SHARE), precision)
             loss.backward()  # type: ignore[no-untyped-call]
             nn.utils.clip_grad_norm_(network.parameters(), 2.0)
             means[name].lerp_(loss.detach(), 0.01)
-        optimiser.step()
+        muon.step()
+        adam.step()
 
     take_step = learn
     for step, made in enumerate(tqdm(pages, "training", disable=None), 1):

@@ -18,8 +18,6 @@ class Page:
     marks: Pixels
     warp: Floats
     """(3, 3): from the sheet's pixels to the picture's."""
-    bare: bool = False
-    """Whether it shows only paper, and at most a signature."""
 
     def box(self, signed: Signed) -> Box:
         hull = cv2.convexHull(cv2.findNonZero((signed.ink >= signed.ink.max() // 4).view("B")))
@@ -53,13 +51,13 @@ def scan(sheet: Sheet) -> Page:
     if sheet.chance(0.2):
         for x, y in rng.integers(0, size, (rng.integers(1, 50), 2)):
             pixels[y : y + rng.integers(1, 4), x : x + rng.integers(1, 4)] = rng.integers(150)
-    return Page(pixels, sheet.signatures, sheet.marks, warp, not sheet.marks.any())
+    return Page(pixels, sheet.signatures, sheet.marks, warp)
 
 
 def photograph(sheet: Sheet) -> Page:
     """At a slant and in uneven light, mostly on a desk, and often with a shadow across it."""
     rng, pixels, warp = sheet.rng, _on_paper(sheet), np.eye(3)
-    if on_desk := sheet.chance(0.7):
+    if sheet.chance(0.7):
         sides = np.array([sheet.width, sheet.height])
         spare = rng.uniform(0, pick(rng, (0.4, 0.4, 1.7)))  # the phone may be held the other way
         frame = sides * rng.uniform(1.05, 1.3) + spare * (sides.max() - sides)
@@ -71,7 +69,7 @@ def photograph(sheet: Sheet) -> Page:
         cv2.warpPerspective(pixels, warp, desk.shape[::-1], desk, borderMode=cv2.BORDER_TRANSPARENT)
         pixels = desk
     light = 1 - rng.uniform(0.1, 0.5) * blotches(rng, (96, 96), 60)
-    if shadow := sheet.chance(0.5):
+    if sheet.chance(0.5):
         shade = cv2.fillPoly(
             np.ones((96, 96), "f"),
             [rng.integers(-50, 146, (4, 2), np.int32)],
@@ -81,8 +79,7 @@ def photograph(sheet: Sheet) -> Page:
     lit = cv2.multiply(
         pixels, cv2.resize((255 * light).astype("B"), pixels.shape[::-1]), scale=1 / 255
     )
-    bare = not (on_desk or shadow or sheet.marks.any())
-    return Page(_sensed(sheet, np.asarray(lit)), sheet.signatures, sheet.marks, warp, bare)
+    return Page(_sensed(sheet, np.asarray(lit)), sheet.signatures, sheet.marks, warp)
 
 
 def _on_paper(sheet: Sheet) -> Pixels:

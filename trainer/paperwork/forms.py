@@ -217,7 +217,7 @@ def cutting(rng: Generator, supplies: Supplies) -> Sheet:
             _field(sheet, field, pick(rng, _SIGN_HERE), size)
         if sheet.chance(0.1):
             sheet.rule(u(0, 0.1) * width, field.top + field.height * u(0.6, 1.1), width * u(0.7, 1))
-        if sheet.chance(0.17):
+        if sheet.chance(0.25):
             stamp(sheet, x, y, field.width * u(0.3, 0.9))
         if sheet.chance(0.15):
             sheet.text(x, y, size, pick(rng, (*_SIGN_HERE, sheet.words(), sheet.words(True))))

@@ -105,7 +105,7 @@ def security_pattern(sheet: Sheet) -> None:
         tile = scaled(tile, pitch / (pick(rng, (12, 24)) if style == 3 else 36))
         repeats = sheet.height // len(tile) + 1, sheet.width // tile.shape[1] + 1
         layer = np.tile(tile, repeats)[: sheet.height, : sheet.width]
-    sheet.put(layer, 0, 0, sheet.pen * rng.uniform(0.08, pick(rng, (0.3, 0.6))))
+    sheet.put(layer, 0, 0, sheet.pen * rng.uniform(0.08, pick(rng, (0.4, 0.8))))
 
 
 def _curves(sheet: Sheet, layer: Pixels, curves: Complexes) -> None:

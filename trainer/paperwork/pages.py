@@ -1,7 +1,6 @@
 """Pages at random, with the truth about each."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -58,7 +57,7 @@ def _real_page(rng: Generator, supplies: Supplies) -> Page:
     if sheet.chance(0.3):  # a heavier copy
         sheet.marks = np.asarray(cv2.dilate(sheet.marks, np.ones((2, 2))))
     page = photograph(sheet) if sheet.chance(0.12) else scan(sheet)
-    return replace(_part(rng, page), bare=False)
+    return _part(rng, page)
 
 
 def _transplant(sheet: Sheet, field: Box) -> None:

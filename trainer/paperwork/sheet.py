@@ -65,7 +65,7 @@ class Sheet:
         """Where it is meant to be signed."""
         self.font, self.hand = pick(rng, supplies.fonts), pick(rng, supplies.hand_fonts)
         self.black = rng.uniform(0.8, 1) if self.chance(0.7) else rng.uniform(0.35, 0.8)
-        self.pen = rng.uniform(0.6, 1) if self.chance(0.8) else rng.uniform(0.22, 0.6)
+        self.pen = rng.uniform(0.6, 1) if self.chance(0.6) else rng.uniform(0.25, 0.6)
         self.line = pick(rng, (1, 1, 2, 2, 3))
 
     def chance(self, share: float) -> bool:
@@ -148,7 +148,7 @@ class Sheet:
 
     def _penned(self, ink: Pixels, factor: float) -> Pixels:
         """At another size, and at times with a wider pen, as small writing has."""
-        if wider := pick(self.rng, (0, 0, 0, 0, 2, 2, 3, 3 + 3 * (factor < 0.6))):
+        if wider := pick(self.rng, (*[0] * 7, 2, 2, 3 + 3 * (factor < 0.6))):
             pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (wider, wider))
             ink = np.asarray(cv2.dilate(np.pad(ink, 2), pen))
         ink = scaled(ink, factor, factor * self.rng.uniform(0.85, 1.15))
@@ -176,7 +176,7 @@ class Sheet:
         darkness = self.marks.copy()
         for signed in self.signatures:
             ink = signed.ink
-            if self.pen < 0.6 or self.chance(0.3):  # a pencil's grain, or a pen that skips
+            if self.chance(0.35):  # a pencil's grain, or a pen that skips
                 grain = blotches(self.rng, ink.shape, pick(self.rng, (1.5, 3, 25)))
                 ink = (ink * (1 - self.rng.uniform(0, 0.5) * grain)).astype(np.uint8)
             lay(darkness, ink, int(signed.place[0, 2]), int(signed.place[1, 2]), self.pen)
