@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 pen := svc2004-task1 svc2004-task2 sigcomp2011-dutch
 image := cedar bhsig260-bengali bhsig260-hindi $(pen)
-BENCHMARKS := payment speed image_speed cores cuda fine_tuning agent_load paper_cnn service sharing relay fleet scale cluster
+BENCHMARKS := payment speed image_speed document_speed cores cuda fine_tuning agent_load paper_cnn service sharing relay fleet scale cluster
 corpora = $(foreach name,$($*),--corpus $(CORPORA)/$(name).zip)
 
 export TILLSIGN_CORPORA := $(CORPORA)
