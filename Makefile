@@ -36,8 +36,9 @@ node_modules/.package-lock.json: package.json package-lock.json
 	npm ci --silent --ignore-scripts
 
 # A starter trains on every writer. Its figures and thresholds come from the same recipe on folds.
+starter-pen: folds := --validation-share 0
 starter-pen starter-image: starter-%: .venv/dev
-	$(BIN)/tillsign-trainer evaluate --cross-validate $(corpora) --out runs/$@-folds
+	$(BIN)/tillsign-trainer evaluate --cross-validate $(corpora) $(folds) --out runs/$@-folds
 	$(BIN)/tillsign-trainer train $(corpora) --validation-share 0 --out runs/$@
 	$(BIN)/tillsign-trainer export runs/$@ --calibration runs/$@-folds/calibration.json \
 		--out edge_agent/release/$@.tillsign
