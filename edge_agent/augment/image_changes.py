@@ -11,10 +11,12 @@ from edge_agent.augment.augmenters import Ranges
 from edge_agent.augment.distortion import distortion
 from edge_agent.features.image import descriptors
 from edge_agent.features.image.plate import plate_of
+from edge_agent.features.image.quality import line_quality
 from edge_agent.signatures.image import PAPER, ImageSignature, Ink
 from edge_agent.signatures.kinds import Kind
 
 KIND_SHARES = {Kind.IMAGE: 1.0}
+TWO_LEVEL_WRITERS, TWO_LEVEL_PICTURES = 0.12, 0.07
 _CRUDE: Ranges = {"amplitude": (12.0, 25.0), "period": (1.0, 2.0), "phase": (0.0, 1.0)}
 
 
@@ -29,10 +31,20 @@ def episode_features(
     rng: np.random.Generator,
     duplicate: Callable[[ImageSignature], ImageSignature] | None,
 ) -> list[Floats]:
+    pens = zip(
+        _changes(signatures, rng, duplicate), quality_gains(len(signatures), rng), strict=True
+    )
     return [
-        descriptors.features(_transformed(signature.ink.outline, matrix))
-        for signature, matrix in _changes(signatures, rng, duplicate)
+        descriptors.features(_transformed(s.ink.outline, matrix), gains * line_quality(s.ink))
+        for (s, matrix), gains in pens
     ]
+
+
+def quality_gains(count: int, rng: np.random.Generator) -> Floats:
+    """(count, 2, 1): another pen or scanner shows more of a line's width and darkness, or less."""
+    gains = rng.uniform(0.7, 1.3, (count, 2, 1))
+    gains[:, 1, 0] *= (rng.random(count) > TWO_LEVEL_PICTURES) & (rng.random() > TWO_LEVEL_WRITERS)
+    return gains
 
 
 def episode_plates(

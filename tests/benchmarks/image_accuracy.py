@@ -35,6 +35,7 @@ from trainer.training.train import train
 GREY = "cedar", "sigcomp2011-dutch-scans", "utsig-part"
 OTHERS = "bhsig260-bengali", "bhsig260-hindi", "svc2004-task1", "svc2004-task2", "sigcomp2011-dutch"
 LEFT_OUT = "cedar", "sigcomp2011", "utsig", "bhsig260"
+NETWORK = Network.IMAGE
 COUNTS = 12, 5, 3, 1
 
 
@@ -49,8 +50,8 @@ def run_of(name):
     sort, _, which = name.partition("-")
     if sort == "fold":
         writers = [writer for writer in everyone() if writer.fold != int(which)]
-        return writers, recipe_for(Network.IMAGE_CNN, validation_share=0.0)
-    return [w for w in everyone() if which not in w.corpus], recipe_for(Network.IMAGE_CNN)
+        return writers, recipe_for(NETWORK, validation_share=0.0)
+    return [w for w in everyone() if which not in w.corpus], recipe_for(NETWORK)
 
 
 def trained(out, name):

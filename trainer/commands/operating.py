@@ -46,7 +46,10 @@ def policy(
         return
     names = Rates.__struct_fields__
     rows = [
-        [f"group {name}" if name else "the fleet", *(str(its.get(n, "the release's")) for n in names)]
+        [
+            f"group {name}" if name else "the fleet",
+            *(str(its.get(n, "the release's")) for n in names),
+        ]
         for name in (None, *sorted(held.groups))
         for its in [held.of_group(name).given()]
     ]

@@ -38,7 +38,9 @@ def policies_of(ledger: Ledger) -> Policies:
 
 def check_group(admissions: Admissions, group: str) -> None:
     if group not in (names := [known.group.name for known in admissions.groups()]):
-        raise TillsignError(f"there is no group {group!r}; the fleet has {', '.join(names) or 'none'}")
+        raise TillsignError(
+            f"there is no group {group!r}; the fleet has {', '.join(names) or 'none'}"
+        )
 
 
 def set_policy(ledger: Ledger, group: str | None, rates: dict[str, float], reset: bool) -> Policies:
@@ -49,7 +51,9 @@ def set_policy(ledger: Ledger, group: str | None, rates: dict[str, float], reset
         earlier = held.groups.get(group, Rates()) if group else held.fleet
         new = replace(Rates() if reset else earlier, **rates)
         if group:
-            groups = {name: its for name, its in (held.groups | {group: new}).items() if its.given()}
+            groups = {
+                name: its for name, its in (held.groups | {group: new}).items() if its.given()
+            }
             held = replace(held, groups=groups)
         else:
             held = replace(held, fleet=new)

@@ -137,7 +137,9 @@ def set_canaries(ledger: Ledger, tills: Sequence[str], staging: Staging | None =
         if not still_drawn:
             ledger.set_fact("trial", None)
         drawn = f"{100 * staging.share:g}% of the tills, for {staging.hours:g} hours at least"
-        ledger.activity.note(f"canaries: {', '.join(tills) or (drawn if staging.share else 'none')}")
+        ledger.activity.note(
+            f"canaries: {', '.join(tills) or (drawn if staging.share else 'none')}"
+        )
         if not (leaving and ledger.releases()):
             return False
         stable, newest = targets(ledger)

@@ -78,6 +78,9 @@ class StepEncoder(Encoder):
             squares_of(2 * rows[:steps] @ rows.T, square),
             lambda costs: members[:REFERENCES, :steps] @ (costs * paths) @ members.T,
         )
+        return self.loss_of(gaps)
+
+    def loss_of(self, gaps: Tensor) -> Tensor:
         # Unlike a verdict's distance, this has no term for the nearest reference.
         distances = torch.log(gaps[:, REFERENCES:].mean(0)) - 0.5 * torch.log(gaps[0, 1])
         return separation(

@@ -19,7 +19,15 @@ from edge_agent.features.image.plate import HEIGHT, WIDTH, plate_of
 from edge_agent.learning.episodes import pick
 from edge_agent.signatures.image import Ink
 from trainer.corpus.writers import Split, Writer
-from trainer.networks.description import FIXED, Description, GraphSource, Method, Setup, Tensors
+from trainer.networks.description import (
+    FIXED,
+    Description,
+    GraphSource,
+    Method,
+    Setup,
+    Tensors,
+    tensors,
+)
 from trainer.networks.elastic import odds_of, separation, squares_of
 from trainer.networks.image import ImageEncoder
 from trainer.networks.plate_changes import Dice, changed
@@ -31,11 +39,11 @@ CACHED_PLATES = 30_000  # 4.4 GB, on the device that trains
 
 
 class CnnEncoder(ImageEncoder):
-    THRESHOLD = -0.3
+    THRESHOLD, GEOMETRIC = -0.3, False
 
     def __init__(self, width: int):
         trunk = Trunk(width)
-        super().__init__(8 * width, trunk.channels)
+        super().__init__(8 * width, trunk.channels, trunk.channels)
         self.trunk = trunk
 
     def frontend(self) -> Frontend:
@@ -82,7 +90,9 @@ class PlateEpisodes(Method):
         plates, poses = map(
             torch.stack, zip(*(self._plate(s.ink) for s in signatures), strict=True)
         )
-        cards = torch.tensor([int(w.split is Split.CARD) for w in writers], device=device)
+        (cards,) = tensors(
+            {"": np.array([w.split is Split.CARD for w in writers])}, device
+        ).values()
         dice = Dice(int(rng.integers(2**63)), count, SIZE, device)
         pictures, poses = changed(planes(plates), poses, dice)
         with torch.autocast(device, torch.bfloat16, enabled=self.mixed):
@@ -91,7 +101,7 @@ class PlateEpisodes(Method):
             )
         rows = self.encoder(channels.flatten(0, 1).T, inked.flatten(), inked.flatten())
         gaps = _gaps(rows.view(count, SIZE, *inked.shape[1:], -1), inked.view(count, SIZE, -1))
-        return _loss(gaps, self.heads["thresholds"](cards) + self.encoder.THRESHOLD)
+        return _loss(gaps, self.heads["thresholds"](cards.long()) + self.encoder.THRESHOLD)
 
     def rate(self, step: int, steps: int) -> float:
         return min((step + 1) / self.WARM_UP, 1.4 * (1 - step / steps), 1)

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from edge_agent.augment.image_changes import TWO_LEVEL_PICTURES, TWO_LEVEL_WRITERS
 from edge_agent.features.image.plate import HEIGHT, WIDTH
 
 MIRRORED = 0.35  # along each axis
-TWO_LEVEL_WRITERS, TWO_LEVEL_PICTURES = 0.12, 0.07
 _COARSE = HEIGHT // 8, WIDTH // 8
 
 

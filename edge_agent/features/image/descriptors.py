@@ -4,35 +4,40 @@ import cv2
 import numpy as np
 
 from edge_agent.arrays import Complexes, Floats, Ints
+from edge_agent.features.image.quality import CHANNELS as QUALITY_CHANNELS
+from edge_agent.features.image.quality import around_points
 
 ORIENTATIONS = 6
 CELL = 0.06  # in units: the geometric mean of the ink's spread along and across its main axis
 POINT_SPACING = 0.17
 MAX_POINTS = 320
 POSITIONS = 6
-"""The last channels say where on the signature a point lies."""
+"""The last channels of shape say where on the signature a point lies."""
 
 _RING = np.exp(2j * np.pi * np.arange(8) / 8)
 # Where the maps are read around a point, and how much they are blurred there. Both in cells.
-_RINGS = (
+RINGS = (
     (np.append(0, 2.5 * _RING), 1.0),
     (6 * _RING * np.exp(1j * np.pi / 8), 2.2),
     (13 * _RING, 4.5),
 )
 _BORDER = 16
-CHANNELS = ORIENTATIONS * sum(len(offsets) for offsets, _ in _RINGS) + 3 + POSITIONS
+SHAPE_CHANNELS = ORIENTATIONS * sum(len(offsets) for offsets, _ in RINGS) + 3 + POSITIONS
+WHOLE = slice(SHAPE_CHANNELS - POSITIONS - 3, SHAPE_CHANNELS - POSITIONS)
+"""The signature's height, tilt and length of line, which are the same at every point."""
+CHANNELS = SHAPE_CHANNELS + QUALITY_CHANNELS
 
 
-def features(outline: Complexes) -> Floats:
-    """(CHANNELS, points) float32, from the two-level ink alone: no grey level reaches it."""
+def features(outline: Complexes, quality: Floats) -> Floats:
+    """(CHANNELS, points) float32: the shape of the two-level ink, and then the line's quality."""
     places, spans, tilt = _straightened(outline.astype(np.complex128))
     lengths = np.abs(spans)
     corner = _corner(places)
     maps = _orientation_maps((places - corner) / CELL, spans)
-    points = _points(places - corner, lengths)
+    points, owners = _points(places - corner, lengths)
 
     columns = []
-    for offsets, blur in _RINGS:
+    for offsets, blur in RINGS:
         blurred = cv2.GaussianBlur(maps, (0, 0), blur).reshape(-1, ORIENTATIONS)
         around = blurred[_cell(points[:, None] / CELL + offsets, maps.shape[1])]
         columns.append(np.sqrt(around.reshape(len(points), -1) * (6 * blur**0.7 / CELL)) - 0.6)
@@ -45,13 +50,14 @@ def features(outline: Complexes) -> Floats:
     x, y = points.real / np.sqrt(variance), (points.imag - slope * points.real) / height
     angles = np.column_stack([0.8 * x, 1.6 * x, 0.5 * y])
     columns += [np.tile(whole, (len(points), 1)), np.cos(angles), np.sin(angles)]
+    columns.append(around_points(quality, lengths, owners, points))
     return np.hstack(columns, dtype=np.float32).T
 
 
 def point_places(outline: Complexes) -> Complexes:
     """For each point of `features`, the nearest place on the outline."""
     places, spans, _ = _straightened(outline.astype(np.complex128))
-    points = _points(places - _corner(places), np.abs(spans)) + _corner(places)
+    points = _points(places - _corner(places), np.abs(spans))[0] + _corner(places)
     nearest: Complexes = outline[0, np.abs(points[:, None] - places).argmin(axis=1)]
     return nearest
 
@@ -89,8 +95,11 @@ def _orientation_maps(cells: Complexes, spans: Complexes) -> Floats:
     return counts.astype(np.float32).reshape(rows, columns, ORIENTATIONS)
 
 
-def _points(places: Complexes, lengths: Floats) -> Complexes:
-    """The centre of the ink in each square of a grid, for squares that a stroke really crosses."""
+def _points(places: Complexes, lengths: Floats) -> tuple[Complexes, Ints]:
+    """The centre of the ink in each square of a grid, for squares that a stroke really crosses.
+
+    And for each piece the number of its point, which is past the last if it has none.
+    """
     spacing = POINT_SPACING
     while True:
         _, square = np.unique(_cell(places / spacing, 4096), return_inverse=True)
@@ -98,7 +107,8 @@ def _points(places: Complexes, lengths: Floats) -> Complexes:
         crossed = ink >= min(0.35 * spacing, ink.max())
         if np.count_nonzero(crossed) <= MAX_POINTS:
             x, y = (np.bincount(square, lengths * part) for part in (places.real, places.imag))
-            return np.asarray((x + 1j * y)[crossed] / ink[crossed])
+            numbers = np.where(crossed, crossed.cumsum() - 1, len(crossed))
+            return np.asarray((x + 1j * y)[crossed] / ink[crossed]), numbers[square]
         spacing *= 1.15
 
 

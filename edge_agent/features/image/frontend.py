@@ -6,12 +6,15 @@ import numpy as np
 
 from edge_agent.arrays import Complexes, Floats, Ints
 from edge_agent.features.image import descriptors as described
+from edge_agent.features.image.quality import line_quality
 from edge_agent.signatures.image import ImageSignature
 from edge_agent.signatures.kinds import Kind
 from edge_agent.signatures.outline import DIAGONAL
 
-PREPROCESSING = 1
-EARLIER: dict[int, dict[str, object]] = {}
+PREPROCESSING = 2
+EARLIER: dict[int, dict[str, object]] = {
+    1: {"PREPROCESSING": 1, "CHANNELS": described.SHAPE_CHANNELS}
+}
 KINDS: tuple[Kind, ...] = (Kind.IMAGE,)
 CHANNELS = described.CHANNELS
 STRIDE = 1
@@ -19,7 +22,7 @@ GAP = 0
 
 
 def features(signature: ImageSignature, kind: Kind) -> Floats:
-    return described.features(signature.ink.outline)
+    return described.features(signature.ink.outline, line_quality(signature.ink))
 
 
 def places(signature: ImageSignature, kind: Kind) -> Complexes:

@@ -55,7 +55,9 @@ def _of_model(model: ModelView, now: float) -> Iterator[Sample]:
         if till.due:
             yield "till_release", named, till.release
             yield "till_release_due", named, till.due
-        for metric, (label, fields) in COUNTERS.items() if model.release or till.totals.verdicts else ():
+        for metric, (label, fields) in (
+            COUNTERS.items() if model.release or till.totals.verdicts else ()
+        ):
             for value, field in fields.items():
                 yield f"till_{metric}", named | {label: value}, getattr(till.totals, field)
         for oddity in till.oddities:
