@@ -31,7 +31,7 @@ EXPECTED = json.loads((MODELS / "expected.json").read_text())
 
 
 def released(name):
-    starters = {f"starter-{modality}": starter_path(modality) for modality in Modality}
+    starters = {"starter-pen": starter_path(Modality.PEN)}
     return load_release(starters.get(name, MODELS / f"{name}.tillsign"))
 
 
