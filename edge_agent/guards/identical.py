@@ -37,10 +37,10 @@ class Edges:
         lengths = np.array([len(loop) for loop in loops])
         self._first = np.repeat(lengths.cumsum() - lengths, lengths)
         self._length = np.repeat(lengths, lengths)
-        points = np.concatenate(loops).astype(np.float32).view(np.complex64).ravel()
+        points: Complexes = np.concatenate(loops).astype(np.float32).view(np.complex64).ravel()
         ahead, behind = (self._along(np.arange(len(points)), step) for step in (1, -1))
         for _ in range(3):  # smooths away the pixels' steps
-            points = (points + points[ahead] + points[behind]) * np.float32(1 / 3)
+            points = np.asarray((points + points[ahead] + points[behind]) / 3, np.complex64)
         ahead, behind = ahead[ahead], behind[behind]
         after, before = points[ahead[ahead]], points[behind[behind]]
         self.points: Complexes = points
@@ -56,7 +56,7 @@ class Edges:
             turns[:, None, None] * self.points[probes] + shifts[:, None, None],
             self._outwards[probes],
         )
-        landed, share = near.all(axis=2), 0.0
+        landed, share = np.asarray(near.all(axis=2)), 0.0
         for _ in range(_JUDGED):
             if (counts := landed.sum(axis=1)).max(initial=0) < 0.6 * LEAST_SHARE * _STRETCHES:
                 break
@@ -67,7 +67,7 @@ class Edges:
         return share
 
     def _along(self, at: Ints, steps: Ints | int) -> Ints:
-        return self._first[at] + (at - self._first[at] + steps) % self._length[at]
+        return np.asarray(self._first[at] + (at - self._first[at] + steps) % self._length[at])
 
     @cached_property
     def _bends(self) -> tuple[Complexes, Floats]:
@@ -109,7 +109,7 @@ class Edges:
         height, width = np.add(self.mask.shape, 2 * _RIM).tolist()
         places = points + (_REACH * outwards + (_RIM + 0.5) * (1 + 1j))
         x, y = places.real.clip(0, width - 1), places.imag.clip(0, height - 1)
-        return y.astype(int) * width + x.astype(int)
+        return np.asarray(y.astype(int) * width + x.astype(int))
 
     def _partners(self, points: Complexes, outwards: Complexes) -> tuple[Ints, Bools]:
         """For each, a point of these edges, and whether that is near and faces the same way."""
@@ -130,7 +130,7 @@ class Edges:
             step = np.linalg.solve(weighted @ slopes.T + np.eye(5), -weighted @ gaps).tolist()
             turn, shift = turn + complex(*step[:2]), shift + complex(*step[2:4])
             thicker += step[4]
-        return np.abs(self._gaps(other, turn, shift, slice(None))[1] - thicker)
+        return np.asarray(np.abs(self._gaps(other, turn, shift, slice(None))[1] - thicker))
 
     def _gaps(
         self, other: "Edges", turn: complex, shift: complex, some: slice

@@ -25,7 +25,7 @@ Example = tuple[Pixels, np.ndarray]
 
 def examples(rng: Generator, supplies: Supplies, pages: int) -> dict[str, list[Example]]:
     """By network. Each page comes with two small ones, which cost little."""
-    made = defaultdict(list)
+    made: dict[str, list[Example]] = defaultdict(list)
     while len(made["locator"]) < pages or not made["cleaner"]:
         whole = _lying(any_page(rng, supplies))
         small = [_lying(made_up(form(rng, supplies))) for form in (forms.cutting, forms.plain)]

@@ -138,7 +138,8 @@ def train_finder(
     def learn() -> None:
         together.zero_grad()
         for name, network in networks.items():
-            loss = _loss(network, *memories[name].draw(recipe.batch * network.SHARE), precision)
+            views, truth = memories[name].draw(recipe.batch * network.SHARE)
+            loss = _loss(network, views, truth, precision)
             loss.backward()  # type: ignore[no-untyped-call]
             nn.utils.clip_grad_norm_(network.parameters(), 2.0)
             means[name].lerp_(loss.detach(), 0.01)
