@@ -1,6 +1,8 @@
 """The paper's local training: plain SGD on shuffled batches."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,16 +16,34 @@ from edge_agent.release.spec import Model
 
 RUNNING = "running/"
 
-Step = Callable[[Weights], Weights]
-"""From a batch and the weights to the `loss`, the gradients, and the new running statistics."""
+Direction = Callable[[Any], Any]
+"""From a gradient, as an array or a tensor, to the way that a step goes against."""
 
 
 class ClassifierLearner:
-    """`step` replaces the model's gradient graph, for a machine that has torch."""
+    NOISE = 0
+    """How many normal draws the gradient graph takes with each signature."""
 
-    def __init__(self, model: Model, device: Device = Device.CPU, step: Step | None = None):
-        self._step = step or _graph_step(model, device)
+    def __init__(self, model: Model, device: Device = Device.CPU):
+        blank = {
+            "coordinates": np.zeros((2, 2, LENGTH), "f"),
+            "classes": np.eye(2, dtype="f"),
+            "noise": np.zeros((2, self.NOISE), "f"),
+        }
+        self._graph = Graph(model.graphs["gradient"], device, blank | model.weights)
         self.trained = [name for name in model.weights if ".running_" not in name]
+
+    @staticmethod
+    def optimiser() -> Direction:
+        """A new one for each round."""
+        return lambda gradient: gradient
+
+    @classmethod
+    def draw(cls, count: int, training: Training, rng: np.random.Generator) -> tuple[Any, Floats]:
+        """For each epoch: the order of the signatures, and their noise."""
+        orders = np.array([rng.permutation(count) for _ in range(training.epochs)])
+        orders = orders[:, : training.max_count]
+        return orders, rng.standard_normal((*orders.shape, cls.NOISE), np.float32)
 
     def fine_tune(
         self,
@@ -35,20 +55,22 @@ class ClassifierLearner:
     ) -> Weights:
         places, classes = labelled(signers)
         weights = {name: tensor.copy() for name, tensor in start.items()}
-        for _ in range(training.epochs):
-            order = rng.permutation(len(classes))[: training.max_count]
-            for batch in np.split(order, range(0, len(order), training.batch_size)[1:]):
+        directions: dict[str, Direction] = defaultdict(self.optimiser)
+        for order, noise in zip(*self.draw(len(classes), training, rng), strict=True):
+            for first in range(0, len(order), training.batch_size):
                 if cancelled():
                     return weights
+                batch = order[part := slice(first, first + training.batch_size)]
                 inputs = {"coordinates": places[batch], "classes": classes[batch]}
-                outputs = self._step(inputs | weights)
+                found = self._graph.run(inputs | {"noise": noise[part]} | weights)
+                outputs = dict(zip(self._graph.outputs, found, strict=True))
                 for name, tensor in weights.items():
                     if name not in self.trained:
                         weights[name] = outputs[RUNNING + name]
                         continue
                     if training.proximal:
                         outputs[GRADIENT + name] += training.proximal * (tensor - start[name])
-                    tensor -= training.learning_rate * outputs[GRADIENT + name]
+                    tensor -= training.learning_rate * directions[name](outputs[GRADIENT + name])
         return weights
 
 
@@ -58,12 +80,6 @@ def labelled(signers: Sequence[Signer]) -> tuple[Floats, Floats]:
     forged = [signature for signer in signers for signature in signer.forged]
     classes = np.repeat([GENUINE, FORGED], [len(genuine), len(forged)])
     return coordinates(genuine + forged), np.eye(2, dtype=np.float32)[classes]
-
-
-def _graph_step(model: Model, device: Device) -> Step:
-    blank = {"coordinates": np.zeros((2, 2, LENGTH), "f"), "classes": np.eye(2, dtype="f")}
-    graph = Graph(model.graphs["gradient"], device, blank | model.weights)
-    return lambda inputs: dict(zip(graph.outputs, graph.run(inputs), strict=True))
 
 
 LEARNER = ClassifierLearner

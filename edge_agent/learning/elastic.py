@@ -28,7 +28,7 @@ class Adam:
         self._steps += 1
         self._mean = 0.9 * self._mean + 0.1 * gradient
         self._square = 0.999 * self._square + 0.001 * gradient * gradient
-        scale: Floats = np.sqrt(self._square / (1 - 0.999**self._steps)) + 1e-8
+        scale: Floats = (self._square / (1 - 0.999**self._steps)) ** 0.5 + 1e-8
         return self._mean / (1 - 0.9**self._steps) / scale
 
 

@@ -33,6 +33,7 @@ class Traits(NamedTuple):
 
 # The rounds of paper-cnn, as in its paper. Its running variances outgrow any usual norm bound.
 _SGD = Training(epochs=15, batch_size=32, max_norm=1e6)
+_ADAPTIVE = Training(epochs=4, batch_size=32, max_norm=100.0)
 
 
 class Network(StrEnum):
@@ -45,6 +46,10 @@ class Network(StrEnum):
     PAPER_CNN = (
         "paper-cnn",
         Traits(Modality.PEN, "classifier", "classifier", verifies=False, training=_SGD),
+    )
+    VELOCITY_CNN = (
+        "velocity-cnn",
+        Traits(Modality.PEN, "classifier", "velocity", verifies=False, training=_ADAPTIVE),
     )
 
     traits: Traits

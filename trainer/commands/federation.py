@@ -53,10 +53,10 @@ log = logging.getLogger(__name__)
 
 DEFAULT, TRAINING = Settings(), Training()
 
-Epochs = Annotated[int | None, typer.Option(help="On a till.", show_default="1; paper-cnn 15")]
+Epochs = Annotated[int | None, typer.Option(help="On a till.", show_default="1, or by network")]
 BatchSize = Annotated[
     int | None,
-    typer.Option(help="For each step.", show_default="1 episode; paper-cnn 32 signatures"),
+    typer.Option(help="For each step.", show_default="1 episode, or by network"),
 ]
 CentralEpochs = Annotated[int, typer.Option(help="Epochs on the volunteers in each round.")]
 StrategyName = Annotated[
@@ -76,7 +76,7 @@ ServerRate = Annotated[
     float | None, typer.Option(help="The server's step.", show_default="fedadam 0.003; fedavgm 1")
 ]
 MaxNorm = Annotated[
-    float | None, typer.Option(help="Longer updates are refused.", show_default="2; paper-cnn 1e6")
+    float | None, typer.Option(help="Longer updates are refused.", show_default="2, or by network")
 ]
 Noise = Annotated[float, typer.Option(help="Differential privacy's noise, over --max-norm.")]
 SurveyEvery = Annotated[int, typer.Option(help="Rounds for each model that the drills judge.")]

@@ -49,7 +49,7 @@ def augmentation_pso(
 ) -> None:
     """Swarm-tuned augmentation (arXiv 2010.06663).
 
-    BHSig260, or else the first corpus, trains and tunes. The others are the test.
+    CEDAR, or else the last corpus, is the test. The others train and tune.
     """
     from trainer.papers.augmentation_pso import PLANS, reproduce
     from trainer.papers.augmentation_pso_report import report

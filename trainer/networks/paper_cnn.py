@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from edge_agent.arrays import Weights
 from edge_agent.features.pen.coordinates import LENGTH
-from edge_agent.learning.classifier import RUNNING, labelled
+from edge_agent.learning.classifier import RUNNING, ClassifierLearner, labelled
 from edge_agent.learning.fine_tune import GRADIENT
 from trainer.corpus.writers import CorpusError
 from trainer.networks.description import Description, Encoder, GraphSource, Method, Setup, Tensors
@@ -18,6 +18,8 @@ from trainer.networks.wide_convolution import convolve
 
 
 class PaperCnn(Encoder):
+    LEARNER = ClassifierLearner
+
     def __init__(self, width: int, kernel: int):
         super().__init__()
         sizes = [2, max(width // 4, 1), max(width // 2, 1), width]
@@ -56,14 +58,19 @@ class PaperCnn(Encoder):
         logits: Tensor = self.head(pooled.permute(1, 2, 0).flatten(1).float())
         return logits
 
+    def loss(self, batch: Tensors, weights: Tensors) -> Tensor:
+        """`weights` stand in for the network's own."""
+        logits = torch.func.functional_call(self, weights, batch["coordinates"])
+        return cross_entropy(logits, batch["classes"])
+
     def step(self, inputs: Tensors) -> Tensors:
-        """The `Step` of a `ClassifierLearner`, in torch."""
+        """From a batch and the weights to the loss, the gradients and the running statistics."""
         weights = {name: inputs[name] for name, _ in self.named_parameters()}
         # Batch norm updates these in place.
         buffers = {name: inputs.get(name, held).clone() for name, held in self.named_buffers()}
-        logits = torch.func.functional_call(self, weights | buffers, inputs["coordinates"])
+        loss = self.loss(inputs, weights | buffers)
         running = {RUNNING + name: value for name, value in buffers.items() if name in inputs}
-        return self.gradients(cross_entropy(logits, inputs["classes"]), inputs) | running
+        return self.gradients(loss, inputs) | running
 
     def graphs(self) -> dict[str, GraphSource]:
         def queries(rng: np.random.Generator, count: int) -> Weights:
@@ -71,7 +78,9 @@ class PaperCnn(Encoder):
 
         def batch(rng: np.random.Generator, count: int) -> Weights:
             # Soft, since a sure and right network would leave no gradient to compare.
-            return queries(rng, count) | {"classes": rng.dirichlet([1, 1], count).astype("f")}
+            classes = rng.dirichlet([1, 1], count).astype("f")
+            noise = rng.standard_normal((count, self.LEARNER.NOISE), np.float32)
+            return queries(rng, count) | {"classes": classes, "noise": noise}
 
         # Batch norm cancels a convolution's bias.
         cancelled = [f"{GRADIENT}convolutions.{n}.bias" for n in range(len(self.convolutions))]
@@ -99,13 +108,13 @@ class Classification(Method):
 
     BATCH = 160
     MAX_GRADIENT_NORM = math.inf
+    encoder: PaperCnn
 
     def __init__(self, setup: Setup):
         super().__init__(setup)
         writers, device = setup.writers, setup.device
         if not any(writer.forged for writer in writers):
             raise CorpusError("paper-cnn learns from forgeries, and these writers have none")
-        assert isinstance(self.encoder, PaperCnn)
         self.encoder.precision, self._seed = quickest_precision(device), setup.recipe.seed
         self._coordinates, self._classes = (
             torch.tensor(a, device=device) for a in labelled(writers)
@@ -114,28 +123,17 @@ class Classification(Method):
     def forward(self, number: int, rng: np.random.Generator) -> Tensor:
         epoch, part = divmod(number, math.ceil(len(self._classes) / self.BATCH))
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._classes))
-        batch = order[part * self.BATCH :][: self.BATCH]
-        return cross_entropy(self.encoder(self._coordinates[batch]), self._classes[batch])
+        chosen = order[part * self.BATCH :][: self.BATCH]
+        noise = rng.standard_normal((len(chosen), self.encoder.LEARNER.NOISE), np.float32)
+        rows, drawn = (
+            torch.from_numpy(array).to(self._setup.device, non_blocking=True)
+            for array in (chosen, noise)
+        )
+        batch = {"coordinates": self._coordinates[rows], "classes": self._classes[rows]}
+        return self.encoder.loss(batch | {"noise": drawn}, {})
 
     def optimiser(self, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
         return torch.optim.Adamax(parameters)
-
-
-class TorchStep:
-    """`PaperCnn.step` on arrays, which notes each loss."""
-
-    def __init__(self, network: PaperCnn):
-        self._network, self._trained = network, dict(network.named_parameters())
-        self.losses: list[float] = []
-
-    def __call__(self, inputs: Weights) -> Weights:
-        tensors = {
-            name: torch.from_numpy(array).requires_grad_(name in self._trained)
-            for name, array in inputs.items()
-        }
-        outputs = self._network.step(tensors)
-        self.losses.append(outputs["loss"].item())
-        return {name: tensor.detach().numpy() for name, tensor in outputs.items()}
 
 
 DESCRIPTION = Description(

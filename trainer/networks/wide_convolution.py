@@ -40,15 +40,22 @@ def _by_frequency(weight: Tensor, signal: Tensor) -> Tensor:
     padded = functional.pad(weight, (before, 1 - before))
     taps = padded.permute(2, 1, 0).reshape(reach + 1, -1)
     phases = torch.unflatten(signal, 0, (steps, 2)).transpose(1, 2).flatten(1)
-    of_signal, of_taps, back = (
-        torch.from_numpy(matrix).to(signal) for matrix in _transforms(int(steps), reach + 1)
-    )
+    # Tracing for export makes stand-ins for tensors, which must not be kept.
+    place = _kept if signal.is_cuda else _placed
+    of_signal, of_taps, back = place(int(steps), reach + 1, signal.device, signal.dtype)
     mixed = torch.bmm(
         torch.unflatten(of_signal @ phases, 1, (-1, 2 * channels)),
         torch.unflatten(of_taps @ taps, 1, (2 * channels, -1)),
     )
     result: Tensor = torch.unflatten(back @ mixed.flatten(1), 1, (-1, len(weight)))
     return result
+
+
+def _placed(steps: int, taps: int, device: torch.device, dtype: torch.dtype) -> list[Tensor]:
+    return [torch.from_numpy(matrix).to(device, dtype) for matrix in _transforms(steps, taps)]
+
+
+_kept = cache(_placed)
 
 
 @cache

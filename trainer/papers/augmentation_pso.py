@@ -4,32 +4,35 @@ Augmentation": SigNet-F and an SVM for each writer, with and without synthetic r
 import dataclasses
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain, combinations, product
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from edge_agent.arrays import Pixels
+from edge_agent.arrays import Floats
 from edge_agent.augment.augmenters import Augmentation, AugmenterName, Ranges, augmenter_of
-from edge_agent.features.image.canvas import normalise
 from edge_agent.matchers.svm import SvmMatcher
-from edge_agent.release.file import Release, load_release
-from edge_agent.release.spec import Model, Network
-from edge_agent.signatures.image import PAPER, ImageSignature
+from edge_agent.release.file import load_release
+from edge_agent.release.spec import Network
+from edge_agent.signatures.image import ImageSignature
 from edge_agent.signatures.kinds import Kind, Modality
+from edge_agent.signatures.signature import Signature
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, hold_out, in_modality
-from trainer.evaluation.metrics import Estimate, per_writer_eer, pooled_eer
-from trainer.evaluation.trials import Gaps, draw_trials, measure_gaps
+from trainer.evaluation.metrics import equal_error
+from trainer.evaluation.trials import RANDOM_QUERIES
 from trainer.networks.description import recipe_for
 from trainer.papers.workspace import Budget, Workspace
 from trainer.training.release import export_release
 from trainer.training.train import train
-from trainer.tuning.search import Search
+from trainer.tuning.search import Objective, Search
 from trainer.tuning.tune import tune
 
-RECIPE, SEARCH = recipe_for(Network.SIGNET), Search(AugmenterName.DUPLICATOR)
+RECIPE, DUPLICATOR = recipe_for(Network.SIGNET), AugmenterName.DUPLICATOR
 REFERENCES = (1, 2, 3)
 LEAST_WRITERS = 4
+VALIDATION_SHARE = 0.1
 
 
 class Plan(Struct, frozen=True):
@@ -37,40 +40,36 @@ class Plan(Struct, frozen=True):
     seeds: int
     steps: int
     width: int
-    particles: int
-    iterations: int
+    search: Search
+    """Its augmenter, objective and seed vary."""
+    tuning_samples: int
+    """For each reference, under the EER objective."""
     samples: tuple[int, ...]
-    """Synthetic ones for each reference."""
+    """For each reference, in the test."""
+    pool: int = 3
+    """Each seed draws this many of a writer's signatures, and tries every choice of references."""
 
 
-_SWARM = SEARCH.particles, SEARCH.iterations
+_SHORT = Search(DUPLICATOR, writers=8, signatures=8, particles=6, iterations=6)
 PLANS = {
-    Budget.QUICK: Plan(Budget.QUICK, 1, 10, 4, 2, 1, (1, 2)),
-    Budget.DEFAULT: Plan(Budget.DEFAULT, 1, RECIPE.steps, RECIPE.width, *_SWARM, (1, 4, 16)),
-    Budget.FULL: Plan(Budget.FULL, 3, 20_000, 96, *_SWARM, tuple(range(1, 23))),
+    Budget.QUICK: Plan(
+        Budget.QUICK, 1, 3, 4, replace(_SHORT, particles=2, iterations=1), 1, (1, 2)
+    ),
+    Budget.DEFAULT: Plan(Budget.DEFAULT, 3, RECIPE.steps, RECIPE.width, _SHORT, 4, (1, 4, 22)),
+    Budget.FULL: Plan(Budget.FULL, 3, 20_000, 96, Search(DUPLICATOR), 16, (*range(1, 23),), 8),
 }
-
-
-class GreySvm(SvmMatcher):
-    """The paper keeps the ink's greys. In CEDAR they tell the forgeries' scans apart."""
-
-    @staticmethod
-    def picture(signature: ImageSignature) -> Pixels:
-        return normalise(np.pad(signature.ink.pixels(), 1, constant_values=PAPER))
-
-
-INKS = {"two-level": SvmMatcher, "grey": GreySvm}
 
 
 class Result(Struct, frozen=True):
     corpus: str
-    ink: str
     scenario: str
     references: int
     samples: int
     seed: int
-    eer: Estimate
-    per_writer_eer: float
+    eer: float
+    """With one threshold."""
+    writer_eers: list[float]
+    """Each with its own, as a mean over the choices of references."""
 
 
 class Results(Struct, frozen=True):
@@ -83,14 +82,22 @@ class Results(Struct, frozen=True):
     results: list[Result]
 
 
+class Seed(NamedTuple):
+    ranges: dict[str, Ranges]
+    results: list[Result]
+
+
+Draws = list[tuple[Floats, Floats]]
+"""A writer's genuine and forged queries' distances, for each choice of references."""
+
+
 def divide(writers: Sequence[Writer]) -> tuple[list[Writer], list[Writer]]:
-    """Those who train and tune, and those who test: BHSig260 and the rest, or else the first
-    corpus and the rest, or else a single corpus's odd and even writers."""
-    source = [writer for writer in writers if writer.population.startswith("bhsig260")]
-    if len(source) in (0, len(writers)):
-        source = [writer for writer in writers if writer.population == writers[0].population]
-    if len(source) == len(writers):
-        source = [writer for writer in writers if writer.number % 2]
+    """Those who train and tune, and those who test: CEDAR, or else the last corpus, or else a
+    single corpus's even writers."""
+    populations = [writer.population for writer in writers]
+    tested = "cedar" if "cedar" in populations else populations[-1]
+    source = [writer for writer in writers if writer.population != tested]
+    source = source or [writer for writer in writers if writer.number % 2]
     test = [writer for writer in writers if writer not in source and writer.forged]
     if len(source) < LEAST_WRITERS or not test or min(len(w.genuine) for w in test) <= 3:
         raise CorpusError(
@@ -101,80 +108,88 @@ def divide(writers: Sequence[Writer]) -> tuple[list[Writer], list[Writer]]:
 
 
 def reproduce(writers: Sequence[Writer], plan: Plan, workspace: Workspace) -> Results:
-    source, test = divide(in_modality(writers, Modality.IMAGE))
+    source, test = divide([_in_black(writer) for writer in in_modality(writers, Modality.IMAGE)])
     workspace.claim(plan, writers)
-    ranges, results = [], []
-    for seed in range(plan.seeds):
-        release, validation = _network(source, plan, seed, workspace)
-        scenarios = _scenarios(release, validation, plan, seed, workspace)
-        ranges.append({name: chosen.ranges for name, chosen in scenarios.items() if chosen})
-        cases = [
-            (members, ink, name, release.model.with_augmentation(augmentation))
-            for members in by_corpus(test).values()
-            for name, augmentation in scenarios.items()
-            for ink in INKS
-        ]
-        for part in workspace.each(partial(_test, plan, seed, workspace), cases, "scenarios"):
-            results += part
-    synthetic = any(writer.synthetic for writer in test)
-    return Results(plan, list(by_corpus(source)), list(by_corpus(test)), synthetic, ranges, results)
-
-
-def _network(
-    source: Sequence[Writer], plan: Plan, seed: int, workspace: Workspace
-) -> tuple[Release, list[Writer]]:
-    recipe = replace(RECIPE, steps=plan.steps, width=plan.width, seed=seed)
-    validation = hold_out(source, recipe.validation_share, seed)[1]
-    if not (path := workspace.folder / f"seed-{seed}" / "signet.tillsign").exists():
-        export_release(train(source, recipe, path.parent), validation).save(path)
-    return load_release(path), validation
-
-
-def _scenarios(
-    release: Release, writers: Sequence[Writer], plan: Plan, seed: int, workspace: Workspace
-) -> dict[str, Augmentation | None]:
-    most, duplicator = max(plan.samples), AugmenterName.DUPLICATOR
-    scenarios = {
-        "none": None,
-        "default duplicator": Augmentation(
-            duplicator, augmenter_of(duplicator).DEFAULTS, False, most
-        ),
-    }
-    for name in (duplicator, AugmenterName.FILTER):
-        search = Search(name, particles=plan.particles, iterations=plan.iterations, seed=seed)
-        out = workspace.folder / f"seed-{seed}" / name
-        tuned = tune(release, writers, search, out, workspace.jobs).tuned
-        scenarios[f"tuned {name}"] = Augmentation(name, tuned.ranges, False, most)
-    return scenarios
-
-
-def _test(
-    plan: Plan, seed: int, workspace: Workspace, case: tuple[list[Writer], str, str, Model]
-) -> list[Result]:
-    writers, ink, scenario, model = case
-
-    def measure() -> list[Result]:
-        gaps, results = list(measure_gaps(INKS[ink](model), writers, Kind.IMAGE, 0)), []
-        for samples in plan.samples if model.spec.augmentation else (0,):
-            fewer = _with_samples(gaps, model, samples)
-            for references in REFERENCES:
-                trials = draw_trials(fewer, references)
-                eer = pooled_eer([t.genuine for t in trials], [t.forged for t in trials])
-                setting = writers[0].corpus, ink, scenario, references, samples, seed
-                results.append(Result(*setting, eer, per_writer_eer(trials)))
-        return results
-
-    name = f"{writers[0].corpus}/{scenario}-{ink}-seed-{seed}"
-    return workspace.kept(name, list[Result], measure)
-
-
-def _with_samples(gaps: list[Gaps], model: Model, samples: int) -> list[Gaps]:
-    """The same embeddings, of which an SVM takes only the first synthetic ones."""
-    if not (augmentation := model.spec.augmentation):
-        return gaps
-    matcher = SvmMatcher(model.with_augmentation(replace(augmentation, duplicates=samples)))
-    return [
-        dataclasses.replace(table, embedded=dataclasses.replace(table.embedded, matcher=matcher))
-        for table in gaps
-        if table.embedded
+    seeds = [
+        workspace.kept(f"seed-{n}", Seed, partial(run_seed, source, test, plan, n, workspace))
+        for n in range(plan.seeds)
     ]
+    return Results(
+        plan,
+        list(by_corpus(source)),
+        list(by_corpus(test)),
+        any(writer.synthetic for writer in test),
+        [ranges for ranges, _ in seeds],
+        [result for _, results in seeds for result in results],
+    )
+
+
+def _in_black(writer: Writer) -> Writer:
+    """CEDAR's greys give its forgeries away, so not even the Duplicator sees them."""
+
+    def black(signature: Any) -> Signature:
+        ink = dataclasses.replace(signature.ink, greys=bytes(len(signature.ink.greys)))
+        return ImageSignature(ink)
+
+    genuine, forged = ([black(s) for s in side] for side in (writer.genuine, writer.forged))
+    return dataclasses.replace(writer, genuine=genuine, forged=forged)
+
+
+def run_seed(
+    source: Sequence[Writer], test: Sequence[Writer], plan: Plan, seed: int, workspace: Workspace
+) -> Seed:
+    """Train a network, tune each augmenter for it, and test every scenario."""
+    folder, most = workspace.folder / f"seed-{seed}", max(plan.samples)
+    recipe = replace(
+        RECIPE, steps=plan.steps, width=plan.width, seed=seed, validation_share=VALIDATION_SHARE
+    )
+    validation = hold_out(source, recipe.validation_share, seed)[1]
+    if not (path := folder / "signet.tillsign").exists():
+        export_release(train(source, recipe, folder), validation).save(path)
+    release = load_release(path)
+    default = Augmentation(DUPLICATOR, augmenter_of(DUPLICATOR).DEFAULTS, duplicates=most)
+    scenarios = {"none": None, "default duplicator": default}
+    for name, objective in product((DUPLICATOR, AugmenterName.FILTER), Objective):
+        count = plan.tuning_samples if objective is Objective.EER else None
+        search = replace(
+            plan.search, augmenter=name, objective=objective, duplicates=count, seed=seed
+        )
+        tuned = tune(release, validation, search, folder / name / objective, workspace.jobs).tuned
+        scenarios[f"{name}, {objective}"] = Augmentation(name, tuned.ranges, duplicates=most)
+    results = []
+    for corpus, writers in by_corpus(test).items():
+        measure = partial(_measure, SvmMatcher(release.model), scenarios, plan, seed)
+        found = workspace.each(measure, writers, corpus)
+        for case in found[0]:
+            draws = [writer[case] for writer in found]
+            own = [float(np.mean([equal_error(*draw)[0] for draw in writer])) for writer in draws]
+            genuine, forged = map(np.concatenate, zip(*chain(*draws), strict=True))
+            results.append(Result(corpus, *case, seed, equal_error(genuine, forged)[0], own))
+    return Seed({name: one.ranges for name, one in scenarios.items() if one}, results)
+
+
+def _measure(
+    matcher: SvmMatcher,
+    scenarios: dict[str, Augmentation | None],
+    plan: Plan,
+    seed: int,
+    writer: Writer,
+) -> dict[tuple[str, int, int], Draws]:
+    """By scenario, references and samples. All have the same signatures, so errors pair up."""
+    rng = np.random.default_rng([seed, writer.number])
+    order, pool = rng.permutation(len(writer.genuine)), min(plan.pool, len(writer.genuine) - 1)
+    drawn = [writer.genuine[index] for index in order[: pool + RANDOM_QUERIES]]
+    rows, found = matcher.embed(drawn + writer.forged, Kind.IMAGE), {}
+    for name, chosen in scenarios.items():
+        filled = [[row] for row in rows[:pool]]
+        if chosen:
+            for reference, own in zip(drawn[:pool], filled, strict=True):
+                copies = [reference] * chosen.duplicates, own * chosen.duplicates
+                own += matcher.embed_duplicates(*copies, Kind.IMAGE, chosen, rng)
+        for samples, count in product(plan.samples if chosen else (0,), REFERENCES):
+            choices = combinations([own[: 1 + samples] for own in filled], count)
+            both = (matcher.distances(matcher.fit(choice), rows[pool:]) for choice in choices)
+            found[name, count, samples] = [
+                (row[: len(drawn) - pool], row[len(drawn) - pool :]) for row in both
+            ]
+    return found

@@ -3,64 +3,64 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
 from msgspec import Struct
 from msgspec.structs import replace
 
-from edge_agent.federation.task import local_update
 from edge_agent.guards.references import ADVISED_REFERENCES
-from edge_agent.learning.classifier import ClassifierLearner
-from edge_agent.learning.episodes import Signer
-from edge_agent.learning.fine_tune import Learner
 from edge_agent.matchers.classifier import Classifier
 from edge_agent.matchers.loading import load_matcher
+from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Model, Network
 from edge_agent.signatures.kinds import Modality
-from trainer.coordinator.aggregation import aggregate
 from trainer.coordinator.settings import Settings
+from trainer.coordinator.strategies.fedavgm import FedAvgM
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, modality_of
 from trainer.evaluation.metrics import equal_error, most_references
 from trainer.evaluation.trials import draw_trials, measure_gaps, richest_kind
-from trainer.networks.description import recipe_for
-from trainer.networks.paper_cnn import Classification, PaperCnn, TorchStep, quickest_precision
-from trainer.papers.paper_split import PaperSplit, deal_signatures, split_signatures
+from trainer.networks.description import new_encoder, recipe_for
+from trainer.networks.paper_cnn import Classification, quickest_precision
+from trainer.papers.agents import Agents
+from trainer.papers.paper_split import PaperSplit, split_signatures
 from trainer.papers.workspace import Budget, Workspace
 from trainer.simulation.roles import deal
 from trainer.training.checkpoint import Checkpoint, Run, has_checkpoint, load_checkpoint
+from trainer.training.processes import join_processes
 from trainer.training.train import train
 
 RECIPE, TRAINING = recipe_for(Network.PAPER_CNN), Network.PAPER_CNN.traits.training
 LOCAL_EPOCHS = (1, 5, 15, 25, 50)
 RATIOS = (0, 0.05, 0.125, 0.25, 0.375, 0.5, 1)
 AGENTS = (2, 5, 10, 20)
-RATE_FACTOR = 200  # to see whether a higher rate makes up for having few rounds
 LEAST_WRITERS = 8
+STAGES = 8  # the most times in a federation that its model is scored and saved
 
 
 class Plan(Struct, frozen=True):
     budget: Budget
     epochs: int
     """Centrally, and for the model that a federation starts from."""
-    central_seeds: int
-    seeds: int
-    """For everything else."""
-    kernels: tuple[int, ...]
-    kernel_epochs: int
+    our_epochs: int
     rounds: int
-    """For Table I."""
-    sweep_rounds: int
+    seeds: int
+    """For the paper's central run, and for our recipe."""
+    other_seeds: int
+    widths: tuple[int, ...]
+    """Table I takes the first."""
+    kernels: tuple[int, ...] = ()
+    """With none, the paper's three sweeps are left out."""
     verifier_steps: int | None = None
     """None for the default recipe's."""
-    width: int = RECIPE.width
 
 
-_KERNELS = (11, 21, 31, 41, 51, 61, 71)
+_WIDTHS = (RECIPE.width, 64, 256)
 PLANS = {
-    Budget.QUICK: Plan(Budget.QUICK, 2, 1, 1, (11, 61), 2, 1, 1, 20, width=16),
-    Budget.DEFAULT: Plan(Budget.DEFAULT, 200, 3, 1, _KERNELS, 20, 12, 3),
-    Budget.FULL: Plan(Budget.FULL, 200, 10, 10, _KERNELS, 200, 200, 200),
+    Budget.QUICK: Plan(Budget.QUICK, 2, 2, 1, 1, 1, (4,), (61,), 20),
+    Budget.DEFAULT: Plan(Budget.DEFAULT, 200, 400, 200, 3, 1, _WIDTHS),
+    Budget.FULL: Plan(Budget.FULL, 200, 400, 200, 10, 10, _WIDTHS, (11, 21, 31, 41, 51, 61, 71)),
 }
 
 
@@ -69,12 +69,15 @@ class Central(Struct, frozen=True):
 
     seed: int
     epochs: int
+    width: int
     share: float = 1.0
     kernel: int = RECIPE.kernel
+    network: Network = Network.PAPER_CNN
 
     @property
     def name(self) -> str:
-        return f"central-{self.share:g}-kernel-{self.kernel}-epochs-{self.epochs}-seed-{self.seed}"
+        shape = f"{self.network}-width-{self.width}-kernel-{self.kernel}"
+        return f"central-{self.share:g}-{shape}-epochs-{self.epochs}-seed-{self.seed}"
 
 
 class Federated(Struct, frozen=True):
@@ -83,18 +86,21 @@ class Federated(Struct, frozen=True):
     start: Central
     share: float
     agents: int
-    epochs: int
     rounds: int
-    rate_factor: int = 1
-    """Times the paper's learning rate."""
-    shuffled: bool = False
-    """The agents are dealt signatures, not writers."""
+    epochs: int = TRAINING.epochs
+    """In a round of the paper's recipe."""
 
     @property
     def name(self) -> str:
-        schedule = f"{self.epochs}x{self.rounds}" + f"x{self.rate_factor}" * (self.rate_factor > 1)
-        schedule += "-shuffled" * self.shuffled
-        return f"{self.agents}-agents-{self.share:g}-{schedule}-{self.start.name}"
+        return f"{self.agents}-agents-{self.share:g}-{self.epochs}x{self.rounds}-{self.start.name}"
+
+    def settings(self, number: int = 1) -> Settings:
+        """The coordinator's, in that round."""
+        if self.start.network is Network.PAPER_CNN:
+            training = replace(TRAINING, epochs=self.epochs, max_count=1_000_000)
+            return Settings(training, peer_bounds=False)
+        rate = 1.0 if number <= 0.75 * self.rounds else 0.1
+        return Settings(self.start.network.traits.training, FedAvgM(momentum=0.9, server_rate=rate))
 
 
 class Scores(Struct, frozen=True):
@@ -128,6 +134,7 @@ class Stage(Struct, frozen=True):
     """After a round, or before the first."""
 
     scores: Scores
+    round: int = 0
     loss: float | None = None
 
 
@@ -142,13 +149,13 @@ class Results(Struct, frozen=True):
     synthetic: bool
     precision: str
     sweeps: dict[str, dict[str, Runs]]
-    """By sweep, as `_experiments` names them, and then by setting."""
+    """By sweep, as `experiments` names them, and then by setting."""
     verifier: list[Scores]
     verifier_on_strangers: list[float]
 
 
 @dataclass(frozen=True)
-class _Lab:
+class Lab:
     writers: Sequence[Writer]
     plan: Plan
     workspace: Workspace
@@ -160,10 +167,10 @@ class _Lab:
         split = self.split(central.seed)
         writers = split.training[: max(split.share(central.share), 2)]
         batches = math.ceil(sum(len(w.genuine + w.forged) for w in writers) / Classification.BATCH)
-        recipe = replace(
-            RECIPE,
+        recipe = recipe_for(
+            central.network,
             steps=central.epochs * batches,
-            width=self.plan.width,
+            width=central.width,
             seed=central.seed,
             validation_share=0,
             kernel=central.kernel,
@@ -171,7 +178,7 @@ class _Lab:
         if central.share:
             return train(writers, recipe, self.workspace.folder / "models" / central.name)
         torch.manual_seed(central.seed)
-        untrained = PaperCnn(recipe.width, recipe.kernel).arrays()
+        untrained = new_encoder(recipe.layout).arrays()
         return Checkpoint(Run(recipe, [], [], []), untrained, {})
 
     def stages(self, run: Central | Federated) -> list[Stage]:
@@ -186,34 +193,36 @@ class _Lab:
 
     def _federate(self, run: Federated) -> list[Stage]:
         split, folder = self.split(run.start.seed), self.workspace.folder / "models" / run.name
-        first = split.share(1 - run.share)
-        dealer = deal_signatures if run.shuffled else deal
-        tills, test = dealer(split.training[first:], run.agents), split.test[first:]
+        first, every = split.share(1 - run.share), math.ceil(run.rounds / STAGES)
+        tills, test = deal(split.training[first:], run.agents), split.test[first:]
         if has_checkpoint(folder):
             held = load_checkpoint(folder)
         else:
             start = self.trained(run.start)
             held = Checkpoint(replace(start.run, step=0), start.weights, {})
-        model, network = held.exported(gradient=False), PaperCnn(self.plan.width, RECIPE.kernel)
-        network.precision = quickest_precision("cpu")
-        rate = run.rate_factor * TRAINING.learning_rate
-        training = replace(TRAINING, epochs=run.epochs, learning_rate=rate, max_count=1_000_000)
-        settings, stages = Settings(training, peer_bounds=False), []
+        model, moments, loss, stages = held.exported(gradient=False), held.state, None, []
+        device = join_processes(Device.AUTO).device
+        training = run.settings().training
+        agents = cache(lambda: Agents(held.run.recipe.layout, tills, training, device))
         for number in range(run.rounds + 1):
-            step = TorchStep(network)
             if number > held.run.step:
                 rng = np.random.default_rng([run.start.seed, number])
-                model = local_round(
-                    model, ClassifierLearner(model, step=step), tills, settings, rng
+                weights, moments, loss = agents().round(
+                    model.weights, moments, run.settings(number), rng
                 )
+                model = model.with_weights(weights)
+            if number % every and number < run.rounds:
+                continue
 
-            def stage(model: Model = model, losses: list[float] = step.losses) -> Stage:
-                return Stage(_scores(model, test), float(np.mean(losses)) if losses else None)
+            def stage(
+                model: Model = model, number: int = number, loss: float | None = loss
+            ) -> Stage:
+                return Stage(_scores(model, test), number, loss)
 
             # The scores before the weights, so that no saved round lacks them.
             stages.append(self.workspace.kept(f"{run.name}/{number}", Stage, stage))
             if number > held.run.step:
-                Checkpoint(replace(held.run, step=number), model.weights, {}).save(folder)
+                Checkpoint(replace(held.run, step=number), model.weights, moments).save(folder)
         return stages
 
     def verifier(self, seed: int) -> tuple[Scores, float]:
@@ -240,80 +249,62 @@ class _Lab:
         return self.workspace.kept(name, tuple[Scores, float], test)
 
 
-def local_round(
-    model: Model,
-    learner: Learner,
-    tills: Sequence[Sequence[Signer]],
-    settings: Settings,
-    rng: np.random.Generator,
-) -> Model:
-    """A round in one process: the tills' and the coordinator's own steps, with no broker."""
-    updates = [local_update(learner, model, list(till), settings.training, rng) for till in tills]
-    weights, _ = aggregate(
-        model.weights, lambda: updates, len(tills), settings, {}, learner.trained
-    )
-    return model.with_weights(weights)
-
-
 def _scores(model: Model, test: Sequence[Writer]) -> Scores:
     odds = Classifier(model).log_odds
     return Scores([odds(w.genuine).tolist() for w in test], [odds(w.forged).tolist() for w in test])
 
 
-def _experiments(plan: Plan, writers: int) -> dict[str, dict[str, list[Central | Federated]]]:
+def experiments(plan: Plan, writers: int) -> dict[str, dict[str, list[Central | Federated]]]:
     """Each sweep's runs, by setting and seed. More agents than customers are left out."""
-    seeds, rounds = range(plan.seeds), plan.sweep_rounds
+    paper = [Central(seed, plan.epochs, plan.widths[0]) for seed in range(plan.seeds)]
+    ours = [replace(run, epochs=plan.our_epochs, network=Network.VELOCITY_CNN) for run in paper]
+    fewer = paper[: plan.other_seeds]
 
     def fleet(
-        start: float, share: float, agents: int, epochs: int, rounds: int, **changes: int
+        runs: list[Central], start: float, share: float, agents: int, epochs: int = TRAINING.epochs
     ) -> list[Central | Federated]:
-        starts = [Central(seed, plan.epochs, start) for seed in seeds]
-        return [replace(Federated(s, share, agents, epochs, rounds), **changes) for s in starts]
+        starts = [replace(run, share=start) for run in runs]
+        return [Federated(first, share, agents, plan.rounds, epochs) for first in starts]
 
-    table: dict[str, list[Central | Federated]] = {
-        "central": [Central(seed, plan.epochs) for seed in range(plan.central_seeds)]
+    def fleets(
+        runs: list[Central], start: float, sizes: Sequence[int]
+    ) -> dict[str, list[Central | Federated]]:
+        fitting = [agents for agents in sizes if agents <= writers // 2]
+        return {f"{agents} agents": fleet(runs, start, 1 - start, agents) for agents in fitting}
+
+    sweeps: dict[str, dict[str, list[Central | Federated]]] = {
+        "table": {"central": [*paper], **fleets(fewer, 0.5, AGENTS)},
+        "ours": {"central": [*ours], **fleets(ours, 0.5, AGENTS)},
+        "more_customers": fleets(fewer, 0.25, AGENTS[:2]),
+        "width": {str(n): [replace(run, width=n) for run in paper] for n in sorted(plan.widths)},
     }
-
-    def fleets(sizes: Sequence[int], **changes: int) -> dict[str, list[Central | Federated]]:
-        return {
-            f"{agents} agents": fleet(0.5, 0.5, agents, TRAINING.epochs, plan.rounds, **changes)
-            for agents in sizes
-            if agents <= writers // 2
-        }
-
-    return {
-        "table": table | fleets(AGENTS),
-        "higher_rate": fleets(AGENTS[:2], rate_factor=RATE_FACTOR),
-        "shuffled": fleets(AGENTS, rate_factor=RATE_FACTOR, shuffled=True),
-        "kernel": {
-            str(size): [Central(seed, plan.kernel_epochs, kernel=size) for seed in seeds]
-            for size in plan.kernels
-        },
-        "local_epochs": {str(e): fleet(0.25, 0.75, 2, e, rounds) for e in LOCAL_EPOCHS},
-        "ratio": {f"{100 * r:g}%": fleet(r / 2, 0.5, 2, TRAINING.epochs, rounds) for r in RATIOS},
-    }
+    if plan.kernels:
+        sweeps["kernel"] = {str(n): [replace(r, kernel=n) for r in fewer] for n in plan.kernels}
+        sweeps["local_epochs"] = {str(n): fleet(fewer, 0.25, 0.75, 2, n) for n in LOCAL_EPOCHS}
+        sweeps["ratio"] = {f"{100 * r:g}%": fleet(fewer, r / 2, 0.5, 2) for r in RATIOS}
+    return sweeps
 
 
 def reproduce(writers: Sequence[Writer], plan: Plan, workspace: Workspace) -> Results:
     if modality_of(writers) is not Modality.PEN or len(writers) < LEAST_WRITERS:
         raise CorpusError(f"this paper needs pen signatures by at least {LEAST_WRITERS} writers")
-    lab, experiments = _Lab(writers, plan, workspace), _experiments(plan, len(writers))
+    lab, sweeps = Lab(writers, plan, workspace), experiments(plan, len(writers))
     lab.split(0)  # an unfit corpus is refused before it claims the folder
     workspace.claim(plan, writers)
-    runs = list({r: r for s in experiments.values() for seeds in s.values() for r in seeds})
+    runs = list({r: r for s in sweeps.values() for seeds in s.values() for r in seeds})
     starts = list(dict.fromkeys(run.start for run in runs if isinstance(run, Federated)))
     workspace.each(lab.trained, starts, "starting models")
     done = dict(zip(runs, workspace.each(lab.stages, runs, "experiments"), strict=True))
-    verifier = workspace.each(lab.verifier, range(plan.seeds), "the default verifier")
+    verifier = workspace.each(lab.verifier, range(plan.other_seeds), "the default verifier")
     return Results(
         plan,
         list(by_corpus(writers)),
         len(writers),
         any(writer.synthetic for writer in writers),
-        str(quickest_precision("cpu")).removeprefix("torch."),
+        str(quickest_precision(join_processes(Device.AUTO).device)).removeprefix("torch."),
         {
             name: {setting: [done[run] for run in seeds] for setting, seeds in sweep.items()}
-            for name, sweep in experiments.items()
+            for name, sweep in sweeps.items()
         },
         [scores for scores, _ in verifier],
         [strangers for _, strangers in verifier],

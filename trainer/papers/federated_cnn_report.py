@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from trainer.evaluation.metrics import error_curves, resampled_eers
-from trainer.papers.federated_cnn import RATE_FACTOR, Results, Runs, Scores
+from trainer.papers.federated_cnn import Results, Runs, Scores
 from trainer.reports.charts import Axis, plot
 from trainer.reports.report import Report, Table
 
@@ -24,8 +24,9 @@ _BOX = np.array(
 )
 _CAPTIONS = {
     "table": "Table I",
-    "higher_rate": f"Table I's agents at {RATE_FACTOR} times the learning rate",
-    "shuffled": "At that rate, with each writer's signatures spread over the agents",
+    "ours": "Table I by our recipe",
+    "more_customers": "Table I with a quarter of the writers for the start",
+    "width": "Width",
     "kernel": "Kernel size",
     "local_epochs": "Local epochs",
     "ratio": "Initial data, as a share of the agents'",
@@ -36,7 +37,7 @@ def report(results: Results) -> Report:
     plan, table = results.plan, results.sweeps["table"]
     facts = msgspec.to_builtins(plan) | {
         "seeds": list(range(plan.seeds)),
-        "central_seeds": list(range(plan.central_seeds)),
+        "other_seeds": list(range(plan.other_seeds)),
         "corpora": results.corpora,
         "writers": results.writers,
         "synthetic": results.synthetic,
@@ -76,6 +77,7 @@ def _summary(runs: Runs) -> dict[str, object]:
     return {
         "eer": median(scores.eer for scores in _last(runs)),
         "accuracy": median(scores.accuracy for scores in _last(runs)),
+        "rounds": [stage.round for stage in runs[0]],
         "eer_by_seed_and_round": [[stage.scores.eer for stage in stages] for stages in runs],
         "loss_by_seed_and_round": [[stage.loss for stage in stages[1:]] for stages in runs],
     }
@@ -102,9 +104,9 @@ def _sweep(sweep: dict[str, Runs]) -> str:
         boxes[setting] = index + 0.3 * _BOX[0], levels[_BOX[1]]
         _, accepted, refused = error_curves(np.concatenate(genuine), np.concatenate(forged))
         rocs[setting] = accepted, 1 - refused
-        if rounds := len(runs[0]) - 1:
+        if rounds := [stage.round for stage in runs[0][1:]]:
             loss = np.median(np.array([[s.loss for s in stages[1:]] for stages in runs]), axis=0)
-            losses[setting] = range(1, rounds + 1), np.log10(np.maximum(loss, 1e-12))
+            losses[setting] = rounds, np.log10(np.maximum(loss, 1e-12))
     settings = Axis("", ticks={-0.5: "", len(sweep) - 0.5: ""} | dict(enumerate(sweep)))
     drawn = plot(
         boxes, settings, Axis(f"EER over {'seeds' if several else 'resampled writers'}, %")

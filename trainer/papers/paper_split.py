@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge_agent.learning.episodes import Signer
 from edge_agent.signatures.signature import Signature
 from trainer.corpus.writers import CorpusError, Split, Writer
 
@@ -60,10 +59,3 @@ def split_signatures(writers: Sequence[Writer], seed: int) -> PaperSplit:
                 replace(writer, genuine=genuine, forged=forged, split=Split.FIRST_HALF, pool=pool)
             )
     return split
-
-
-def deal_signatures(writers: Sequence[Writer], agents: int) -> list[list[Signer]]:
-    """Like cards, so that every agent holds some of nearly every writer. No real fleet is so."""
-    genuine = [signature for writer in writers for signature in writer.genuine]
-    forged = [signature for writer in writers for signature in writer.forged]
-    return [[Signer(genuine[till::agents], forged[till::agents])] for till in range(agents)]

@@ -12,6 +12,7 @@ from edge_agent.learning.loading import load_learner
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.file import load_release, starter_path
 from edge_agent.release.spec import Network
+from tests.helpers.classifiers import assert_same_step, in_process
 from trainer.corpus.synthetic import synthetic_writers
 from trainer.corpus.writers import hold_out, in_modality
 from trainer.export.check import TOLERANCE, check_export
@@ -86,6 +87,9 @@ def test_a_till_fine_tunes_it_or_says_why_not(path):
     moved = [np.abs(tuned[name] - model.weights[name]).max() for name in learner.trained]
     assert tuned.keys() == model.weights.keys()
     assert 0 < np.median(moved) <= max(moved) < 0.1
+    if model.spec.network.traits.matcher == "classifier":  # the reproduction's agents do the same
+        recipe, training = short_recipe(model.spec.network), Training(1, 2, max_norm=1e6)
+        assert_same_step(model.weights, tuned, in_process(recipe, model, [signers], training), 0.05)
 
 
 @pytest.mark.parametrize("modality", Modality)

@@ -9,21 +9,20 @@ from broker.protocol.messages import Training
 from edge_agent.features.pen.coordinates import LENGTH, coordinates
 from edge_agent.federation.membership import Membership
 from edge_agent.federation.task import CustomerTask
-from edge_agent.learning.classifier import ClassifierLearner
+from edge_agent.learning.loading import load_learner
 from edge_agent.release.file import load_release
 from edge_agent.release.spec import Network
 from edge_agent.signatures.pen import PenSignature
 from edge_agent.till.models import installed_path
+from tests.helpers.classifiers import assert_same_step, in_process
 from tests.helpers.rig import Rig, assert_works
 from tests.helpers.support import eventually, writer
-from trainer.coordinator.settings import Settings
 from trainer.coordinator.volunteers import Volunteers
 from trainer.corpus.synthetic import synthetic_writer, synthetic_writers
 from trainer.corpus.writers import hold_out
 from trainer.networks.description import recipe_for
-from trainer.networks.paper_cnn import PaperCnn, TorchStep, cross_entropy
+from trainer.networks.paper_cnn import PaperCnn, cross_entropy
 from trainer.networks.wide_convolution import convolve
-from trainer.papers.federated_cnn import local_round
 from trainer.simulation.fleet import set_up_till
 from trainer.training.release import export_release
 from trainer.training.train import train
@@ -87,17 +86,6 @@ def test_input_is_centred_scaled_and_padded_and_a_long_one_keeps_its_end():
     np.testing.assert_allclose(coordinates([long])[0, :, -1], [0.5, 0.9], atol=1e-3)
 
 
-def test_the_gradient_graph_trains_as_torch_does(release):
-    model, training = release.model, Training(2, 8)
-    by_graph, by_torch = (
-        ClassifierLearner(model, step=step).fine_tune(
-            model.weights, customers(1), training, np.random.default_rng(0)
-        )
-        for step in (None, TorchStep(PaperCnn(RECIPE.width, RECIPE.kernel)))
-    )
-    assert_same_step(model.weights, by_graph, by_torch)
-
-
 def test_a_round_over_mqtt_agrees_with_one_in_process(release, broker, tmp_path):
     """One batch holds all of a till's signatures, so that their order cannot matter."""
     training, tills = (
@@ -115,13 +103,13 @@ def test_a_round_over_mqtt_agrees_with_one_in_process(release, broker, tmp_path)
         eventually(lambda: load_release(held).name == rig.release(2).name)
         assert_works(till)  # with the starter, as before
         over_mqtt = rig.release(2).model.weights
-    step = TorchStep(PaperCnn(RECIPE.width, RECIPE.kernel))
     model, rng = release.model, np.random.default_rng(0)
-    learner = ClassifierLearner(model, step=step)
-    in_process = local_round(model, learner, tills, Settings(training), rng).weights
-    assert_same_step(model.weights, over_mqtt, in_process, slack=0.03)
+    here = in_process(RECIPE, model, tills, training)
+    assert_same_step(model.weights, over_mqtt, here, slack=0.03)
 
-    first, second = (learner.fine_tune(model.weights, till, training, rng) for till in tills)
+    first, second = (
+        load_learner(model).fine_tune(model.weights, till, training, rng) for till in tills
+    )
     for name in ("norms.0.running_mean", "norms.2.running_var"):
         np.testing.assert_allclose(
             over_mqtt[name], (12 * first[name] + 14 * second[name]) / 26, rtol=1e-3, atol=1e-5
@@ -136,10 +124,3 @@ def test_the_coordinator_trains_and_judges_it(release):
     candidate = volunteers.appraise(model)
     assert candidate.name != release.name
     assert candidate.errors["strangers"] == pytest.approx(0.5, abs=0.05)
-
-
-def assert_same_step(start, first, second, slack=0.01):
-    for name in start:
-        if not (name.startswith("convolutions") and name.endswith("bias")):
-            step = np.linalg.norm(second[name] - start[name])
-            assert np.linalg.norm(first[name] - second[name]) < slack * step, name

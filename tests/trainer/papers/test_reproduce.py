@@ -11,7 +11,8 @@ from trainer.corpus.read import read_corpora
 from trainer.corpus.synthetic import save_corpus, synthetic_writers
 from trainer.corpus.writers import CorpusError, in_modality
 from trainer.papers import augmentation_pso, federated_cnn
-from trainer.papers.paper_split import deal_signatures, split_signatures
+from trainer.papers.augmentation_pso_report import gain
+from trainer.papers.paper_split import split_signatures
 from trainer.papers.workspace import Budget, Workspace
 
 
@@ -29,13 +30,6 @@ def test_the_papers_split_shares_writers_but_no_signature():
     cut = split.share(0.5)
     assert cut == 6
     assert not {w.number for w in split.training[:cut]} & {w.number for w in split.test[cut:]}
-
-
-def test_shuffling_gives_each_signature_to_one_agent_and_every_agent_some_of_each_writer():
-    writers = synthetic_writers(3, genuine=4, forged=4)
-    hands = [set(signer.genuine + signer.forged) for (signer,) in deal_signatures(writers, 4)]
-    assert sum(map(len, hands)) == len(set.union(*hands)) == 24
-    assert all(hand & set(writer.genuine) for hand in hands for writer in writers)
 
 
 def test_federated_cnn_reports_resumes_and_refuses_another_budget(tmp_path):
@@ -56,7 +50,7 @@ def test_federated_cnn_reports_resumes_and_refuses_another_budget(tmp_path):
     assert len(results["ratio"]) == 7
     assert (tmp_path / "report.html").read_text().count(
         "<svg"
-    ) == 5 * 3 + 2 + 1  # kernels have no rounds
+    ) == 5 * 3 + 2 * 2 + 1  # kernels and widths have no rounds
 
     writers, workspace = read_corpora([corpus]).writers, Workspace(tmp_path, 1)
     lost = next((tmp_path / "parts").glob("2-agents-0.5-15x1-central-0.5-*")).name
@@ -81,17 +75,28 @@ def test_augmentation_pso_runs_every_scenario_on_a_plain_corpus(tmp_path):
     options = "--corpus", corpus, "--out", tmp_path, "--quick", "--json"
     results = json.loads(run("tillsign-trainer", "reproduce", "augmentation-pso", *options).stdout)
     cases = {(r["scenario"], r["samples"]) for r in results["results"]}
-    augmented = ("default duplicator", "tuned duplicator", "tuned filter")
+    tuned = (f"{name}, {aim}" for name in ("duplicator", "filter") for aim in ("silhouette", "eer"))
+    augmented = ("default duplicator", *tuned)
     assert cases == {("none", 0)} | {(name, count) for name in augmented for count in (1, 2)}
-    assert len(results["results"]) == len(cases) * 3 * 2  # references, and inks
-    assert "grey ink" in (tmp_path / "report.html").read_text()
+    assert len(results["results"]) == len(cases) * 3  # references
+    assert "fewer errors" in (tmp_path / "report.html").read_text()
 
 
-def test_bhsig260_tunes_wherever_it_stands_and_nobody_is_on_both_sides():
+def test_cedar_is_the_test_wherever_it_stands_and_nobody_is_on_both_sides():
     first, second = synthetic_writers(8, 0, 4, 1), synthetic_writers(4, 1, 4, 1)
-    bhsig = [replace(writer, population="bhsig260-hindi") for writer in second]
-    assert augmentation_pso.divide(first + bhsig) == (bhsig, first)
+    cedar = [replace(writer, population="cedar") for writer in second]
+    assert augmentation_pso.divide(cedar + first) == (first, cedar)
     assert augmentation_pso.divide(first + second) == (first, second)
     assert augmentation_pso.divide(first) == (first[::2], first[1::2])
     with pytest.raises(CorpusError, match="4 writers to tune on"):
         augmentation_pso.divide(second)
+
+
+def test_a_gain_is_paired_by_writer():
+    """Writers differ far more than the scenarios do, and yet each gains exactly a quarter."""
+    errors = [0.04, 0.4, 0.2, 0.08]
+    before, after = (
+        [augmentation_pso.Result("c", "s", 1, 0, 0, 0.0, [share * e for e in errors])]
+        for share in (1, 0.75)
+    )
+    assert gain({1: before}, after) == "25 (25 to 25)"
