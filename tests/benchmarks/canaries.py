@@ -64,7 +64,7 @@ def real():
             for writer in writers:
                 till.enrol(writer.name, writer.genuine[:5])
             rig.agent(name, Prepared())
-        rig.coordinate(TILLS, rounds=0)
+        rig.coordinate(TILLS + 1)  # never a quorum, so no rounds
         rig.wait_for_release(1)
         rollout.publish(rig.ledger, bad)
         eventually(lambda: len(rollout.canaries(rig.ledger)) == TILLS // 2)

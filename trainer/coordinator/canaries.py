@@ -23,7 +23,7 @@ FLOOR = 0.01
 """Added to every rate, so that a rise from 1 in 1,000 to 2 is no doubling."""
 PRIOR = 100
 """The fleet's rate counts as this many verdicts in a till's usual one."""
-SAFE, HARMFUL = 1.6, 1.25
+SAFE, HARMFUL = 1.5, 1.2
 """Promotion needs confidence that a rate has risen less than the first number of times, and a
 rollback that it has risen more than the second."""
 SURE = 2.5  # standard errors
@@ -88,8 +88,8 @@ def judge(evidence: Evidence) -> Finding:
     if why := _more_fraud(evidence):
         return Finding(Ruling.ROLL_BACK, why)
     if not (voters := _voters(evidence.canaries, evidence.during)):
-        busy = len(_busy(evidence.canaries, evidence.during))
-        why = f"{busy} of {total} canaries have made {LEAST_VERDICTS} verdicts with it"
+        active = len(busy(evidence.canaries, evidence.during))
+        why = f"{active} of {total} canaries have made {LEAST_VERDICTS} verdicts with it"
         return Finding(Ruling.WAIT, f"{why}, and most must")
     changes = [change for name in ON_TRIAL if (change := _change(name, voters, evidence))]
     if not changes:
@@ -102,14 +102,14 @@ def judge(evidence: Evidence) -> Finding:
     return Finding(Ruling.WAIT, "it takes more verdicts to be sure either way", changes)
 
 
-def _busy(tills: Collection[str], counts: ByTill) -> ByTill:
+def busy(tills: Collection[str], counts: ByTill) -> ByTill:
     return {t: counts[t] for t in tills if t in counts and counts[t].verdicts >= LEAST_VERDICTS}
 
 
 def _voters(tills: Collection[str], counts: ByTill) -> ByTill:
     """None unless they are most of `tills`: liars must not decide while the rest are silent."""
-    busy = _busy(tills, counts)
-    return busy if 2 * len(busy) > len(tills) else {}
+    active = busy(tills, counts)
+    return active if 2 * len(active) > len(tills) else {}
 
 
 class _Level(NamedTuple):
@@ -121,7 +121,7 @@ class _Level(NamedTuple):
 
 def _change(measure: str, canaries: ByTill, evidence: Evidence) -> Change | None:
     count, fleet = ON_TRIAL[measure], [*evidence.canaries, *evidence.others]
-    before = _busy(fleet, evidence.before)
+    before = busy(fleet, evidence.before)
     if not (others := _voters(evidence.others, evidence.during)):
         others = _voters(fleet, before)
     else:
@@ -184,17 +184,17 @@ class Oddity(Struct, frozen=True):
 
 def standing_out(counts: ByTill) -> dict[str, list[Oddity]]:
     """Tills whose rate is surely twice the fleet's, or whose reviews are under a quarter of it."""
-    busy = _busy(counts, counts)
+    active = busy(counts, counts)
     found: dict[str, list[Oddity]] = {}
-    most = median_low(its.verdicts for its in busy.values()) if busy else 0
-    for measure, count in ODD.items() if len(busy) > 2 else ():
+    most = median_low(its.verdicts for its in active.values()) if active else 0
+    for measure, count in ODD.items() if len(active) > 2 else ():
         # A median of rare events is zero, so this is a mean that leaves out the highest few.
-        ordered = sorted(busy.values(), key=partial(_rate, count=count))
+        ordered = sorted(active.values(), key=partial(_rate, count=count))
         kept = ordered[: len(ordered) - max(len(ordered) // 20, 1)]
         weights = [min(its.verdicts, most) for its in kept]
         typical = sum(w * _rate(its, count) for w, its in zip(weights, kept, strict=True))
         typical /= sum(weights)
-        for till, its in busy.items():
+        for till, its in active.items():
             # The square root of a count has a standard error of a half.
             root, expected = math.sqrt(count(its)), typical * its.verdicts
             few = measure == "reviews" and root + 1.5 < math.sqrt(expected / 4)

@@ -11,6 +11,8 @@ from edge_agent.release.runtime import Device
 from trainer.coordinator.gate import Candidate
 from trainer.coordinator.ledger import Ledger, ReleaseEntry
 
+BUSY_VERDICTS = 100
+
 
 class Staging(Struct, frozen=True):
     """How a new release is tried, unless the operator has named its canaries."""
@@ -41,8 +43,9 @@ def targets(ledger: Ledger) -> tuple[ReleaseEntry, ReleaseEntry]:
 
 def release(ledger: Ledger, candidate: Candidate, origin: str, basis: str) -> int:
     """Issue a new model or new thresholds: to the canaries, if there are any."""
-    # It has passed the gate, and a fleet that counts no payments could never judge it further.
-    tried = staging_of(ledger).share and ledger.activity.by_till()
+    # It has passed the gate, and a fleet that hardly takes payments could not judge it further.
+    busy = sum(its.verdicts >= BUSY_VERDICTS for its in ledger.activity.by_till().values())
+    tried = staging_of(ledger).share and busy > 1
     return ledger.add_release(candidate, origin, basis, promoted=not (tried or ledger.canaries()))
 
 

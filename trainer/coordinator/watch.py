@@ -77,19 +77,19 @@ class Watch:
         The draw is among all that were heard lately, not those online: liars never sleep.
         """
         ledger, now = self._ledger, time.time()
-        paying = ledger.activity.by_till()
         fleet = {
             till
             for till, heard in ledger.activity.latest().items()
             if now - heard.at < RECENT_DAYS * DAY and self._roster.admitted(till)
         }
-        if 4 * len(fleet & paying.keys()) > 3 * len(fleet):  # an idle canary would hold things up
-            fleet &= paying.keys()
+        wanted = canaries.wanted(len(fleet), rollout.staging_of(ledger).share)
+        if len(busy := canaries.busy(fleet, ledger.activity.by_till())) >= 2 * wanted:
+            fleet = set(busy)  # an idle canary would hold things up
         trial = rollout.trial_of(ledger) or Trial(rollout.targets(ledger)[1].number, [], now)
         # One that holds an earlier trial's release could not go back to the fleet's.
         kept = list(filter(self._roster.admitted, rollout.canaries(ledger)))
         spare = sorted(fleet.difference(kept))
-        lacking = canaries.wanted(len(fleet), rollout.staging_of(ledger).share) - len(kept)
+        lacking = wanted - len(kept)
         drawn = secrets.SystemRandom().sample(spare, min(max(lacking, 0), len(spare)))
         return replace(trial, canaries=sorted(kept + drawn)), fleet
 

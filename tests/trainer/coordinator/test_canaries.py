@@ -22,6 +22,7 @@ from tests.helpers.trials import drawn, shifted, trial
 from trainer.coordinator import rollout
 from trainer.coordinator.activity import MOST_IN_A_DAY, Heard
 from trainer.coordinator.canaries import Evidence, Ruling, judge, standing_out, wanted
+from trainer.coordinator.gate import Candidate
 from trainer.coordinator.ledger import Ledger
 from trainer.coordinator.policies import set_policy
 from trainer.corpus.synthetic import synthetic_writer
@@ -88,6 +89,18 @@ def test_totals_are_counted_once_for_the_release_that_made_them(tmp_path):
         assert ledger.activity.by_day(2) == [Counts(), Counts(13 + MOST_IN_A_DAY)]
 
 
+def test_a_rounds_release_is_tried_once_the_fleet_takes_payments(tmp_path):
+    with closing(Ledger(tmp_path, create=True)) as ledger:
+        for till, verdicts, tried in (("a", 500, False), ("b", 5, False), ("b", 100, True)):
+            ledger.activity.add([Heard(till, 0, Counts(verdicts), time.time())], 0)
+            rollout.release(ledger, Candidate(b"", "pen", {}), "round", "")
+            assert rollout.needs_trial(ledger) is tried
+        rollout.set_trial(ledger, rollout.Trial(3, ["a"], 0))
+        rollout.tighten(ledger, {2: Candidate(b"", "pen", {})})
+        assert (rollout.trial_of(ledger), rollout.canaries(ledger)) == (None, ["a"])
+        assert rollout.set_canaries(ledger, []) and not rollout.canaries(ledger)
+
+
 def test_a_till_counts_its_verdicts_and_answers_but_no_retries(till):
     for _ in range(2):
         verdict = till.verify("c-17", writer(1).genuine[6], idempotency_key="k")
@@ -140,7 +153,7 @@ def test_a_bad_release_is_rolled_back_and_a_good_one_promoted_with_no_operator(r
     for name in "ab":
         rig.till(name).enrol("c", own.genuine[:5])
         rig.agent(name, Prepared())
-    rig.coordinate(2, rounds=0)
+    rig.coordinate(3)  # never a quorum, so no rounds
     rig.wait_for_release(1)
 
     def staged(number):
