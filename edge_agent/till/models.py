@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from broker.protocol.operations import Rates
-from edge_agent.release.calibration import Policy
-from edge_agent.till.fleet_policy import fleet_rates, in_force, policy_path
 from edge_agent.errors import ReleaseError
 from edge_agent.features.usable import usable
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.matchers.matcher import Matcher
+from edge_agent.release.calibration import Policy
 from edge_agent.release.file import Release, load_release, starter_path
 from edge_agent.release.finder import load_finder
 from edge_agent.release.runtime import Device
@@ -21,6 +20,7 @@ from edge_agent.signatures.image import ImageSignature
 from edge_agent.signatures.kinds import Modality
 from edge_agent.signatures.search import likeliest
 from edge_agent.signatures.signature import Signature
+from edge_agent.till.fleet_policy import fleet_rates, in_force, policy_path
 
 
 def installed_path(home: Path, use: Modality | Network) -> Path:

@@ -10,9 +10,9 @@ import msgspec
 from playwright.sync_api import sync_playwright
 from prometheus_client import generate_latest
 
+from broker.support.console import print_table
 from edge_agent.release.file import load_release, starter_path
 from edge_agent.signatures.kinds import Modality
-from tests.benchmarks.page import publish
 from tests.helpers.made_up_fleet import ODD, made_up_console
 from trainer.coordinator.console.metrics import FleetMetrics
 from trainer.coordinator.console.token import Token
@@ -49,6 +49,6 @@ if __name__ == "__main__":
             viewer.forget()
             began, size = time.thread_time(), len(made())
             rows.append([name, f"{1000 * (time.thread_time() - began):.0f}", f"{size / 1000:.0f}"])
-        publish("console", ["With 500 tills", "CPU, ms", "kB"], rows)
+        print_table(["With 500 tills", "CPU, ms", "kB"], rows)
         for folder in sys.argv[1:]:
             pictures(url, Token(viewer.state).issue(), Path(folder))
