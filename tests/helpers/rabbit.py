@@ -1,5 +1,6 @@
 """A RabbitMQ cluster behind a balancer, on loopback, from the files that tillsign-broker writes."""
 
+import json
 import os
 import shutil
 import socket
@@ -61,9 +62,12 @@ class Cluster(ExitStack):
             epmd = Path(shutil.which("rabbitmq-server")).with_name("epmd")
             stack.callback(_end, subprocess.Popen([epmd], env=self._environment))
             stack.callback(lambda: [_end(node) for node in self._nodes.values()])
-            for number, port in enumerate(self.ports):
+            for number in range(len(self.ports)):  # together: a node waits for its peers
                 self._start(number)
+            for port in self.ports:
                 eventually(lambda port=port: _listening(port) or self._failed(), START_SECONDS)
+            running = json.loads(self.control("cluster_status", "--formatter", "json"))
+            assert sorted(running["running_nodes"]) == self._names
             stack.enter_context(relaying(self.port, self.ports))
             self.push(stack.pop_all())
         return self
