@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -53,6 +54,8 @@ T = TypeVar("T")
 
 REPORT_SECONDS = 30 * 24 * 3600
 """A till's report counts until its next one, or for this long."""
+
+_parsed = lru_cache(maxsize=4)(parse_release)  # every round looks at the same few, several times
 
 
 class ReleaseEntry(Struct, frozen=True):
@@ -187,7 +190,7 @@ class Ledger:
         return bytes(rows[0][0])
 
     def release(self, number: int) -> Release:
-        return parse_release(self.release_data(number))
+        return _parsed(self.release_data(number))
 
     def add_release(self, candidate: Candidate, origin: str, basis: str, promoted: bool) -> int:
         number = self.highest_number() + 1

@@ -8,6 +8,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from msgspec.structs import replace
@@ -50,6 +51,7 @@ WORTH_A_RELEASE = 0.02
 """In the share of genuine signatures accepted."""
 
 
+@lru_cache(maxsize=4)
 def key_of(release: Release) -> str:
     """Reports are about distances, so they hold for every calibration of a model."""
     return digest_of(release.model.to_bytes())
