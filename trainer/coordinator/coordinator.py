@@ -18,8 +18,8 @@ from trainer.coordinator.track import Track
 
 TICK = 0.1
 PACED_TICK = 0.005
-TICK_SHARE = 0.1
-"""A tick looks at every till. In a large fleet, ticks are spaced to take this share of the time."""
+TILL_TICK = 1e-4
+"""A tick looks at every till, so a large fleet waits this long for each between ticks."""
 LINGER_SECONDS = 30.0
 """After the last round, how long it stays for tills to fetch the release."""
 
@@ -59,7 +59,6 @@ class Coordinator:
                 hurry = any(track.next_stage_due for track in self._running)
                 if time.monotonic() < self._next_tick and not hurry:
                     continue
-                began = time.monotonic()
                 if self._relaying.done():
                     self._relaying.result()
                 self._refresh()
@@ -69,7 +68,7 @@ class Coordinator:
                         break
                 self.snapshot = self._snapshot()
                 self._dispatcher.send()
-                self._next_tick = began + max(TICK, (time.monotonic() - began) / TICK_SHARE)
+                self._next_tick = time.monotonic() + max(TICK, TILL_TICK * len(self._roster.tills))
         self.snapshot = self._snapshot()
 
     def _exchange(self) -> None:
