@@ -55,7 +55,11 @@ def test_the_same_sources_have_the_same_version_and_no_others_do(tmp_path):
     shutil.rmtree(copy / "broker/__pycache__", ignore_errors=True)
     versions = {version_of(ROOT), version_of(copy)}
     assert len(versions) == 1
-    for name in ("edge_agent/errors.py", "edge_agent/release/starter-pen.tillsign"):
+    for name in (
+        "edge_agent/errors.py",
+        "edge_agent/release/starter-pen.tillsign",
+        "edge_agent/release/synthetic-pen.tillsign",
+    ):
         (copy / name).write_bytes((copy / name).read_bytes() + b"\n")
         versions.add(version_of(copy))
     assert len(versions) == 3

@@ -32,7 +32,8 @@ Home = Annotated[
     ),
 ]
 ModelFile = Annotated[
-    Path | None, typer.Option(help="A release to use instead of the till's own or the starter.")
+    Path | None,
+    typer.Option(help="A release's file, or synthetic, in place of the till's own or the starter."),
 ]
 Format = Annotated[
     str | None,

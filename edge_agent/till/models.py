@@ -11,7 +11,7 @@ from edge_agent.features.usable import usable
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.matchers.matcher import Matcher
 from edge_agent.release.calibration import Policy
-from edge_agent.release.file import Release, load_release, starter_path
+from edge_agent.release.file import Release, load_release, release_path, starter_path
 from edge_agent.release.finder import load_finder
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Network
@@ -43,7 +43,7 @@ class ActiveModels:
         self._held: dict[Modality, tuple[object, Loaded]] = {}
         self._policies = {modality: policy_path(home, modality) for modality in Modality}
         self._rates: dict[Modality, tuple[object, Rates]] = {}
-        self._named = self._load(named) if named else None
+        self._named = self._load(release_path(named)) if named else None
 
     def get(self, modality: Modality = Modality.PEN) -> Loaded:
         """Use one result for a whole verdict, so that a switch cannot mix two releases."""

@@ -38,7 +38,8 @@ def find_home(home: str | os.PathLike[str] | None) -> Path:
 class Verifier:
     """A till's store and models. Threads may share one, and processes may share a home.
 
-    `model` names a release to use for its modality, instead of the home's or the starter.
+    `model` names a release to use for its modality, instead of the home's or the starter: a file,
+    or "synthetic" for the pen model that trained on no real signature.
     `policy` replaces the release's error rates, or those that a mapping names. Where a fleet has
     set the rates, it can only tighten them.
     `key` replaces the store's key file. Unless `create`, a home with no store is an error.

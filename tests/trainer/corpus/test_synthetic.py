@@ -8,12 +8,15 @@ import pytest
 from edge_agent import Kind
 from edge_agent.features.usable import usable
 from edge_agent.matchers.loading import load_matcher
+from edge_agent.release.spec import Network
 from tests.helpers.support import run
 from trainer.corpus.read import read_corpora
 from trainer.corpus.styles import Style
 from trainer.corpus.synthetic import TunedWriters, synthetic_writer, synthetic_writers
 from trainer.corpus.variation import DEFAULTS, LIMITS
 from trainer.evaluation.metrics import headline_eer
+from trainer.networks.description import recipe_for
+from trainer.training.train import train
 
 WHOLE_RANGES = TunedWriters(LIMITS, ["a volunteer"])
 
@@ -81,3 +84,9 @@ def test_a_bad_tuned_file_is_refused_with_its_cause(tmp_path, content, cause):
     made = tmp_path / "made"
     result = run("tillsign-trainer", "corpus", "synthetic", "--out", made, "--tuned", file)
     assert cause in result.stderr and not made.exists()
+
+
+def test_a_run_remembers_the_volunteers_behind_its_writers(tmp_path):
+    writers = synthetic_writers(2, 0, 4, 1, Style.MIXED, WHOLE_RANGES)
+    recipe = recipe_for(Network.PEN, steps=1, validation_share=0)
+    assert train(writers, recipe, tmp_path).run.tuned_on == ["a volunteer"]
