@@ -125,7 +125,8 @@ def _forgery_curve(trials: Sequence[Trials]) -> Floats:
         )
         for own in forgers.values()
     ]
-    if too_few(t.writer for t in real):
+    # Cards come from one corpus at best, so no stricter one covers for its luck.
+    if too_few(t.writer for t in real) or real[0].writer.split is Split.CARD:
         curves += map(_bounded, forgers.values())
     curve: Floats = np.min(curves, axis=0)
     return curve
