@@ -80,6 +80,20 @@ def test_a_checkout_learns_who_can_pay_and_why_a_capture_cannot(manager, checkou
         assert failure(checkout.post(f"/v1/verify?customer={customer}", content=data)) == expected
 
 
+def test_a_pen_is_checked_against_a_card_and_joins_it_once_confirmed(manager, checkout):
+    card = [("files", ("card.png", saved(page(signature)))) for signature in OWN.genuine[:3]]
+    manager.post("/v1/enrol", data={"customer": "card", "consent": "y"}, files=card)
+    assert verify(checkout, "card", OTHER.genuine[0]).json()["decision"] == "reject"
+    assert verify(checkout, "card", OTHER.genuine[1]).json()["decision"] == "reject"
+    held = verify(checkout, "card", OWN.genuine[5]).json()
+    asked = {"customer": "card", "verdict": held["id"]}
+    assert "card" in manager.get("/v1/review", params=asked).json()["reason_codes"]
+    manager.post("/v1/feedback", params=asked | {"genuine": True})
+    (listed,) = manager.get("/v1/customers", params={"search": "card"}).json()["customers"]
+    assert (listed["references"], listed["from_visits"]) == (3, 1)
+    assert verify(checkout, "card", OWN.genuine[6]).json()["decision"] == "accept"
+
+
 def test_enrolment_says_which_reference_is_at_fault_and_why(manager, picture):
     def fault(*captures):
         files = [("files", ("f", c if isinstance(c, bytes) else encode(c))) for c in captures]
