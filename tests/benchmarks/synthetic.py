@@ -15,7 +15,7 @@ from msgspec.structs import astuple, replace
 from broker.support.console import print_table
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.release.calibration import Policy
-from edge_agent.release.file import SYNTHETIC_PATH, Release
+from edge_agent.release.file import SYNTHETIC_PATH, Release, load_release
 from edge_agent.release.spec import Network
 from tests.benchmarks.federation import corpus
 from trainer.corpus.styles import Style
@@ -43,11 +43,10 @@ def everyone():
     return corpus(*CORPORA)
 
 
-@cache
-def tuned(out, folds, seed=0):
-    volunteers = [w for w in everyone() if w.population == "svc2004" and w.fold in folds]
+def tuned(out, seed=0):
+    volunteers = [w for w in everyone() if w.population == "svc2004" and w.fold in DESIGN]
     effort = Effort(writers=len(volunteers), particles=10, iterations=10, seed=seed)
-    outcome = tune_generator(volunteers, effort, out / f"tuned-{folds[0]}-{seed}")
+    outcome = tune_generator(volunteers, effort, out / f"search-{seed}")
     print("Mismatch: {untuned:.2f} untuned, {tuned:.2f} tuned".format(**outcome.mismatches))
     return outcome.tuned
 
@@ -65,8 +64,8 @@ def tested(name, folds):
     ]
 
 
-def gaps_of(run, name, folds):
-    matcher, writers = load_matcher(run.exported(gradient=False)), tested(name, folds)
+def gaps_of(model, name, folds):
+    matcher, writers = load_matcher(model), tested(name, folds)
     return list(measure_gaps(matcher, writers, richest_kind(writers), 0))
 
 
@@ -86,11 +85,11 @@ def swarm(options):
         generators = {
             "cursive": (Style.CURSIVE, UNTUNED),
             "mixed": (Style.MIXED, UNTUNED),
-            "tuned": (Style.MIXED, tuned(options.out, DESIGN, seed)),
+            "tuned": (Style.MIXED, tuned(options.out, seed)),
         }
         for name, generator in generators.items():
             run = trained(options.out / f"{name}-{seed}", SHORT, *generator, seed)
-            gaps = [gaps_of(run, title, TEST) for title in CORPORA]
+            gaps = [gaps_of(run.exported(gradient=False), title, TEST) for title in CORPORA]
             found = [100 * eer(own, count).value for count in (5, 1) for own in gaps]
             eers.setdefault(name, []).append(found)
             print(name, seed, np.round(found, 2), flush=True)
@@ -103,13 +102,9 @@ def swarm(options):
     print_table(["generator", *(f"{name}, {n}" for n in (5, 1) for name in CORPORA)], rows)
 
 
-def full_run(out, folds):
-    return trained(out / f"full-{folds[0]}", FULL, Style.MIXED, tuned(out, folds))
-
-
 def ship(options):
     """Writes the release. Its errors are at thresholds from the design folds alone."""
-    run = full_run(options.out, DESIGN)
+    run = trained(options.out / "shipped", FULL, Style.MIXED, tuned(options.out))
     gaps = calibration_gaps(load_matcher(run.exported(gradient=False)), everyone())
     release = export_release(run, calibrate(gaps))
     provenance = replace(release.manifest.provenance, calibrated_on=sorted(hashes_of(everyone())))
@@ -132,25 +127,20 @@ def ship(options):
 
 
 def starter(options):
-    """Beside the folds of `make starter-pen`. A model tuned on the test folds scores the others."""
-    runs = {
-        folds: full_run(options.out, other) for folds, other in ((TEST, DESIGN), (DESIGN, TEST))
-    }
-    ours = {fold: run for folds, run in runs.items() for fold in folds}
-    theirs = {fold: load_checkpoint(options.folds / f"fold-{fold}") for fold in ours}
-    rows = []
+    """Beside the test folds' runs of `make starter-pen`."""
+    shipped, rows = load_release(SYNTHETIC_PATH).model, []
+    folds = {n: load_checkpoint(options.folds / f"fold-{n}").exported(gradient=False) for n in TEST}
     for name in CORPORA:
         both = [
-            [table for fold, run in side.items() for table in gaps_of(run, name, [fold])]
-            for side in (theirs, ours)
+            [table for fold, model in side.items() for table in gaps_of(model, name, [fold])]
+            for side in (folds, dict.fromkeys(TEST, shipped))
         ]
-        for folds, count in product((TEST, DESIGN + TEST), (5, 1)):
-            sides = [[t for t in gaps if t.writer.fold in folds] for gaps in both]
-            change = eer_change(*(distances_of(gaps, count) for gaps in sides))
-            cells = [f"{100 * eer(gaps, count).value:.1f}" for gaps in sides]
-            cells.append("{:+.1f} ({:+.1f} to {:+.1f})".format(*100 * np.array(astuple(change))))
-            rows.append([name, str(folds), str(count), *cells])
-    print_table(["corpus", "folds", "references", "starter", "synthetic", "difference"], rows)
+        for count in (5, 1):
+            change = eer_change(*(distances_of(gaps, count) for gaps in both))
+            cells = (f"{100 * eer(gaps, count).value:.1f}" for gaps in both)
+            interval = "{:+.1f} ({:+.1f} to {:+.1f})".format(*100 * np.array(astuple(change)))
+            rows.append([name, str(count), *cells, interval])
+    print_table(["corpus", "references", "starter", "synthetic", "difference"], rows)
 
 
 if __name__ == "__main__":
