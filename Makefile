@@ -3,7 +3,7 @@ CORPORA ?= data
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 pen := svc2004-task1 svc2004-task2 sigcomp2011-dutch
-image := cedar bhsig260-bengali bhsig260-hindi $(pen)
+image := cedar sigcomp2011-dutch-scans utsig-part bhsig260-bengali bhsig260-hindi $(pen)
 BENCHMARKS := payment speed image_speed document_speed cores cuda fine_tuning agent_load paper_cnn service sharing relay fleet scale cluster
 corpora = $(foreach name,$($*),--corpus $(CORPORA)/$(name).zip)
 
@@ -36,9 +36,10 @@ node_modules/.package-lock.json: package.json package-lock.json
 	npm ci --silent --ignore-scripts
 
 # A starter trains on every writer. Its figures and thresholds come from the same recipe on folds.
-starter-pen: folds := --validation-share 0
+starter-pen: folds = tillsign-trainer evaluate --cross-validate $(corpora) --validation-share 0
+starter-image: folds = python -m tests.benchmarks.image_accuracy folds
 starter-pen starter-image: starter-%: .venv/dev
-	$(BIN)/tillsign-trainer evaluate --cross-validate $(corpora) $(folds) --out runs/$@-folds
+	$(BIN)/$(folds) --out runs/$@-folds
 	$(BIN)/tillsign-trainer train $(corpora) --validation-share 0 --out runs/$@
 	$(BIN)/tillsign-trainer export runs/$@ --calibration runs/$@-folds/calibration.json \
 		--out edge_agent/release/$@.tillsign

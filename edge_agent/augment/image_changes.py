@@ -1,18 +1,16 @@
 """Random changes to pictures, for training."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
-import cv2
 import numpy as np
 
-from edge_agent.arrays import Complexes, Floats, Pixels
+from edge_agent.arrays import Complexes, Floats
 from edge_agent.augment import duplicator
 from edge_agent.augment.augmenters import Ranges
 from edge_agent.augment.distortion import distortion
 from edge_agent.features.image import descriptors
-from edge_agent.features.image.plate import plate_of
 from edge_agent.features.image.quality import line_quality
-from edge_agent.signatures.image import PAPER, ImageSignature, Ink
+from edge_agent.signatures.image import ImageSignature
 from edge_agent.signatures.kinds import Kind
 
 KIND_SHARES = {Kind.IMAGE: 1.0}
@@ -31,13 +29,16 @@ def episode_features(
     rng: np.random.Generator,
     duplicate: Callable[[ImageSignature], ImageSignature] | None,
 ) -> list[Floats]:
-    pens = zip(
-        _changes(signatures, rng, duplicate), quality_gains(len(signatures), rng), strict=True
-    )
-    return [
-        descriptors.features(_transformed(s.ink.outline, matrix), gains * line_quality(s.ink))
-        for (s, matrix), gains in pens
-    ]
+    """One change makes a new writer of them all, and each gets a small one of its own."""
+    mirror = np.diag(rng.choice([1.0, -1.0], 2, p=[0.7, 0.3]))
+    writer = distortion(rng, turn=0.15, stretch=0.2, slant=0.25) @ mirror
+    sequences = []
+    for signature, gains in zip(signatures, quality_gains(len(signatures), rng), strict=True):
+        day = np.eye(2) if duplicate else distortion(rng, turn=0.04, stretch=0.04, slant=0.04)
+        ink = (duplicate(signature) if duplicate else signature).ink
+        outline = _transformed(ink.outline, day @ writer)
+        sequences.append(descriptors.features(outline, gains * line_quality(ink)))
+    return sequences
 
 
 def quality_gains(count: int, rng: np.random.Generator) -> Floats:
@@ -45,40 +46,6 @@ def quality_gains(count: int, rng: np.random.Generator) -> Floats:
     gains = rng.uniform(0.7, 1.3, (count, 2, 1))
     gains[:, 1, 0] *= (rng.random(count) > TWO_LEVEL_PICTURES) & (rng.random() > TWO_LEVEL_WRITERS)
     return gains
-
-
-def episode_plates(
-    signatures: Sequence[ImageSignature],
-    rng: np.random.Generator,
-    duplicate: Callable[[ImageSignature], ImageSignature] | None,
-) -> Iterator[tuple[Pixels, Floats]]:
-    """Each one's plate and pose."""
-    for signature, matrix in _changes(signatures, rng, duplicate):
-        plate, frame = plate_of(_redrawn(signature.ink, matrix))
-        yield plate, frame.pose
-
-
-def _changes(
-    signatures: Sequence[ImageSignature],
-    rng: np.random.Generator,
-    duplicate: Callable[[ImageSignature], ImageSignature] | None,
-) -> Iterator[tuple[ImageSignature, Floats]]:
-    """One change makes a new writer of them all, and each gets a small one of its own."""
-    mirror = np.diag(rng.choice([1.0, -1.0], 2, p=[0.7, 0.3]))
-    writer = distortion(rng, turn=0.15, stretch=0.2, slant=0.25) @ mirror
-    for signature in signatures:
-        day = np.eye(2) if duplicate else distortion(rng, turn=0.04, stretch=0.04, slant=0.04)
-        yield duplicate(signature) if duplicate else signature, day @ writer
-
-
-def _redrawn(ink: Ink, matrix: Floats) -> Ink:
-    """Each pixel keeps its grey, so that no line gains a softer edge than a scan's."""
-    corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * [ink.width, ink.height] @ matrix
-    width, height = np.ptp(corners, axis=0).astype(int) + 2
-    affine = np.column_stack([matrix.T, -corners.min(axis=0)])
-    size, nearest = (width, height), cv2.INTER_NEAREST
-    pixels = cv2.warpAffine(ink.pixels(), affine, size, flags=nearest, borderValue=PAPER)
-    return Ink.pack(np.asarray(pixels))
 
 
 def _transformed(outline: Complexes, matrix: Floats) -> Complexes:

@@ -7,8 +7,7 @@ import numpy as np
 
 from broker.protocol.messages import Training
 from edge_agent.arrays import Floats, Weights
-from edge_agent.features.frontend import Frontend
-from edge_agent.features.packing import Packed, blank
+from edge_agent.features.packing import blank
 from edge_agent.learning.episodes import SIZE, Signer, align_episode, draw_episode
 from edge_agent.learning.fine_tune import GRADIENT, count_signatures
 from edge_agent.matchers.aligner import Aligner
@@ -33,9 +32,9 @@ class Adam:
 
 
 class EpisodeLearner:
-    def __init__(self, model: Model, device: Device = Device.CPU, frontend: Frontend | None = None):
+    def __init__(self, model: Model, device: Device = Device.CPU):
         self._spec, self._aligner = model.spec, Aligner(model.graphs)
-        episode = blank(frontend or model.spec.frontend, SIZE)
+        episode = blank(model.spec.frontend, SIZE)
         inputs = episode.inputs | model.weights
         self._encoder = Graph(model.graphs["encoder"], device, inputs)
         paths = align_episode(episode, self._encoder.run(inputs)[0], self._aligner.align)
@@ -74,15 +73,12 @@ class EpisodeLearner:
             flat -= rate * optimiser.direction(gradient)
         return weights
 
-    def _draw(
-        self, signers: Sequence[Signer], index: int, rng: np.random.Generator, round_up: bool
-    ) -> Packed:
-        return draw_episode(self._spec, signers, index, rng, round_up)
-
     def _episode(
         self, weights: Weights, signers: Sequence[Signer], index: int, rng: np.random.Generator
     ) -> Floats:
-        episode = self._draw(signers, index, rng, round_up=self._encoder.device is Device.CUDA)
+        episode = draw_episode(
+            self._spec, signers, index, rng, round_up=self._encoder.device is Device.CUDA
+        )
         inputs = episode.inputs | weights
         paths = align_episode(episode, self._encoder.run(inputs)[0], self._aligner.align)
         _loss, *gradients = self._gradient.run(inputs | paths)

@@ -51,12 +51,12 @@ def pick_episode(
     half = len(signer.genuine) // 2
     halves = signer.genuine[:half], signer.genuine[half:]
     first = int(rng.integers(2))
-    own = pick(halves[first], REFERENCES, rng) + pick(halves[1 - first], GENUINE, rng)
+    own = _pick(halves[first], REFERENCES, rng) + _pick(halves[1 - first], GENUINE, rng)
     changes = _changes(spec)
     if signer.forged:
-        own += pick(signer.forged, FORGED, rng)
+        own += _pick(signer.forged, FORGED, rng)
     else:
-        own += [changes.imitation(s, rng) for s in pick(signer.genuine, FORGED, rng)]
+        own += [changes.imitation(s, rng) for s in _pick(signer.genuine, FORGED, rng)]
 
     kinds, shares = zip(*changes.KIND_SHARES.items(), strict=True)
     drawn = kinds[rng.choice(len(kinds), p=shares)]
@@ -65,7 +65,7 @@ def pick_episode(
         own[-FORGED:] = [changes.at_some_pace(s, own[:REFERENCES], rng) for s in own[-FORGED:]]
     others = [s for s in signers if s is not signer and kind in s.genuine[0].kind.ladder]
     strangers = others[rng.integers(len(others))].genuine if others else own[-FORGED:]
-    return own + pick(strangers, STRANGERS, rng), kind
+    return own + _pick(strangers, STRANGERS, rng), kind
 
 
 def _changes(spec: Spec) -> ModuleType:
@@ -94,6 +94,6 @@ def align_episode(
     return {"paths": paths, "members": members}
 
 
-def pick(signatures: Sequence[Signature], count: int, rng: np.random.Generator) -> list[Signature]:
+def _pick(signatures: Sequence[Signature], count: int, rng: np.random.Generator) -> list[Signature]:
     """Without repeats, as far as there are enough."""
     return [signatures[i] for i in np.resize(rng.permutation(len(signatures)), count).tolist()]

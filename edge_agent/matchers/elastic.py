@@ -7,7 +7,6 @@ from typing import cast
 import numpy as np
 
 from edge_agent.arrays import Floats
-from edge_agent.features.frontend import Frontend
 from edge_agent.features.packing import blank, pack
 from edge_agent.features.pen.clock import Clock, clock_of
 from edge_agent.matchers.aligner import Aligner
@@ -28,9 +27,9 @@ MARKED_SHARE = 0.12
 class ElasticMatcher(Matcher):
     DUPLICATES = 3  # each costs every query an alignment
 
-    def __init__(self, model: Model, device: Device = Device.CPU, frontend: Frontend | None = None):
+    def __init__(self, model: Model, device: Device = Device.CPU):
         super().__init__(model)
-        self._frontend = frontend or model.spec.frontend
+        self._frontend = model.spec.frontend
         warm_up = blank(self._frontend, 1).inputs
         self._encoder = Graph(model.graphs["encoder"], device, warm_up, model.weights)
         self._aligner = Aligner(model.graphs)

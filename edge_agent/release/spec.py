@@ -41,7 +41,6 @@ class Network(StrEnum):
 
     PEN = "pen", Traits(Modality.PEN, "elastic", "elastic", augmenters=("pen",))
     IMAGE = "image", Traits(Modality.IMAGE, "elastic", "elastic", augmenters=("duplicator",))
-    IMAGE_CNN = "image-cnn", Traits(Modality.IMAGE, "points", "points", augmenters=("duplicator",))
     SIGNET = "signet", Traits(Modality.IMAGE, "svm", augmenters=("duplicator", "filter"))
     PAPER_CNN = (
         "paper-cnn",

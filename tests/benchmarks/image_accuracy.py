@@ -2,8 +2,7 @@
 
 `folds` also writes the starter's calibration.json. `ink` repeats it with other pens and with
 two-level ink. `left-out` trains and calibrates without each corpus of scans in turn.
-Training takes a GPU. Finished runs in --out are kept, so empty it after
-changing the recipe.
+Finished work in --out is kept, so empty it after changing the recipe.
 """
 
 import argparse
@@ -35,7 +34,6 @@ from trainer.training.train import train
 GREY = "cedar", "sigcomp2011-dutch-scans", "utsig-part"
 OTHERS = "bhsig260-bengali", "bhsig260-hindi", "svc2004-task1", "svc2004-task2", "sigcomp2011-dutch"
 LEFT_OUT = "cedar", "sigcomp2011", "utsig", "bhsig260"
-NETWORK = Network.IMAGE
 COUNTS = 12, 5, 3, 1
 
 
@@ -50,8 +48,8 @@ def run_of(name):
     sort, _, which = name.partition("-")
     if sort == "fold":
         writers = [writer for writer in everyone() if writer.fold != int(which)]
-        return writers, recipe_for(NETWORK, validation_share=0.0)
-    return [w for w in everyone() if which not in w.corpus], recipe_for(NETWORK)
+        return writers, recipe_for(Network.IMAGE, validation_share=0.0)
+    return [w for w in everyone() if which not in w.corpus], recipe_for(Network.IMAGE)
 
 
 def trained(out, name):

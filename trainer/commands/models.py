@@ -1,5 +1,7 @@
 """train, export and evaluate."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +16,7 @@ from edge_agent.release.calibration import Calibration, Policy
 from edge_agent.release.file import load_release, starter_path
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Network
+from edge_agent.signatures.kinds import Modality
 from trainer.commands import options as o
 from trainer.corpus.read import read_corpora
 from trainer.corpus.writers import Writer, hold_out, in_modality, modality_of, with_cards
@@ -115,7 +118,11 @@ def export(
     if not isinstance(basis, Calibration):
         basis = _for(recipe.network, basis)
     release = export_release(checkpoint, basis, policy, tuned)
-    release.save(out := out or run / f"{recipe.network}.tillsign")
+    out = out or run / f"{recipe.network}.tillsign"
+    if recipe.network.modality is Modality.IMAGE:
+        with suppress(TillsignError):  # a finder takes long to train, so a new matcher keeps it
+            release = replace(release, finder=load_release(out).finder)
+    release.save(out)
     fitted = release.manifest.calibration
     print(f"Wrote {release.name} to {out}, calibrated on {fitted.writers} writers.")
     if not fitted.forgeries_measured:
@@ -182,10 +189,6 @@ def evaluate(
     rates = till.given_rates(forgeries_accepted, strangers_accepted, genuine_rejected)
     release, other = (load_release(path) if path else None for path in (model, compare))
     read = read_corpora(corpus, jobs=jobs)
-    if not (release or cross_validate):
-        release = load_release(
-            starter_path(network.modality if network else modality_of(read.writers))
-        )
     held = release.model.spec.network if release else None
     network = network or held or Network(modality_of(read.writers))
     writers = _for(network, read.writers)
@@ -196,9 +199,9 @@ def evaluate(
             raise TillsignError(f"--compare needs another {network.modality} model")
         theirs = [measure(other, writers, device, None, allow_seen, jobs).at(rates)]
         facts["compared_with"] = other.name
-    if release:
-        # With no --model, naming `image` only asks for the starter that reads pictures.
-        if held is not network and (model or network is not Network.IMAGE):
+    if not cross_validate:
+        release = release or load_release(starter_path(network.modality))
+        if (held := release.model.spec.network) is not network:
             raise TillsignError(f"the release holds the {held} network, not {network}; see --model")
         parts = [measure(release, writers, device, PlainDtw(), allow_seen, jobs)]
         facts |= {"model": release.name, "writers_unseen": not allow_seen}

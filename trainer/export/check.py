@@ -7,7 +7,6 @@ from broker.support.errors import TillsignError
 from edge_agent.arrays import Floats, Weights
 from edge_agent.release.runtime import Graph
 from edge_agent.release.spec import Model
-from trainer.export.graphs import all_weights
 from trainer.networks.description import GraphSource, new_encoder, tensors
 from trainer.networks.recipe import Layout
 
@@ -20,8 +19,7 @@ _TRIES = 5
 def check_export(model: Model, layout: Layout) -> dict[str, float]:
     """Each graph's worst relative error, over several lengths and batch sizes."""
     encoder, rng, worst = new_encoder(layout), np.random.default_rng(0), {}
-    held = all_weights(model)
-    weights = {name: held[name].copy() for name in encoder.tensors()}
+    weights = {name: model.weights[name].copy() for name in encoder.tensors()}
     encoder.load_state_dict(tensors(weights))
 
     def error(graph: Graph, source: GraphSource, inputs: Weights) -> float:

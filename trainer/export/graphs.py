@@ -1,4 +1,4 @@
-"""A release's ONNX graphs. Weights that a round can change are inputs."""
+"""A release's ONNX graphs. Weights are inputs, so a round can change them."""
 
 import logging
 import warnings
@@ -7,40 +7,17 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import onnx
 import torch
-from onnx import numpy_helper
 from torch import Tensor
 from torch._decomp import get_decompositions
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, StatelessSymbolicContext
 
-from edge_agent.arrays import Weights
-from edge_agent.release.spec import Model, Spec
-from trainer.networks.description import FIXED, Tensors, new_encoder, tensors
+from trainer.networks.description import Tensors, new_encoder, tensors
 from trainer.networks.recipe import Layout
 
-_WITH_WEIGHTS = ("encoder", "gradient", "points")
-
-
-def model_of(spec: Spec, layout: Layout, weights: Weights, gradient: bool = True) -> Model:
-    """Fixed weights become part of the `points` graph, which ONNX Runtime then runs faster."""
-    graphs = graphs_of(layout, gradient)
-    if "points" in graphs:
-        model = onnx.load_from_string(graphs["points"])
-        for given in [given for given in model.graph.input if given.name in weights]:
-            model.graph.input.remove(given)
-            model.graph.initializer.append(numpy_helper.from_array(weights[given.name], given.name))
-        graphs["points"] = model.SerializeToString()
-    return Model(spec, graphs, {n: w for n, w in weights.items() if not n.startswith(FIXED)})
-
-
-def all_weights(model: Model) -> Weights:
-    """With the fixed ones."""
-    held = onnx.load_from_string(model.graphs.get("points", b"")).graph.initializer
-    fixed = {one.name: numpy_helper.to_array(one) for one in held if one.name.startswith(FIXED)}
-    return model.weights | fixed
+_WITH_WEIGHTS = ("encoder", "gradient")
 
 
 def graphs_of(layout: Layout, gradient: bool = True) -> dict[str, bytes]:

@@ -19,9 +19,6 @@ from trainer.networks.recipe import Layout, Recipe
 
 Tensors = dict[str, Tensor]
 
-FIXED = "trunk."
-"""Weights whose names start so are trained here, and never on a till."""
-
 _COMMON_SETTINGS = {"seed", "validation_share", "batches"}
 
 
@@ -63,7 +60,7 @@ class Encoder(nn.Module, ABC):
 
     def gradients(self, loss: Tensor, inputs: Tensors) -> Tensors:
         """A gradient graph's outputs, for the weights among the inputs."""
-        names = [name for name, _ in self.named_parameters() if not name.startswith(FIXED)]
+        names = [name for name, _ in self.named_parameters()]
         found = torch.autograd.grad(loss, [inputs[name] for name in names])
         return {"loss": loss} | {GRADIENT + n: g for n, g in zip(names, found, strict=True)}
 

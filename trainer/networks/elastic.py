@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from edge_agent.arrays import Floats, Weights
-from edge_agent.features.frontend import Frontend, frontend_of
+from edge_agent.features.frontend import frontend_of
 from edge_agent.features.packing import Packed, pack
 from edge_agent.features.pen.resampling import MAX_FRAMES, MIN_FRAMES
 from edge_agent.learning.episodes import GENUINE, REFERENCES, SIZE, align_episode, draw_episode
@@ -41,9 +41,6 @@ class StepEncoder(Encoder):
     """Which mean of the pairs' distances the gap is."""
     THRESHOLD = -0.2
     """The distance that the loss puts between genuine queries and the others."""
-
-    def frontend(self) -> Frontend:
-        return frontend_of(self.MODALITY)
 
     def gap(self, squares: Tensor, mean: Callable[[Tensor], Tensor]) -> Tensor:
         """From the squared distances of steps, and a function that averages over the pairs."""
@@ -93,7 +90,7 @@ class StepEncoder(Encoder):
         return self.gradients(self.loss(self.embed(rest)["embedding"], paths, members), inputs)
 
     def graphs(self) -> dict[str, GraphSource]:
-        frontend = self.frontend()
+        frontend = frontend_of(self.MODALITY)
 
         def packed(rng: np.random.Generator, lengths: list[int]) -> Packed:
             shapes = [(frontend.CHANNELS, length) for length in lengths]

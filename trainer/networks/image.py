@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from edge_agent.arrays import Weights
 from edge_agent.features.image import descriptors as image
+from edge_agent.features.image import quality
 from edge_agent.learning.episodes import GENUINE, REFERENCES
 from edge_agent.signatures.kinds import Modality
 from trainer.networks.description import Description
@@ -19,15 +20,11 @@ class ImageEncoder(StepEncoder):
     MODALITY = Modality.IMAGE
     GEOMETRIC = True  # a scrap of print or a gap in a line then costs little
 
-    def __init__(
-        self, width: int, channels: int = image.CHANNELS, shape: int = image.SHAPE_CHANNELS
-    ):
-        """The first `shape` channels end with a point's place."""
+    def __init__(self, width: int):
         super().__init__()
-        self._place = slice(shape - image.POSITIONS, shape)
-        self.stem = nn.Linear(channels, width)
+        self.stem = nn.Linear(image.CHANNELS, width)
         self.block = nn.Linear(width, width)
-        self.head = nn.Linear(width + channels - shape, EMBEDDING - image.POSITIONS)
+        self.head = nn.Linear(width + quality.CHANNELS, EMBEDDING - image.POSITIONS)
         # How dear it is to pair two points that lie apart.
         self.stiffness = nn.Parameter(torch.full((image.POSITIONS,), 0.5))
 
@@ -37,8 +34,8 @@ class ImageEncoder(StepEncoder):
         hidden = torch.relu(self.stem(points))
         hidden = hidden + torch.relu(self.block(hidden))
         # The line's quality is a few channels among many, so the head also gets it unmixed.
-        look = unit(self.head(torch.cat([hidden, points[:, self._place.stop :]], 1)))
-        place = points[:, self._place] * self.stiffness
+        look = unit(self.head(torch.cat([hidden, points[:, image.SHAPE_CHANNELS :]], 1)))
+        place = points[:, image.WHOLE.stop : image.SHAPE_CHANNELS] * self.stiffness
         return unit(torch.cat([look, place], 1)) * mask[:, None]
 
     def loss_of(self, gaps: Tensor) -> Tensor:
@@ -51,7 +48,7 @@ def _upgraded(arrays: Weights) -> Weights:
     """The stem and the head start by ignoring the line's quality, which preprocessing 1 lacked."""
     stems = {array.shape for array in arrays.values() if array.shape[1:] == (image.SHAPE_CHANNELS,)}
     narrow = stems | {(EMBEDDING - image.POSITIONS, width) for width, _ in stems}
-    more = [(0, 0), (0, image.CHANNELS - image.SHAPE_CHANNELS)]
+    more = [(0, 0), (0, quality.CHANNELS)]
     return {name: np.pad(a, more) if a.shape in narrow else a for name, a in arrays.items()}
 
 

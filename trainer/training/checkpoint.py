@@ -12,7 +12,7 @@ from broker.support.files import write_atomically
 from edge_agent.arrays import Weights
 from edge_agent.augment.augmenters import Augmentation
 from edge_agent.release.spec import Model, Spec, new_spec
-from trainer.export.graphs import model_of
+from trainer.export.graphs import graphs_of
 from trainer.networks.description import describe
 from trainer.networks.recipe import Recipe
 
@@ -44,7 +44,7 @@ class Checkpoint:
     """What only resuming needs."""
 
     def exported(self, gradient: bool = True) -> Model:
-        return model_of(self.run.spec, self.run.recipe.layout, self.weights, gradient)
+        return Model(self.run.spec, graphs_of(self.run.recipe.layout, gradient), self.weights)
 
     def save(self, folder: Path) -> None:
         tensors = {_WEIGHTS + name: value for name, value in self.weights.items()}

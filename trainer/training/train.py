@@ -22,7 +22,7 @@ from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Network
 from trainer.corpus.writers import CorpusError, Writer, by_corpus, hashes_of, hold_out, refuse_seen
 from trainer.evaluation.metrics import headline_eer
-from trainer.export.graphs import all_weights, graph_of
+from trainer.export.graphs import graph_of
 from trainer.networks.description import Setup, describe
 from trainer.networks.recipe import Recipe
 from trainer.training.checkpoint import Checkpoint, Run, has_checkpoint, load_checkpoint
@@ -56,7 +56,7 @@ def load_start(path: Path) -> Start:
         return Start(checkpoint.weights, run.corpora, run.seen, run.recipe.network)
     release = load_release(path)
     model, provenance = release.model, release.manifest.provenance
-    return Start(all_weights(model), provenance.corpora, provenance.trained_on, model.spec.network)
+    return Start(model.weights, provenance.corpora, provenance.trained_on, model.spec.network)
 
 
 def train(

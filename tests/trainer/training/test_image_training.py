@@ -1,5 +1,7 @@
 import json
+from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 from sklearn.svm import SVC
@@ -11,10 +13,13 @@ from edge_agent.learning.loading import load_learner
 from edge_agent.matchers.loading import load_matcher
 from edge_agent.matchers.svm import NEGATIVES
 from edge_agent.release.file import load_release, starter_path
+from edge_agent.release.spec import Network
 from tests.helpers.support import run
 from tests.trainer.training.test_training import trainer
 from trainer.corpus.synthetic import save_corpus, synthetic_writers
-from trainer.corpus.writers import in_modality
+from trainer.corpus.writers import in_modality, with_cards
+from trainer.evaluation.calibrate import calibrate, calibration_gaps
+from trainer.networks.description import recipe_for
 from trainer.networks.signet import SigNet
 from trainer.training import release as exporting
 from trainer.training import train as training
@@ -102,6 +107,43 @@ def test_evaluate_scores_scans_and_a_pen_model_refuses_them(tmp_path, corpus):
     assert results[0]["strangers_eer"]["value"] < 0.05
     with pytest.raises(TillsignError, match="needs an image model"):
         trainer("evaluate", *corpus, "--model", starter_path(Modality.PEN))
+
+
+def test_a_new_matcher_keeps_the_finder_of_the_file_that_it_replaces(tmp_path):
+    starter = load_release(starter_path(Modality.IMAGE))
+    starter.save(out := tmp_path / "image.tillsign")
+    (tmp_path / "c.json").write_bytes(msgspec.json.encode(starter.manifest.calibration))
+    training.train(WRITERS[:2], recipe_for(Network.IMAGE, steps=2, validation_share=0.0), tmp_path)
+    trainer("export", tmp_path, "--calibration", tmp_path / "c.json")
+    assert load_release(out).name != starter.name
+    assert load_release(out).finder.name == starter.finder.name
+
+
+def test_scans_and_pens_of_the_same_people_calibrate_cards():
+    pens = [replace(w, corpus="bank", population="bank") for w in WRITERS[:3]]
+    scans = [replace(w, corpus="bank-scans", population="bank-scans") for w in pens]
+    scans = [
+        replace(w, genuine=[replace(s, name=f"{n}.png") for n, s in enumerate(w.genuine)])
+        for w in scans
+    ]
+    pens = [
+        replace(w, genuine=[replace(s, name=f"{n}.csv") for n, s in enumerate(w.genuine)])
+        for w in pens
+    ]
+    everyone = with_cards(pens + scans)
+    # No signing is on both sides.
+    assert [s.name for s in everyone[-1].genuine] == [
+        "0.png",
+        "1.png",
+        "2.png",
+        "3.csv",
+        "4.csv",
+        "5.csv",
+    ]
+    matcher = load_matcher(load_release(starter_path(Modality.IMAGE)).model)
+    without, with_them = (calibrate(calibration_gaps(matcher, w)) for w in (pens + scans, everyone))
+    assert without.cards is None and with_them.cards
+    assert without.kinds == with_them.kinds
 
 
 def test_tills_federate_the_image_network(tmp_path):
