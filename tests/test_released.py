@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from broker.protocol.messages import Training
-from edge_agent import Kind, Modality
+from edge_agent import Kind
 from edge_agent.augment.augmenters import AugmenterName
 from edge_agent.learning.loading import load_learner
 from edge_agent.matchers.loading import load_matcher
-from edge_agent.release.file import load_release, starter_path
+from edge_agent.release.file import load_release
 from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Network
 from tests.helpers.support import ROOT
@@ -31,8 +31,7 @@ EXPECTED = json.loads((MODELS / "expected.json").read_text())
 
 
 def released(name):
-    starters = {"starter-pen": starter_path(Modality.PEN)}
-    return load_release(starters.get(name, MODELS / f"{name}.tillsign"))
+    return load_release(MODELS / f"{name}.tillsign")
 
 
 @pytest.mark.parametrize("name", EXPECTED)

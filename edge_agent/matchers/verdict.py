@@ -45,7 +45,7 @@ def decide(
     richer = calibration.usable(customer.kind).ladder[len(kind.ladder) :]
     missing = [channel for channel in richer if channel in calibration.kinds]
     curves = calibration.kinds[kind].curves(customer.references + customer.learned)
-    decision = curves.thresholds(policy, bool(missing)).decide(match.distance)
+    decision = curves.thresholds(policy, len(missing)).decide(match.distance)
     if decision is Decision.ACCEPT:
         reasons = ["it matches the references"]
     else:

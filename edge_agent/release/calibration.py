@@ -77,9 +77,9 @@ class Curves(Struct, frozen=True):
         margin = self.slope * (self.midpoint - distance)
         return 0.5 + 0.5 * margin / (1 + abs(margin))
 
-    def thresholds(self, policy: Policy, poorer: bool = False) -> Thresholds:
-        """A query of a `poorer` kind than its references is accepted at half the rates."""
-        share = 0.5 if poorer else 1.0
+    def thresholds(self, policy: Policy, channels_missing: int = 0) -> Thresholds:
+        """Each channel that only the references have takes a quarter off the accept rates."""
+        share = 0.75**channels_missing
         reject = _at(self.genuine, policy.genuine_rejected)
         accept = min(
             _at(self.forgeries, policy.forgeries_accepted * share),

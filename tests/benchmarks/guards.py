@@ -8,7 +8,6 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -16,25 +15,43 @@ import numpy as np
 
 from broker.support.console import print_table
 from edge_agent import EnrolmentError, NotEnrolledError, Verifier, decode_signature
+from edge_agent.augment.terminal import sampled
 from edge_agent.guards.pace import too_even
 from edge_agent.guards.simplicity import warnings_for
 from tests.benchmarks.federation import corpus
 from tests.benchmarks.pictures import cedar
 from tests.helpers.replays import plotted
+from tests.helpers.terminals import evenly_spaced, terminal
 from trainer.evaluation.metrics import pooled_rate
 
 PAYMENTS = 5
 TRIES = 5
+
+
+def made_up(signature):
+    """The ink with no time, its points spaced as by a hand that slows in every bend."""
+    ink = evenly_spaced(signature)
+    steps = np.gradient(ink.xy @ [1, 1j])
+    bends = np.convolve(np.abs(np.angle(steps * np.roll(steps, 1).conj())), np.ones(3) / 3, "same")
+    ticks = (bends + 0.01) ** (1 / 3)
+    return sampled(ink, ticks.cumsum() * len(signature.xy) / ticks.sum())
+
+
 COPIES = {
     "a stolen capture": lambda signature: signature,
     "its ink, plotted": plotted,
-    "its ink, with no time": lambda signature: replace(signature, time=None, pressure=None),
+    "its points, with no time": terminal,
+    "its ink, with no time": evenly_spaced,
+    "its ink, with a made-up rhythm": made_up,
 }
 
 
 def paces(name, writers):
     even = [too_even(s, lambda w=w: w.genuine[:5]) for w in writers for s in w.genuine[5:]]
     print(f"{name}: {sum(even)} of {len(even)} genuine taken for a machine's")
+    terminals = [list(map(terminal, writer.genuine)) for writer in writers]
+    even = [too_even(s, lambda own=own: own[:5]) for own in terminals for s in own[5:]]
+    print(f"{name}: {sum(even)} of the same on a terminal")
     simple = [bool(warnings_for(writer.genuine[:5])) for writer in writers]
     print(f"{name}: {sum(simple)} of {len(simple)} too simple")
 

@@ -24,6 +24,7 @@ from trainer.evaluation.trials import (
 )
 
 STRANGERS = 40  # for each writer
+HURRIED_MARGIN = 0.85  # of the rate: the best pace on some writers does better still on others
 FEW_WRITERS = 30
 """With forgeries of fewer people, their rate is set by a confidence bound."""
 
@@ -120,10 +121,13 @@ def _forgery_curve(trials: Sequence[Trials]) -> Floats:
     corpora = {(t.writer.population, t.writer.corpus) for t in real}
     curves = [
         _strictest(
-            [t.forged for t in own if (t.writer.population, t.writer.corpus) == corpus]
-            for corpus in corpora
+            (
+                [t.forged for t in own if (t.writer.population, t.writer.corpus) == corpus]
+                for corpus in corpora
+            ),
+            RATES * HURRIED_MARGIN if pace else RATES,
         )
-        for own in forgers.values()
+        for pace, own in forgers.items()
     ]
     # Cards come from one corpus at best, so no stricter one covers for its luck.
     if too_few(t.writer for t in real) or real[0].writer.split is Split.CARD:

@@ -65,8 +65,7 @@ def test_a_reported_genuine_file_is_read_and_accepted(tmp_path, case):
     assert modality == "image" or len(query.strokes) == 6
     with Verifier(tmp_path) as till:
         till.enrol("c", list(map(read_signature, sample(f"cases/references/{modality}/*"))))
-        known = query.kind in till.models.get(modality).release.manifest.calibration.kinds
-        assert till.verify("c", query).decision == ("accept" if known else "review")
+        assert till.verify("c", query).decision == "accept"
 
 
 def test_a_reported_point_array_in_nibbles_gives_its_strokes():

@@ -27,7 +27,9 @@ def test_thresholds_follow_the_rates():
         (math.log10(0.03), 2)
     )
     assert curves(strangers=0).thresholds(policy).accept == pytest.approx(-3)
-    assert curves().thresholds(policy, poorer=True).accept == pytest.approx(math.log10(0.015))
+    assert curves().thresholds(policy, channels_missing=1).accept == pytest.approx(
+        math.log10(0.0225)
+    )
 
 
 def test_where_the_thresholds_cross_the_stricter_decides():
@@ -57,7 +59,7 @@ def test_the_starter_is_small_complete_and_free_of_paths(starter):
     assert starter_path(Modality.PEN).stat().st_size <= 2_000_000
     calibration = starter.manifest.calibration
     assert calibration.forgeries_measured
-    assert [len(kind.by_references) for kind in calibration.kinds.values()] == [12] * 3
+    assert [len(kind.by_references) for kind in calibration.kinds.values()] == [12] * 4
     assert not any(b".py" in graph for graph in starter.model.graphs.values())
     assert parse_release(starter.to_bytes()).name == starter.name
 

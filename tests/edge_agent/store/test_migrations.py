@@ -11,10 +11,11 @@ from contextlib import closing
 import pytest
 
 from broker.support.sqlite import Sqlite
-from edge_agent import ConflictError, StoreError, Verifier, read_signature
+from edge_agent import ConflictError, Modality, StoreError, Verifier, read_signature
 from edge_agent.store.captures import Role
 from edge_agent.store.outbox import Outbox
 from edge_agent.store.rotation import rotate_key
+from edge_agent.till.models import installed_path
 from edge_agent.till.restore import Archive
 from edge_agent.till.retention import retention_days, sweep
 from tests.helpers.stores import SECRET, captures, damage, events, names, tillsign
@@ -33,6 +34,10 @@ class Old:
         return read_signature(self.folder / f"{self.facts['writers'][customer]}-{number}.csv")
 
     def scores(self, till):
+        """By the model that the facts were made with."""
+        installed = installed_path(till.home, Modality.PEN)
+        installed.parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / "tests/released/models/starter-pen.tillsign", installed)
         found = {name: till.score(name, self.signature(name, 8)) for name in self.facts["scores"]}
         return pytest.approx({name: verdict.score for name, verdict in found.items()}, abs=2e-3)
 

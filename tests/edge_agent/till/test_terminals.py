@@ -3,9 +3,12 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from edge_agent import Kind, Verifier
+from edge_agent.augment.pen_changes import waves
+from edge_agent.augment.terminal import sampled
 from edge_agent.service.reading import Reading
 from edge_agent.store.captures import Role
 from edge_agent.till.restore import Archive
@@ -15,6 +18,32 @@ from tests.helpers.terminals import evenly_spaced, simplified, terminal
 
 OWN = writer(1).genuine
 RELEASED = ROOT / "tests/released"
+
+
+@pytest.mark.parametrize(
+    ("enrolled", "paying"),
+    [
+        (terminal, terminal),
+        (lambda s: terminal(s, 3), lambda s: terminal(s, 3)),
+        (terminal, lambda s: terminal(s, 0.5)),
+        (lambda s: s, terminal),
+        (terminal, lambda s: s),
+    ],
+)
+def test_a_customer_pays_on_a_terminal_or_a_tablet_wherever_they_enrolled(till, enrolled, paying):
+    till.enrol("c", list(map(enrolled, OWN[:5])))
+    assert till.verify("c", paying(OWN[7])).decision == "accept"
+    assert till.verify("c", paying(writer(2).genuine[0])).decision == "reject"
+
+
+def test_stolen_ink_is_not_accepted_for_a_made_up_rhythm(till):
+    till.enrol("c", list(map(terminal, OWN[:5])))
+    rng = np.random.default_rng(0)
+    for stolen in map(evenly_spaced, OWN[5:10]):
+        pace = np.exp(0.5 * waves(len(stolen.xy), rng)[:, 0])
+        query = sampled(stolen, pace.cumsum() * len(OWN[0].xy) / pace.sum())
+        assert query.kind is Kind.RHYTHM
+        assert till.examine("c", query).matched.decision != "accept"
 
 
 @pytest.mark.parametrize("pad", [lambda s: s, terminal])

@@ -58,8 +58,12 @@ def test_score_gives_the_same_verdict_and_writes_nothing(till):
 
 def test_dropping_channels_is_no_easier_way_to_accept(till):
     till.enrol("time", [replace(s, pressure=None) for s in OWN.genuine[:5]])
-    queries = [replace(s, pressure=None) for s in OWN.genuine[5:] + OWN.forged]
-    pairs = [(till.score("c-17", q), till.score("time", q)) for q in queries]
+    queries = [replace(s, pressure=None) for s in OWN.genuine[10:] + OWN.forged[:5]]
+    pairs = [
+        [till.examine(customer, query, Policy(rate)).matched for customer in ("c-17", "time")]
+        for query in queries
+        for rate in (0.05, 0.02, 0.01, 0.005)
+    ]
     accepted = [
         (poorer.decision == "accept", native.decision == "accept") for poorer, native in pairs
     ]

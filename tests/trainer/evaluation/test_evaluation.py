@@ -111,7 +111,9 @@ def test_the_threshold_holds_for_the_pace_at_which_forgers_do_best():
         replace(table, hurried={"quick": quick.forged, "too quick": 2 * table.forged})
         for table, quick in zip(recorded, better, strict=True)
     ]
-    assert thresholds(paced).accept == thresholds(better).accept < thresholds(recorded).accept
+    with_margin = thresholds(better, policy=Policy(0.05 * calibrating.HURRIED_MARGIN)).accept
+    assert thresholds(paced).accept == pytest.approx(with_margin, abs=0.003)
+    assert with_margin < thresholds(better).accept < thresholds(recorded).accept
 
 
 def test_poor_forgers_alone_widen_accept_no_further_than_genuine_signatures_need():
