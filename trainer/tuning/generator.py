@@ -65,7 +65,7 @@ def tune_generator(writers: Sequence[Writer], search: Effort, out: Path, jobs: i
     """Write tuned.json to `out`, going on from an unfinished search there."""
     chosen = search.choose(_usable(writers))
     real = profile_of([s for writer in chosen for s in _samples(writer, search.signatures)])
-    seen, swarms = sorted(hashes_of(chosen)), {}
+    seen, swarms = sorted(hashes_of(chosen)), dict[str, SwarmResult]()
     pressed = any(s.has_pressure for writer in chosen for s in _timed(writer.genuine))
     cast = _Cast([search.seed, 0], INVENTED)
 
