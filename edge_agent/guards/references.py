@@ -131,7 +131,7 @@ def _limit(curves: Curves) -> float:
     # Let in 0.2% of strangers, or as few as 0.02% where genuine signatures need less room.
     limit = min(max(genuine[at(0.035)], strangers[at(0.0002)]), strangers[at(0.002)])
     # A model too weak for that must let most customers enrol, but never over 5% of strangers.
-    return min(max(limit, genuine[at(0.2)]), strangers[at(0.05)])
+    return min(max(limit, genuine[at(0.35)]), strangers[at(0.05)])
 
 
 def check_same_writer(
