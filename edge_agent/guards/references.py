@@ -8,7 +8,7 @@ import numpy as np
 from edge_agent.arrays import Bools, Floats
 from edge_agent.errors import EnrolmentError
 from edge_agent.guards.replay import Trace
-from edge_agent.matchers.matcher import Matcher, Template
+from edge_agent.matchers.matcher import FEW_REFERENCES, Matcher, Template
 from edge_agent.release.calibration import RATES, Calibration, Curves, KindCalibration
 from edge_agent.signatures.kinds import Kind, Modality
 from edge_agent.signatures.signature import Signature, as_modality
@@ -105,7 +105,7 @@ def outsiders(count: int, distances: Distances, limits: KindCalibration) -> list
         return []
 
     def excess(group: list[int], others: list[int]) -> Floats:
-        return distances(group, others) - _limit(limits.curves(len(group)))
+        return distances(group, others) - _limit(limits.curves(len(group)), count <= FEW_REFERENCES)
 
     groups, left, paired = [], list(range(count)), np.zeros((count, count))
     for at in left:
@@ -125,13 +125,14 @@ def outsiders(count: int, distances: Distances, limits: KindCalibration) -> list
     return [at for at in range(count) if tied or at not in largest]
 
 
-def _limit(curves: Curves) -> float:
+def _limit(curves: Curves, few: bool = False) -> float:
     """The distance past which a reference is taken for a stranger's."""
     strangers, genuine, at = curves.strangers, curves.genuine, RATES.index
     # Let in 0.2% of strangers, or as few as 0.02% where genuine signatures need less room.
     limit = min(max(genuine[at(0.035)], strangers[at(0.0002)]), strangers[at(0.002)])
     # A model too weak for that must let most customers enrol, but never over 5% of strangers.
-    return min(max(limit, genuine[at(0.35)]), strangers[at(0.05)])
+    # Among `few` references nothing else would show a stranger up, so fewer get that allowance.
+    return min(max(limit, genuine[at(0.35 if few else 0.2)]), strangers[at(0.05)])
 
 
 def check_same_writer(

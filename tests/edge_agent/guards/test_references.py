@@ -99,7 +99,7 @@ def limits(strangers, genuine):
 
 @pytest.mark.parametrize(
     ("genuine_from", "limit"),
-    [(5, 101), (110.5, 102.5), (113, 104), (117, 106), (200, 109)],
+    [(5, 101), (110.5, 102.5), (113, 104), (117, 105), (200, 109)],
     ids=["far apart", "near", "overlapping", "a weak model", "a useless one"],
 )
 def test_the_limit_follows_the_releases_own_curves(genuine_from, limit):
@@ -111,6 +111,16 @@ def test_the_limit_follows_the_releases_own_curves(genuine_from, limit):
 
     assert refused(limit - 0.1) == []
     assert refused(limit + 0.1) == refused(np.nan) == [0, 1]
+
+
+def test_a_weak_model_gives_more_room_where_more_references_vouch():
+    steps = np.arange(len(RATES))
+    calibration = limits(list(100 + steps), list(117 - steps))
+
+    def distances(_group, others):
+        return np.full(len(others), 105.5)
+
+    assert [len(outsiders(count, distances, calibration)) for count in (3, 4)] == [3, 0]
 
 
 def test_a_steady_pair_does_not_outvote_three():
