@@ -9,7 +9,7 @@ corpora = $(foreach name,$($*),--corpus $(CORPORA)/$(name).zip)
 
 export TILLSIGN_CORPORA := $(CORPORA)
 
-.PHONY: demo test lint lint-page starter-pen starter-image bench wheelhouse
+.PHONY: demo test lint lint-page starter-pen starter-image synthetic-pen bench wheelhouse
 
 demo: .venv/till
 	$(BIN)/tillsign-trainer demo
@@ -43,6 +43,9 @@ starter-pen starter-image: starter-%: .venv/dev
 	$(BIN)/tillsign-trainer train $(corpora) --validation-share 0 --out runs/$@
 	$(BIN)/tillsign-trainer export runs/$@ --calibration runs/$@-folds/calibration.json \
 		--out edge_agent/release/$@.tillsign
+
+synthetic-pen: .venv/dev
+	$(BIN)/python -m tests.benchmarks.synthetic ship
 
 # Rewrites the tables of the performance page. The machine must have nothing else to do.
 bench: export BENCH_PAGE := docs/performance.md
