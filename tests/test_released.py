@@ -78,7 +78,7 @@ def test_weights_of_an_earlier_preprocessing_embed_alike_on_the_latest():
 
 def test_a_search_is_replayed_from_its_journal(tmp_path, monkeypatch):
     shutil.copy(MODELS / "search/journal.json", tmp_path)
-    monkeypatch.delattr(tuning, "_costs")
+    monkeypatch.setattr(tuning, "_costs", lambda *_: pytest.fail("it searched again"))
     search = Search(AugmenterName.PEN, writers=2, signatures=3, particles=2, iterations=2)
     outcome = tuning.tune(released("pen"), WRITERS, search, tmp_path, jobs=1)
     assert outcome.tuned == load_tuned(MODELS / "search/tuned.json")

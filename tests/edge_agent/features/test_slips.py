@@ -177,6 +177,7 @@ def test_a_long_name_in_small_separate_letters_stays_whole():
 def test_noise_among_stored_references_gives_no_verdict(till, monkeypatch):
     with monkeypatch.context() as unchecked:
         unchecked.setattr("edge_agent.till.enrolment.usable_references", list)
+        unchecked.setattr("edge_agent.till.models.usable", lambda signature: signature)
         till.enrol("c-18", [MISREADINGS["rows shuffled"](QUERY, np.random.default_rng(0))])
     # A poorer kind has no template yet, as after an upgrade.
     with pytest.raises(EnrolmentError, match="no hand could have drawn"):

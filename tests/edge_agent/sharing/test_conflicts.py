@@ -52,7 +52,7 @@ def test_different_people_both_get_review_until_a_manager_chooses(chain, rivals)
     assert a.sides("c") == late.sides("c")
     a.choose("c", side_of(a, "b"))
     assert settle(a, b, late)[ID][0] == "at b"
-    for at, till in enumerate((a, b, late), 10):
+    for at, till in enumerate((a, b, late), 13):
         assert till.conflicts() == []
         assert not till.store.customers.find("c").allows_training
         assert till.verify("c", BOB[at]).decision == "accept"
