@@ -1,7 +1,8 @@
 """What drills gain, with real agents on a real broker: python -m tests.benchmarks.drills
 
 Seed k tests on fold k, whose writers no till holds. Results are kept in --out, so the command
-resumes; empty that folder after a change to the code.
+resumes; empty that folder after a change to the code. With BENCH_PAGE=docs/drills.md, the table
+goes into that page.
 """
 
 import argparse
@@ -13,7 +14,6 @@ import msgspec
 import numpy as np
 
 from broker.protocol.messages import Training
-from broker.support.console import print_table
 from edge_agent.learning.episodes import Signer
 from edge_agent.learning.loading import load_learner
 from edge_agent.matchers.loading import load_matcher
@@ -22,6 +22,7 @@ from edge_agent.release.runtime import Device
 from edge_agent.release.spec import Network
 from edge_agent.store.store import Store
 from tests.benchmarks.federation import corpus, launcher
+from tests.benchmarks.page import publish
 from trainer.coordinator.settings import Settings
 from trainer.coordinator.strategies.fedavgm import FedAvgM
 from trainer.corpus.styles import Style
@@ -104,7 +105,7 @@ def rows_of(condition, runs):
 
     yield row("without the fleet", lambda tests: tests[0])
     yield row("the field's thresholds alone", recalibrated)
-    yield row("the last release", lambda tests: tests[-1])
+    yield row(f"released after {runs[0]['rounds_completed']} rounds", lambda tests: tests[-1])
     blank = ["-"] * (len(RATES) - 1)
     if condition == "hostile":
         yield row("the worst of any release", worst)
@@ -138,7 +139,7 @@ def main():
                 result = run(condition, load_release(start), seed, options.rounds)
                 path.write_bytes(msgspec.json.encode(result))
         rows += rows_of(condition, [msgspec.json.decode(path.read_bytes()) for path in paths])
-    print_table(["%, mean (by seed)", *(rate.replace("_", " ") for rate in RATES)], rows)
+    publish("drills", ["%, mean (by seed)", *(rate.replace("_", " ") for rate in RATES)], rows)
 
 
 if __name__ == "__main__":
