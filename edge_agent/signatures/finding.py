@@ -30,7 +30,7 @@ def find(pixels: Pixels, networks: Networks) -> list[Found]:
     # A page on a dark desk is light on dark too, but it is not thin.
     if is_negative(small) and not is_negative(np.asarray(cv2.erode(small, np.ones((15, 15))))):
         pixels, small = ~pixels, ~small
-    bare = chance_of(networks("glance", GLANCE.read(small)))
+    bare = 1 - chance_of(networks("glance", GLANCE.read(small))).max()
     if bare >= BARE:
         return [Found(*bare_ink(pixels), bare=True)]
     kept = _searched(pixels, networks)

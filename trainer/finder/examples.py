@@ -31,7 +31,7 @@ def examples(rng: Generator, supplies: Supplies, pages: int) -> dict[str, list[E
         small = [_lying(made_up(form(rng, supplies))) for form in (forms.cutting, forms.plain)]
         made["locator"].append((PAGE.darkness(whole.pixels), _boxes(whole)))
         for page in (whole, *small, *(_cropped(rng, page) for page in small if page.signatures)):
-            made["glance"].append((GLANCE.darkness(page.pixels), np.array(_bare(page), "f")))
+            made["glance"].append(_glanced(page))
         for page in (whole, small[0], *[small[1]] * (rng.random() < 0.2)):
             made["cleaner"] += _close_ups(rng, page)
     return made
@@ -48,10 +48,17 @@ def _cropped(rng: Generator, page: Page) -> Page:
     return page.cut(Box.within(page.pixels.shape, *(box.edges + room)))
 
 
-def _bare(page: Page) -> bool:
-    """Whether the till gets it right with no search. It copes with most shadows and desks."""
-    if cv2.warpPerspective(page.marks, page.warp, page.pixels.shape[::-1], flags=0).any():
-        return False
+def _glanced(page: Page) -> Example:
+    """Its truth is where the marks are, at a quarter of the size, and whether it is bare."""
+    size = page.pixels.shape[::-1]
+    marks = cv2.warpPerspective(page.marks, page.warp, size, flags=cv2.INTER_NEAREST)
+    marked = np.asarray(cv2.dilate(GLANCE.fit(np.asarray(marks)), np.ones((4, 4))))[2::4, 2::4] > 5
+    bare = np.full_like(marked, not marked.any() and _needs_no_search(page))
+    return GLANCE.darkness(page.pixels), np.stack([marked, bare]).view(np.uint8)
+
+
+def _needs_no_search(page: Page) -> bool:
+    """The till copes with most shadows and desks."""
     try:
         box, _ = bare_ink(page.pixels)
     except CaptureError:

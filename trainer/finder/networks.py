@@ -73,7 +73,7 @@ class Network(nn.Module):
 
     def moved(self, truth: Tensor, zoom: Tensor, shift: Tensor) -> Tensor:
         """The truth about views that `reframed` has changed."""
-        return truth
+        raise NotImplementedError
 
 
 def reframed(maps: Tensor, zoom: Tensor, shift: Tensor) -> Tensor:
@@ -91,29 +91,31 @@ def _centres(count: int, like: Tensor) -> Tensor:
 
 
 class Glance(Network):
-    """(batch,): the logit that the picture holds nothing but a signature."""
+    """(batch, rows, columns): for each cell, the logit that it shows more than a signature."""
 
     VIEW = GLANCE
-    SHARE = 5
+    SHARE = 4
 
     def __init__(self) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            _layer(1, 16, 4, 4),
-            _layer(16, 16, stride=2),
-            _layer(16, 24),
-            _layer(24, 32, stride=2),
+            _layer(1, 16, 6, 4),
+            _layer(16, 32, stride=2),
+            _Residual(32, 1),
             _layer(32, 48, stride=2),
-            _layer(48, 48),
+            _Residual(48, 2),
+            nn.Conv2d(48, 1, 1),
         )
-        self.head = nn.Sequential(nn.Linear(96, 48), nn.ReLU(), nn.Linear(48, 1))
 
     def forward(self, darkness: Tensor) -> Any:
-        maps = self.layers(_levelled(darkness))
-        return self.head(torch.cat([maps.amax((2, 3)), maps.mean((2, 3))], dim=1))[:, 0]
+        return self.layers(_levelled(darkness))[:, 0] - 2
+
+    def moved(self, truth: Tensor, zoom: Tensor, shift: Tensor) -> Tensor:
+        return torch.cat([reframed(truth[:, :1], zoom, shift), truth[:, 1:]], dim=1)
 
     def loss(self, answers: Tensor, truth: Tensor) -> Tensor:
-        return _bce(answers, truth)
+        marked = functional.adaptive_max_pool2d(truth[:, 0], tuple(answers.shape[1:]))  # type: ignore[arg-type]
+        return 4 * _bce(answers, marked) + _bce(-answers.amax((1, 2)), truth[:, 1, 0, 0])
 
 
 class Locator(Network):
