@@ -18,7 +18,7 @@ Networks = Callable[[str, Floats], Floats]
 class Found:
     box: Box
     ink: Pixels
-    """The size of the box: grey ink on paper that is exactly 255."""
+    """What is in the box, enlarged if that is small: grey ink on paper that is exactly 255."""
     confidence: float = 1.0
     """From 0 to 1, that this is a signature."""
     doubt: str = ""

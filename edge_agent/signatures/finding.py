@@ -15,9 +15,11 @@ from edge_agent.signatures.locating import chance_of, located
 from edge_agent.signatures.separating import separated
 from edge_agent.signatures.views import CLOSE_UP, GLANCE, PAGE, surroundings
 
-BARE, MAYBE_BARE = 0.85, 0.5  # the glance's chance that there is nothing but a signature
+BARE, LIKELY_BARE, MAYBE_BARE = 0.75, 0.5, 0.03  # the glance's chance of nothing but a signature
+ALL_THE_INK = 0.94  # a search that keeps this share of a crop's ink has found no print
 SURE, LEAST_CONFIDENCE = 0.55, 0.4  # the locator's, in a box
 MOST_UNSURE, HOPELESS = 0.3, 0.6  # shares of the ink that the cleaner may have got wrong
+SMALL = 450  # pixels: under this, strokes are matched better at twice the size
 TRIES = 3  # at framing the whole of one signature
 
 NOT_SURE = "it may be print or other writing"
@@ -36,16 +38,20 @@ def find(pixels: Pixels, networks: Networks) -> list[Found]:
     kept = _searched(pixels, networks)
     if kept and bare < MAYBE_BARE:
         return kept
-    whole = Found(*bare_ink(pixels), bare=True)  # this names a blank, a dot or a line
-    if bare < MAYBE_BARE:
-        return []
-    if not kept:
-        return [replace(whole, confidence=LEAST_CONFIDENCE, doubt=NOT_SURE)]
-    return [whole] if _amount(kept[0]) > 0.9 * _amount(whole) else kept
+    try:
+        whole = Found(*bare_ink(pixels), bare=True)
+    except CaptureError:  # it names a blank, a dot or a line
+        if kept:
+            return kept
+        raise
+    if kept:
+        return [whole] if _same_ink(kept[0], whole) else kept
+    return [replace(whole, confidence=LEAST_CONFIDENCE, doubt=NOT_SURE)] * int(bare >= LIKELY_BARE)
 
 
-def _amount(found: Found) -> int:
-    return int(np.count_nonzero(found.ink < PAPER))
+def _same_ink(found: Found, whole: Found) -> bool:
+    kept, there = (np.mean(one.ink < PAPER) * one.box.area for one in (found, whole))
+    return bool(kept > ALL_THE_INK * there) and found.box.overlap(whole.box) > 0.7
 
 
 def _searched(pixels: Pixels, networks: Networks) -> list[Found]:
@@ -63,6 +69,10 @@ def _cleaned(pixels: Pixels, box: Box, networks: Networks) -> Found | None:
     for _ in range(TRIES):
         frame = surroundings(box, pixels.shape)
         view = CLOSE_UP.read(part := pixels[frame.slices])
+        if (zoom := 1 + (max(box.width, box.height) < SMALL)) > 1:
+            part = np.asarray(
+                cv2.resize(part, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+            )
         try:
             even, unsure = separated(whiten(part), view, chance_of(networks("cleaner", view)))
             inner, ink = ink_on_white(even)
@@ -70,7 +80,7 @@ def _cleaned(pixels: Pixels, box: Box, networks: Networks) -> Found | None:
             return None
         if unsure > HOPELESS:
             return None
-        box = inner._replace(left=frame.left + inner.left, top=frame.top + inner.top)
+        box = Box.within(pixels.shape, *np.divide(inner.edges, zoom) + frame[:2] * 2)
         if not _cut_short(box, frame, pixels.shape):
             return Found(box, ink, doubt=UNCLEAR * (unsure > MOST_UNSURE))
         found, box = Found(box, ink, doubt=CUT), surroundings(box, pixels.shape)

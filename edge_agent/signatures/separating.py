@@ -6,7 +6,7 @@ import numpy as np
 from edge_agent.arrays import Bools, Floats, Pixels
 from edge_agent.signatures.views import CLOSE_UP
 
-LEAST_CHANCE = 0.35  # that a pixel is the signature's
+LEAST_CHANCE = 0.4  # that a pixel is the signature's
 SURE_PIECE = 0.75  # the mean chance at which a piece of ink is kept whole
 LEAST_PIECE = 0.6  # and under which it is a crumb of print
 
@@ -26,7 +26,8 @@ def separated(even: Pixels, view: Floats, chances: Floats) -> tuple[Pixels, floa
     kept &= _mean_of_piece(kept, dark, own) > LEAST_PIECE
     unsure = np.where(kept, 1 - own, own)[dark].sum() / max((kept & dark).sum(), 1)
 
-    covered, estimate = (CLOSE_UP.unfit(part, even.shape) for part in (marks, 255 * depth * ink))
+    covered = CLOSE_UP.unfit(np.clip(2 * marks - 0.15, 0, 1), even.shape)
+    estimate = CLOSE_UP.unfit(255 * depth * ink, even.shape)
     darkness = (255 - even).astype(np.float32)
     darkness -= covered * np.maximum(darkness - estimate, 0)
     darkness *= CLOSE_UP.unfit(kept.astype(np.float32), even.shape) > 0.5

@@ -86,7 +86,8 @@ def _cleaned(stored: ImageSignature, models: ActiveModels) -> Signature:
     found = models.usable(stored)
     assert isinstance(found, ImageSignature)
     assert found.finding
-    removed = 1 - len(found.ink.greys) / len(stored.ink.greys)
+    _, _, width, height = found.finding.place.box
+    removed = 1 - found.ink.mask().mean() * width * height / len(stored.ink.greys)
     if found.finding.bare or (removed < LEAST_PRINT and not doubt_of(found)):
         return stored
     return found

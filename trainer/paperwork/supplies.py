@@ -110,6 +110,8 @@ def read_scans(path: Path, folds: Sequence[int], side: int = SCAN_SIDE) -> list[
             rows = defaultdict(list)
             for row in csv.DictReader(io.TextIOWrapper(open_file(tables[0]), "utf-8-sig")):
                 rows[row["page"]].append(row)
+            if absent := sorted(rows.keys() - pages.keys() - {""}):  # or it would pass for unsigned
+                raise CorpusError(f"{_BOXES} names {absent[0]!r}: no file in pages/ has that stem")
             return [
                 _scan(page, Image.open(open_file(pages[page])), rows[page], side)
                 for page, fold in _folds({page: rows[page] for page in pages}).items()

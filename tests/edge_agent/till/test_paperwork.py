@@ -201,5 +201,5 @@ def test_inspect_lists_and_saves_what_was_found(tmp_path):
     (found,) = shown["signatures"]
     assert (found["page"], CHEQUE.place.overlap(Box(*found["box"])) > 0.4) == (2, True)
     kept = decode_signature((tmp_path / "kept" / "scan.signature-1.png").read_bytes()).ink
-    assert kept.width == pytest.approx(found["box"][2], abs=4)
+    assert kept.width / kept.height == pytest.approx(found["box"][2] / found["box"][3], 0.05)
     assert inspected("--page", 1)["signatures"] == []

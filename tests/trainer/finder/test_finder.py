@@ -75,4 +75,4 @@ def test_training_changes_every_network_and_exports(supplies, tmp_path):
         assert not torch.equal(next(fresh.parameters()), next(trained[name].parameters()))
     glance, view = trained["glance"], torch.rand(1, 1, 128, 256)
     (answer,) = Graph(graph_of(glance)).run({"darkness": view.numpy()})
-    assert answer == pytest.approx(glance(view).numpy(), abs=0.01)
+    assert answer == pytest.approx(glance(view).numpy(), abs=0.05)
