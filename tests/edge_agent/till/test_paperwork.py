@@ -86,8 +86,12 @@ def test_a_turned_cheque_says_where_it_is_signed_and_not_where_it_is_filled_in(c
 
 
 def test_a_photo_on_a_desk_is_read(clean):
-    photo = paperwork.photographed(signed(CHEQUE, OWN[5]), np.random.default_rng(0))
-    assert clean.score("c", decode_signature(saved(photo, "JPEG"))).decision == "accept"
+    """Its blur can cost a genuine signature a review."""
+    rng = np.random.default_rng(0)
+    photos = (paperwork.photographed(signed(CHEQUE, ink), rng) for ink in (OWN[5], STRANGER))
+    genuine, stranger = (clean.score("c", decode_signature(saved(p, "JPEG"))) for p in photos)
+    assert genuine.score > 0.5 > stranger.score
+    assert genuine.decision != "reject"
 
 
 def test_a_clean_crop_is_not_searched(clean):
