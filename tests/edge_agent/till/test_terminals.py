@@ -36,7 +36,7 @@ def test_a_customer_pays_on_a_terminal_or_a_tablet_wherever_they_enrolled(till, 
     assert till.verify("c", paying(writer(2).genuine[0])).decision == "reject"
 
 
-def test_stolen_ink_is_not_accepted_for_a_made_up_rhythm(till):
+def test_stolen_ink_is_not_accepted_for_a_random_rhythm(till):
     till.enrol("c", list(map(terminal, OWN[:5])))
     rng = np.random.default_rng(0)
     for stolen in map(evenly_spaced, OWN[5:10]):
