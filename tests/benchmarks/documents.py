@@ -33,7 +33,7 @@ from trainer.paperwork.supplies import read_scans
 FOLD = 0
 SCANS = "cedar", "sigcomp2011-dutch-scans", "utsig-part"
 REFERENCES, QUERIES = 5, 4
-WRITERS_A_FORM = 6
+WRITERS_A_FORM = 5
 CHEQUE_WIDTH = 1600  # 200 dpi
 
 

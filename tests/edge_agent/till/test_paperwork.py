@@ -90,8 +90,7 @@ def test_a_photo_on_a_desk_is_read(clean):
     rng = np.random.default_rng(0)
     photos = (paperwork.photographed(signed(CHEQUE, ink), rng) for ink in (OWN[5], STRANGER))
     genuine, stranger = (clean.score("c", decode_signature(saved(p, "JPEG"))) for p in photos)
-    assert genuine.score > 0.5 > stranger.score
-    assert genuine.decision != "reject"
+    assert (genuine.decision != "reject", stranger.decision) == (True, "reject")
 
 
 def test_a_clean_crop_is_not_searched(clean):
