@@ -46,7 +46,8 @@ def test_trials_give_the_scores_that_a_till_gives(tmp_path, starter):
             (trials.strangers, other.genuine[5:]),
         ):
             expected = [till.score("c", query).score for query in queries] * 10
-            assert [curves.score(d) for d in distances] == pytest.approx(expected, abs=2e-3)
+            # A till keeps its templates in 8 bits.
+            assert [curves.score(d) for d in distances] == pytest.approx(expected, abs=5e-3)
 
 
 def made_up_gaps(seed, population="p", name="w", forgers=0.45):
