@@ -34,7 +34,7 @@ GROUP = 5
 class Watcher:
     """In the place of the volunteers: it keeps each round's tags, which no network can run."""
 
-    basis, trained = "plain", ()
+    basis, trained, lineage = "plain", (), None
 
     def __init__(self, start):
         self.start, self.tags, self.releasing = start, [], True
