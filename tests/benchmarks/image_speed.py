@@ -2,13 +2,14 @@
 
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 
-from edge_agent import EnrolmentError, Verifier
+from edge_agent import CaptureError, EnrolmentError, Verifier
 from edge_agent.capture.read import decode_signature
 from edge_agent.features.image.canvas import crop, normalise
 from tests.benchmarks.page import publish
@@ -46,13 +47,14 @@ def side_by_side(till, signet, references, pixels=None):
     for writer in WRITERS:
         try:
             enrolments.append(seconds(enrol, cedar(writer, "original", range(1, references + 1))))
-        except EnrolmentError:
+        except (CaptureError, EnrolmentError):
             continue
         count = 1 if pixels else sized(3, 1)
         for kind in ("original", "forgeries"):
             for data in cedar(writer, kind, range(13, 13 + count)):
                 data = resized(data, pixels) if pixels else data
-                times.append([seconds(ours, data), seconds(theirs, data)])
+                with suppress(CaptureError):  # the finder takes a rare crop for print
+                    times.append([seconds(ours, data), seconds(theirs, data)])
     mine, peer = 1000 * np.median(times, axis=0)
     return [f"{mine:.1f}", f"{peer:.1f}", f"{peer / mine:.1f}", f"{1000 * max(enrolments):.0f}"]
 

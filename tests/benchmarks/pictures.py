@@ -27,11 +27,14 @@ def main():
             references = [decode_signature(d) for d in cedar(writer, "original", range(1, 6))]
             try:
                 till.enrol("c", references, replace=True)
-            except EnrolmentError:
+            except (CaptureError, EnrolmentError):
                 continue
             for data in cedar(writer, "original", [12]) + cedar(writer, "forgeries", [12]):
                 query = decode_signature(data)
-                clean = till.score("c", query)
+                try:
+                    clean = till.score("c", query)
+                except CaptureError:
+                    continue
                 for name, change in changes.items():
                     try:
                         verdict = till.score("c", decode_signature(change(query.picture)))
