@@ -62,7 +62,7 @@ def test_the_same_sources_have_the_same_version_and_no_others_do(tmp_path):
     ):
         (copy / name).write_bytes((copy / name).read_bytes() + b"\n")
         versions.add(version_of(copy))
-    assert len(versions) == 3
+    assert len(versions) == 4
 
 
 def wheelhouse(folder, version, main=None):

@@ -39,4 +39,4 @@ def _mean_of_piece(mask: Bools, counted: Bools, values: Floats) -> Floats:
     count, pieces = cv2.connectedComponents(mask.view(np.uint8))
     at = pieces[counted := counted & mask]
     means = np.bincount(at, values[counted], count) / np.bincount(at, minlength=count).clip(1)
-    return np.asarray(means, np.float32).take(pieces)
+    return np.asarray(means, np.float32).take(np.asarray(pieces, np.int32))

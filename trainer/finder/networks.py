@@ -114,7 +114,7 @@ class Glance(Network):
         return torch.cat([reframed(truth[:, :1], zoom, shift), truth[:, 1:]], dim=1)
 
     def loss(self, answers: Tensor, truth: Tensor) -> Tensor:
-        marked = functional.adaptive_max_pool2d(truth[:, 0], tuple(answers.shape[1:]))  # type: ignore[arg-type]
+        marked = functional.adaptive_max_pool2d(truth[:, 0], tuple(answers.shape[1:]))
         return 4 * _bce(answers, marked) + _bce(-answers.amax((1, 2)), truth[:, 1, 0, 0])
 
 
