@@ -62,7 +62,8 @@ def test_a_run_that_stopped_half_way_goes_on_from_its_weights(tmp_path):
     run = shutil.copytree(MODELS / "run", tmp_path / "run")
     stopped = load_checkpoint(run)
     assert stopped.run.step == 4
-    finished = train(WRITERS, recipe_for(Network.PEN, steps=8, width=4), run, device=Device.CPU)
+    recipe = recipe_for(Network.PEN, steps=8, width=4, learning_rate=0.002)  # the default then
+    finished = train(WRITERS, recipe, run, device=Device.CPU)
     for name, tensor in stopped.weights.items():
         assert 0 < np.abs(finished.weights[name] - tensor).max() < 0.01
 
