@@ -18,6 +18,7 @@ from edge_agent.store.traces import Seen
 
 REFERENCES = (Role.REFERENCE, Role.LEARNED, Role.VISIT)
 SAMPLES = (Role.GENUINE, Role.FORGED)
+BACKED_UP = (*REFERENCES, *SAMPLES, Role.UNCLEANED)
 
 
 class Head(Struct, tag="head"):

@@ -17,6 +17,8 @@ class Role(StrEnum):
     """Confidently accepted, and now a reference too."""
     VISIT = "visit"
     """A confirmed pen capture, kept as a reference beside a signature card's pictures."""
+    UNCLEANED = "uncleaned"
+    """A reference as it was stored with its print. Cleaning can err, so it destroys nothing."""
     GENUINE = "genuine"
     FORGED = "forged"
     PENDING = "pending"
@@ -27,6 +29,7 @@ KEPT = {
     Role.REFERENCE: MAX_REFERENCES,
     Role.LEARNED: 4,
     Role.VISIT: ADVISED_REFERENCES,
+    Role.UNCLEANED: MAX_REFERENCES,
     Role.GENUINE: 20,
     Role.FORGED: 20,
     Role.PENDING: 100,

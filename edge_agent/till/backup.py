@@ -19,8 +19,8 @@ from edge_agent.guards.clock import is_plausible
 from edge_agent.store import codec
 from edge_agent.store.archive import write_archive
 from edge_agent.store.archive_records import (
+    BACKED_UP,
     REFERENCES,
-    SAMPLES,
     Dossier,
     DrillCaptures,
     Drilling,
@@ -123,10 +123,10 @@ def _salvaged(store: Store, owner: bytes, saved: Saved) -> list[Dossier]:
     dropped = []
     try:
         try:
-            dossiers = _dossiers(store, owner, REFERENCES + SAMPLES)
+            dossiers = _dossiers(store, owner, BACKED_UP)
         except DamagedError:
             dropped = store.mend(owner)
-            dossiers = _dossiers(store, owner, REFERENCES + SAMPLES)
+            dossiers = _dossiers(store, owner, BACKED_UP)
         whole = len(dossiers) >= len(store.customers.numbers(owner))
     except StoreError as error:
         if is_unwritable(error):

@@ -44,6 +44,8 @@ def recleaned(store: Store, models: ActiveModels, enrolment: Enrolment) -> Enrol
                 store.captures.clear(enrolment, role)
             for reference in references:
                 store.captures.add(enrolment, Role.REFERENCE, reference)
+            for original in () if doubt else stored:
+                store.captures.add(enrolment, Role.UNCLEANED, original)
             enrolment = store.customers.update(enrolment, learned=0)
             store.traces.put_references(enrolment, traces)
             store.audit.record("clean references", record.handle, doubt)

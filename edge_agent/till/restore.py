@@ -22,6 +22,7 @@ from edge_agent.store.archive_records import (
     read_records,
 )
 from edge_agent.store.audit import Entry
+from edge_agent.store.captures import Role
 from edge_agent.store.database import turns
 from edge_agent.store.enrolment import Record
 from edge_agent.store.erasures import What
@@ -158,7 +159,8 @@ class _Intake:
         if new and dossier.disputed:
             store.rivals.mark(owner, Dispute.CONFLICT)
         for role, data in dossier.captures:
-            if role in REFERENCES or (trains and (new or enrolment.allows_training)):
+            consented = trains and (new or enrolment.allows_training)
+            if role in (*REFERENCES, Role.UNCLEANED) or consented:
                 store.captures.add(enrolment, role, codec.load_capture(data))
         for seen, trace in dossier.traces:
             if new or seen in OF_REFERENCES:

@@ -168,7 +168,8 @@ def test_stored_references_are_cleaned_again(till):
     _stored_uncleaned(till, "c", references := on(CHEQUE, OWN[:3]), learned=on(CHEQUE, [STRANGER]))
     queries = *on(CHEQUE, [OWN[5], STRANGER]), references[2]
     assert [till.verify("c", query).decision for query in queries] == ["accept", "reject", "reject"]
-    assert till.store.customers.find("c", Modality.IMAGE).record.learned == 0
+    held = till.store.customers.find("c", Modality.IMAGE)
+    assert (held.record.learned, len(till.store.captures.of(held, Role.UNCLEANED))) == (0, 3)
 
 
 def test_references_that_cannot_be_saved_bring_reviews_and_are_counted(till):
