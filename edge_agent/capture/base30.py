@@ -22,7 +22,9 @@ _DIGITS = bytes.maketrans(_FURTHER, _FIRST)
 
 
 def recognise(data: bytes) -> bool:
-    return bool(_PREFIX.match(data.strip()) or re.fullmatch(rb"[^\W_]++_\w++", data.strip()))
+    """Bare, it must be base30 up to where it may be cut: 3-byte ASCII has underscores too."""
+    bare = data.strip().rstrip(b"_YZ")
+    return bool(_PREFIX.match(data.strip()) or (b"_" in bare and _BODY.fullmatch(bare)))
 
 
 def decode(data: bytes) -> PenSignature:

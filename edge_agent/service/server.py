@@ -2,6 +2,7 @@
 
 import ipaddress
 import logging
+import os
 import signal
 import socket
 import sys
@@ -90,6 +91,8 @@ def serve(setup: Setup, host: str, port: int, tls: Certificate | bool, workers: 
             if workers == 1:
                 uvicorn.Server(config).run([listener])
                 return
+            # Workers read this as they start. OpenBLAS's idle threads spin on each other's cores.
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
             (supervisor := Multiprocess(config, [listener])).run()
         if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
             raise TillsignError("a worker could not start, for the reason above")

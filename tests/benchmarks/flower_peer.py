@@ -28,10 +28,12 @@ def serve(address, clients, rounds, weights, root, identity):
         initial_parameters=flwr.common.ndarrays_to_parameters(list(np.load(weights).values())),
         evaluate_fn=lambda *_: ended.append(time.perf_counter()),
     )
+    server = flwr.server.Server(client_manager=flwr.server.SimpleClientManager(), strategy=strategy)
+    server.set_max_workers(clients)  # by default it talks to four more clients than it has cores
     flwr.server.start_server(
         server_address=address,
         config=flwr.server.ServerConfig(int(rounds) + 1),
-        strategy=strategy,
+        server=server,
         certificates=(Path(root).read_bytes(), pem, pem),
     )
     print(*np.diff(ended)[1:])

@@ -154,7 +154,8 @@ def in_a_copy(home, *arguments):
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(home, folder, dirs_exist_ok=True)
         os.sync()
-        return process(program("tillsign"), *arguments, "--home", folder)
+        # A review costs what an accept does.
+        return process(program("tillsign"), *arguments, "--home", folder, statuses=(0, 3))
 
 
 def beside_torch(home, commands):

@@ -35,8 +35,8 @@ def test_a_translation_leaves_no_english(visit, tmp_path):
         page.locator("input").fill(service.token("manager"))
         page.keyboard.press("Enter")
         expect(page.locator("html")).to_have_attribute("lang", "ar-EG")
-        expect(tabs := page.locator("header nav button")).to_have_count(4)
-        for at in range(4):
+        expect(tabs := page.locator("header nav button")).to_have_count(5)
+        for at in range(5):
             manager.wait()
             tabs.nth(at).click()
             expect(tabs.nth(at)).to_have_attribute("aria-current", "true")
