@@ -1,11 +1,11 @@
 """Bad messages, bad tills and bad backups, on Mosquitto."""
 
 import dataclasses
-import random
 import shutil
 import threading
 import time
 from contextlib import closing
+from itertools import cycle
 
 import apsw
 import numpy as np
@@ -30,10 +30,12 @@ from trainer.coordinator.signed_link import SignedLink
 
 
 def test_chunks_and_messages_that_are_dropped_repeated_and_reordered(rig, monkeypatch):
-    publish, rng, held, fates = Link.publish, random.Random(0), {}, set()
+    publish, held, fates = Link.publish, {}, set()
+    # In turn, so that even a round's few chunks meet every fate.
+    turns = [cycle(["dropped", "repeated", "reordered", *["fine"] * 4]) for _ in range(2)]
 
     def unreliable(link, topic, *message, **options):
-        fate = rng.choices(["fine", "dropped", "repeated", "reordered"], [4, 1, 1, 1])[0]
+        fate = next(turns[topic.endswith("chunk")])
         fates.add((topic.endswith("chunk"), fate))
         late = held.pop(link, None)
         if fate == "reordered":

@@ -62,10 +62,10 @@ def test_a_model_goes_out_once_as_a_change_and_every_till_gets_the_same(rig, sen
     assert not np.array_equal(given[0][1], given[0][2])
 
     whole = sum(tensor.nbytes for tensor in rig.start.model.weights.values())
-    shared = sum(size for topic, size in sent if topic == TOPICS.to_all("chunk"))
-    first_shared = next(at for at, (t, _) in enumerate(sent) if t == TOPICS.to_all("chunk"))
-    assert 2 * whole / 8 < shared < 2 * whole / 4
-    assert not any("/to/" in t and t.endswith("chunk") for t, _ in sent[first_shared:])
+    chunks = [(t, size) for t, size in sent if t.endswith("chunk") and "/from/" not in t]
+    for topic, size in chunks[-2:]:  # those before are of the first release
+        assert topic == TOPICS.to_all("chunk")
+        assert whole / 8 < size < whole / 4
 
 
 def test_rounding_does_not_pile_up_and_another_model_goes_whole(starter):
