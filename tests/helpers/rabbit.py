@@ -18,10 +18,7 @@ from tests.helpers.relay import relaying
 from tests.helpers.support import eventually
 
 START_SECONDS = 400
-_CLUSTER = """
-distribution.listener.interface = 127.0.0.1
-cluster_formation.peer_discovery_backend = classic_config
-"""
+_ON_LOOPBACK = "distribution.listener.interface = 127.0.0.1\n"
 
 
 def _listening(port):
@@ -62,12 +59,17 @@ class Cluster(ExitStack):
             epmd = Path(shutil.which("rabbitmq-server")).with_name("epmd")
             stack.callback(_end, subprocess.Popen([epmd], env=self._environment))
             stack.callback(lambda: [_end(node) for node in self._nodes.values()])
-            for number in range(len(self.ports)):  # together: a node waits for its peers
+            for number in range(len(self.ports)):
                 self._start(number)
             for port in self.ports:
                 eventually(lambda port=port: _listening(port) or self._failed(), START_SECONDS)
+            for number in range(1, len(self.ports)):
+                self.control("await_startup", node=number)
+                self.control("stop_app", node=number)
+                self.control("join_cluster", self._names[0], node=number)
+                self.control("start_app", node=number)
             running = json.loads(self.control("cluster_status", "--formatter", "json"))
-            assert sorted(running["running_nodes"]) == self._names
+            assert sorted(running["running_nodes"]) == self._names, running
             stack.enter_context(relaying(self.port, self.ports))
             self.push(stack.pop_all())
         return self
@@ -83,9 +85,7 @@ class Cluster(ExitStack):
             text = text.replace(str(rabbitmq.PLACE), str(self.folder.broker))
             (home / name).write_text(text.replace(f":{self.port}\n", f":{self.ports[number]}\n"))
         with (home / "rabbitmq.conf").open("a") as file:
-            file.write(_CLUSTER)
-            for at, name in enumerate(self._names, 1):
-                print(f"cluster_formation.classic_config.nodes.{at} = {name}", file=file)
+            file.write(_ON_LOOPBACK)
         own = {
             "NODENAME": self._names[number],
             "DIST_PORT": free_port(),
